@@ -1,0 +1,3 @@
+from certus.surfaces.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""What a plan's step can do: one module each, and the table that names them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from certus.capabilities import load_modules, read_syntax, run_tests
+from certus.capabilities.context import Context
+from certus.core.plan import Signature
+from certus.core.values import Value
+
+
+@dataclass(frozen=True)
+class Capability:
+    signature: Signature
+    run: Callable[[Any, Context], Value]
+
+
+CAPABILITIES = {
+    "run-tests": Capability(run_tests.SIGNATURE, run_tests.run),
+    "load-modules": Capability(load_modules.SIGNATURE, load_modules.run),
+    "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
+}

@@ -1,0 +1,26 @@
+"""Parse source files on one side, and find what refers to some names. Nothing is run."""
+
+from certus.capabilities.context import Context
+from certus.core.evidence import Syntax
+from certus.core.plan import Signature
+from certus.core.values import Value
+
+
+class Inputs(Value):
+    paths: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Syntax,
+    yields=frozenset({"syntax", "references"}),
+    effects=frozenset(),
+    seconds=0.05,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Syntax:
+    if not (inputs.paths or inputs.names):
+        return Syntax()
+    return context.project().syntax(context.tree, inputs.paths, inputs.names)

@@ -1,0 +1,1 @@
+"""Values and pure rules. Nothing here touches a file, a process or a clock."""

@@ -1,0 +1,104 @@
+"""Claims, their outcomes, and how outcomes fold into one."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+from certus.core.values import Value
+
+
+class Outcome(StrEnum):
+    """In folding order: the first that any claim has is the verdict."""
+
+    REFUTED = "refuted"
+    BLOCKED = "blocked"
+    INCONCLUSIVE = "inconclusive"
+    PARTIAL = "partial"
+    PROVED = "proved"
+
+
+def fold(outcomes: Iterable[Outcome]) -> Outcome:
+    # No claims is not a proof.
+    return min(outcomes, key=list(Outcome).index, default=Outcome.INCONCLUSIVE)
+
+
+class ChangeClass(StrEnum):
+    FEATURE = "A"
+    PARTIAL = "B"
+    COMPLETION = "C"
+    FIX = "D"
+    REFACTOR = "E"
+    CONFIG = "F"
+    TESTS_OR_DOCS = "G"
+    MIGRATION = "H"
+    MIXED = "I"
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self.value]
+
+
+_LABELS = {
+    "A": "feature",
+    "B": "partial feature",
+    "C": "completes a feature",
+    "D": "bug fix",
+    "E": "refactor",
+    "F": "dependency, config or infrastructure",
+    "G": "tests or docs",
+    "H": "data migration",
+    "I": "mixed",
+}
+
+Confidence = Literal["high", "medium", "low"]
+
+
+class Classification(Value):
+    change_class: ChangeClass
+    rule: str
+    confidence: Confidence
+
+
+class ClaimKind(StrEnum):
+    FIX = "fix"
+    FEATURE = "feature"
+    REMOVAL = "removal"
+    DOCS = "docs"
+    BOOTS = "boots"
+    NEW_TESTS = "new-tests"
+    NOTHING_ELSE_BROKE = "nothing-else-broke"
+    FILES = "files"
+    REFACTOR = "refactor"
+    TESTS = "tests"
+    CONFIG = "config"
+    MIGRATION = "migration"
+    PARTIAL = "partial"
+    COMPLETION = "completion"
+    INTERFACE = "interface"
+    DECLARED = "declared"
+    FOREIGN = "foreign"
+
+
+class Claim(Value):
+    id: str
+    kind: ClaimKind
+    subject: str
+    statement: str
+
+
+class Finding(Value):
+    """Something a reviewer should see that does not by itself decide the verdict."""
+
+    kind: str
+    subject: str
+    message: str
+
+
+class Judgement(Value):
+    outcome: Outcome
+    reason: str
+    shown: tuple[str, ...] = ()
+    next_step: str | None = None
+    findings: tuple[Finding, ...] = ()
+    # Tells the planner that another plan, or another class, may settle the claim.
+    cause: Literal["green-on-base", "not-reached", "unsettled"] | None = None

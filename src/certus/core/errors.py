@@ -1,0 +1,30 @@
+"""The expected ways for a run to stop. Anything else is a bug of ours."""
+
+
+class CertusError(Exception):
+    """A cause, and what the user can do about it."""
+
+    def __init__(self, cause: str, next_step: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.next_step = next_step
+
+
+class UsageError(CertusError, ValueError):
+    """The request or the configuration is wrong."""
+
+
+class Blocked(CertusError):
+    """The environment stopped the run, which says nothing about the change."""
+
+
+class OutOfTime(CertusError):
+    """The budget ended before the work did."""
+
+
+class Cancelled(Exception):
+    """The run was interrupted, and its workers must wind up."""
+
+
+class NotAuthentic(CertusError):
+    """A stored run is not what a trusted key signed, or its verdict does not follow from it."""

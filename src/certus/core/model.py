@@ -1,0 +1,116 @@
+"""What the index knows of one side, and what differs between the two."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from certus.core.coverage import Span
+
+
+class Role(StrEnum):
+    SOURCE = "source"
+    DATA = "data"  # templates, assets, translations: product code that is read, not run
+    FOREIGN = "foreign"  # source that certus cannot run
+    TEST = "test"
+    DOCS = "docs"
+    CONFIG = "config"
+
+
+@dataclass(frozen=True)
+class Statement:
+    hash: str
+    first: int
+    last: int
+    on_import: bool
+    # False for what leaves no trace when it runs, such as `global` or a bare annotation.
+    runs: bool
+
+
+@dataclass(frozen=True)
+class Symbol:
+    path: str
+    module: str
+    name: str  # within the module: `Cart.add`
+    kind: Literal["function", "class", "variable", "import", "module"]
+    hash: str  # of the normalised syntax, without the symbol's own name
+    annotations: str = ""
+    statements: tuple[Statement, ...] = ()
+    mentions: frozenset[str] = frozenset()
+    parameters: tuple[str, ...] = ()
+    attributes: frozenset[str] = frozenset()  # those it sets on `self`
+    examples: str = ""  # its docstring, if that holds a doctest
+    examples_hash: str = ""
+    public: bool = False
+
+    @property
+    def qualified(self) -> str:
+        return ".".join(filter(None, [self.module, self.name]))
+
+    @property
+    def short(self) -> str:
+        return self.qualified.rpartition(".")[2]
+
+    @property
+    def owner(self) -> str:
+        """The class that it is a member of, if any."""
+        return self.name.rpartition(".")[0]
+
+
+@dataclass(frozen=True)
+class Module:
+    path: str
+    name: str
+    hash: str = ""
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+    error: str | None = None
+    migration: Literal["additive", "rewrites"] | None = None
+
+
+@dataclass(frozen=True)
+class SymbolChange:
+    kind: Literal["added", "removed", "modified", "moved"]
+    base: Symbol | None
+    head: Symbol | None
+    spans: tuple[Span, ...] = ()
+    # Imports, annotations, export lists and version numbers: they follow other changes.
+    incidental: bool = False
+
+    @property
+    def symbol(self) -> Symbol:
+        symbol = self.head or self.base
+        assert symbol
+        return symbol
+
+    @property
+    def new_parameters(self) -> tuple[str, ...]:
+        if not (self.base and self.head):
+            return ()
+        return tuple(name for name in self.head.parameters if name not in self.base.parameters)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    role: Role
+    project: str | None  # the root of the project that owns it
+    on_base: bool
+    on_head: bool
+    base: Module | None = None
+    head: Module | None = None
+
+    @property
+    def code_changed(self) -> bool:
+        """More than comments, layout and docstrings."""
+        return not (self.base and self.head and self.base.hash == self.head.hash != "")
+
+
+@dataclass(frozen=True)
+class TestSelection:
+    """The tests whose definition a change may have altered."""
+
+    files: tuple[str, ...] | None = ()  # None: any of them
+    untouched: tuple[str, ...] = ()
+    doctests: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.files != ()

@@ -1,0 +1,33 @@
+"""Oracles over which changed files the runs read."""
+
+from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.evidence import TestRun
+from certus.core.oracles.modules import Paths
+from certus.core.values import listed
+
+
+def files_read(given: Paths, old: TestRun | None = None, head: TestRun | None = None) -> Judgement:
+    read = {path for run in (old, head) if run for path in run.read}
+    unchecked = [path for path in given.paths if path not in read]
+    if not unchecked:
+        return Judgement(outcome=Outcome.PROVED, reason=f"the tests read {listed(given.paths)}")
+    return Judgement(
+        outcome=Outcome.PARTIAL,
+        reason=f"unchecked, since no run read it: {listed(unchecked)}",
+        next_step="review it by hand, or add a test that uses it",
+        findings=tuple(
+            Finding(kind="unchecked", subject=path, message="changed, and no run read it")
+            for path in unchecked
+        ),
+    )
+
+
+def docs_unread(given: Paths, old: TestRun) -> Judgement:
+    """A file is documentation only as long as the product does not depend on it."""
+    if used := [path for path in given.paths if path in old.read_by_product]:
+        return Judgement(
+            outcome=Outcome.INCONCLUSIVE,
+            reason=f"{listed(used)} looks like documentation, but the project's code reads it",
+            next_step=f"move it into the package, or add a test of its effect: {given.again}",
+        )
+    return Judgement(outcome=Outcome.PROVED, reason="the project's code reads none of the docs")

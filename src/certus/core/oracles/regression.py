@@ -1,0 +1,168 @@
+"""Nothing else broke: BASE's tests, under BASE's configuration, still pass on HEAD's source."""
+
+from typing import Literal
+
+from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.coverage import Span
+from certus.core.evidence import Outcomes, Red, TestRun, Why, by_function, function_of
+from certus.core.oracles.excuses import Excuses, Removals
+from certus.core.values import Value, counted
+
+MOST_FINDINGS = 50
+
+Standing = Literal["held", "never-passed", "broke", "unsettled", "flaky"]
+
+
+class Parameters(Value):
+    changed: tuple[Span, ...]
+    removals: Removals
+    again: str
+
+
+def nothing_else_broke(
+    given: Parameters,
+    old: TestRun,
+    old_on_head: TestRun,
+    old_on_base: TestRun,
+    old_again: TestRun,
+    head: TestRun,
+    control: TestRun,
+    whole_on_base: TestRun | None = None,
+    whole_again: TestRun | None = None,
+) -> Judgement:
+    """`old` lists BASE's tests. Those that did not pass on HEAD ran again on both sides."""
+    if unfit := _no_baseline(given, old, old_on_head, old_on_base):
+        return unfit
+    ids = old.collected
+    first, base, again = (Outcomes(run, ids) for run in (old_on_head, old_on_base, old_again))
+    whole = None
+    if whole_on_base and whole_again:
+        whole = Outcomes(whole_on_base, ids), Outcomes(whole_again, ids)
+    excuses = Excuses(given.removals, head, control)
+    still_there = by_function(old_on_head.collected)
+    unofficial = set(old.unofficial)
+
+    broken: dict[str, Red] = {}
+    doubts: dict[str, str] = {}
+    findings = [_old_failure(path, red) for path, red in old.uncollected.items()]
+    unsettled = False
+    for test in ids:
+        standing = _standing(test, first, base, again, whole)
+        red = again.red(test) or first.red(test)
+        if standing == "never-passed" and red and test not in unofficial:
+            findings.append(_old_failure(test, red))
+        elif standing == "unsettled":
+            unsettled = whole is None
+            doubts[test] = "has no steady outcome on both sides"
+        elif standing == "flaky":
+            if any(span.on_import or span.reached([again.trace(test)]) for span in given.changed):
+                doubts[test] = "runs the changed code, and passes only some of the time on HEAD"
+            findings.append(Finding(kind="flaky", subject=test, message="passes only at times"))
+        elif standing == "broke":
+            gone = not red and not first.skipped(test)
+            if gone and function_of(test) in still_there:
+                ruling = excuses.for_lost_case(test)
+            elif red and red.why is Why.TIMEOUT and test in old_on_base.slow:
+                doubts[test] = "is slow on BASE and ran out of time on HEAD"
+                continue
+            else:
+                ruling = excuses.rule(test, red, again.trace(test))
+            if ruling.excuse:
+                findings.append(ruling.excuse)
+            elif ruling.doubt or test in unofficial:
+                doubts[test] = ruling.doubt or "is a documented example that no longer holds"
+            else:
+                fate = "it is no longer collected" if gone else "it is now skipped"
+                broken[test] = red or Red(why=Why.EXCEPTION, error=fate)
+
+    excused = sum(finding.kind != "old-failure" and finding.kind != "flaky" for finding in findings)
+    findings.sort(key=lambda finding: finding.kind == "old-failure")
+    kept = _capped(findings)
+    if broken:
+        test, red = next(iter(broken.items()))
+        others = f", as do {len(broken) - 1} more" if len(broken) > 1 else ""
+        return Judgement(
+            outcome=Outcome.REFUTED,
+            reason=f"{test} passes on BASE and not on HEAD{others}",
+            shown=tuple(f"{test}: {red.error}" for test, red in list(broken.items())[:5]),
+            next_step=red.command or given.again,
+            findings=kept,
+        )
+    if doubts:
+        return Judgement(
+            outcome=Outcome.INCONCLUSIVE,
+            reason=f"{counted(len(doubts), 'old test')} could be neither confirmed nor excused",
+            shown=tuple(f"{test} {doubt}" for test, doubt in list(doubts.items())[:5]),
+            next_step=f"make each pass, or expect the new result of the same call: {given.again}",
+            findings=kept,
+            cause="unsettled" if unsettled else None,
+        )
+    reason = f"{len(old_on_head.passed):,} of BASE's {counted(len(ids), 'test')} passed on HEAD"
+    if excused:
+        reason += f", and {excused} rightly changed or went"
+    return Judgement(outcome=Outcome.PROVED, reason=reason, findings=kept)
+
+
+def _no_baseline(
+    given: Parameters, old: TestRun, old_on_head: TestRun, old_on_base: TestRun
+) -> Judgement | None:
+    """Zero failures among tests that never ran must not read as a pass."""
+    if old.finished and (old_on_head.passed or old_on_base.passed):
+        return None
+    reds = {**old.uncollected, **old_on_base.uncollected, **old_on_base.reds}
+    if reds or not old.finished:
+        place, red = next(iter(reds.items()), ("", None))
+        detail = f": {place or 'the test session'}: {red.error}" if red else ""
+        return Judgement(
+            outcome=Outcome.BLOCKED,
+            reason=f"BASE's own tests do not run in this environment{detail}",
+            next_step="say what the tests need in a recipe: certus init",
+        )
+    return Judgement(
+        outcome=Outcome.PARTIAL,
+        reason="BASE has no tests that run, so the rest of its behaviour is unchecked",
+        next_step=f"if it has some, say how to run them (certus init), then: {given.again}",
+    )
+
+
+def _standing(
+    test: str,
+    first: Outcomes,
+    base: Outcomes,
+    again: Outcomes,
+    whole: tuple[Outcomes, Outcomes] | None,
+) -> Standing:
+    """Compare like with like: a test may act one way in the suite and another way by itself."""
+    if first.passed(test):
+        return "held"
+    if not again.passed(test):
+        if base.passed(test):
+            explicit = again.red(test) or again.skipped(test) or again.run.finished
+            return "broke" if explicit else "unsettled"
+        if (base.red(test) or base.skipped(test)) and _alike(first.red(test), again.red(test)):
+            return "never-passed"
+    if whole is None:
+        return "unsettled"
+    whole_on_base, whole_again = whole
+    if not whole_on_base.passed(test):
+        known = whole_on_base.red(test) or whole_on_base.skipped(test)
+        return "never-passed" if known else "unsettled"
+    return "flaky" if whole_again.passed(test) else "broke"
+
+
+def _alike(one: Red | None, other: Red | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return (one.why, one.statement) == (other.why, other.statement)
+
+
+def _old_failure(test: str, red: Red) -> Finding:
+    message = f"does not pass on BASE either, and is not held against the change: {red.error}"
+    return Finding(kind="old-failure", subject=test, message=message)
+
+
+def _capped(findings: list[Finding]) -> tuple[Finding, ...]:
+    if len(findings) <= MOST_FINDINGS:
+        return tuple(findings)
+    message = f"{len(findings) - MOST_FINDINGS:,} more like these are in the run's evidence"
+    return (*findings[:MOST_FINDINGS], Finding(kind="more", subject="old tests", message=message))

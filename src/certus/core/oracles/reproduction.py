@@ -1,0 +1,170 @@
+"""A fix or a feature: some test is red on BASE for a reason that counts, and green on HEAD."""
+
+import re
+from collections import defaultdict
+from itertools import chain
+
+from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.coverage import Span
+from certus.core.evidence import Outcomes, Red, TestRun, Trace, Why, file_of, function_of
+from certus.core.values import Value, counted, listed
+
+_INTROSPECTION = re.compile(r"\b(hasattr|getattr|dir|vars|signature|getsource|__all__|__dict__)\b")
+
+
+class Parameters(Value):
+    subject: str
+    # Whether red for want of a name counts. It shows "this is new", never "this is fixed".
+    new: bool
+    # A passing test must reach one of these statements, or read one of these files.
+    targets: tuple[Span, ...]
+    files: tuple[str, ...] = ()
+    # With other changes beside it, merely importing this one does not show that it mattered.
+    alone: bool = True
+    # Coverage is reported over these.
+    changed: tuple[Span, ...]
+    added_names: tuple[str, ...]
+    # The command to run once the author has acted.
+    again: str
+
+
+def red_then_green(
+    given: Parameters,
+    control: TestRun,
+    control_again: TestRun,
+    head: TestRun,
+    head_again: TestRun,
+) -> Judgement:
+    ids = head.collected
+    before, before_again = Outcomes(control, ids), Outcomes(control_again, ids)
+    after_again = Outcomes(head_again, ids)
+    # A memoised function or a shared fixture runs for only the first test that needs it, so
+    # coverage is pooled by test function, and over the repeat, which runs only the red tests.
+    traces: dict[str, list[Trace]] = defaultdict(list)
+    for run in (head, head_again):
+        for test in run.passed:
+            if test in run.traces:
+                traces[function_of(test)].append(run.traces[test])
+    reached = {
+        function: _reaches(given, pooled, head.on_import) for function, pooled in traces.items()
+    }
+    on_import = _reaches(given, [], head.on_import)
+
+    proofs: dict[str, Red] = {}
+    doubts: dict[str, str] = {}
+    missed: list[str] = []
+    for test in head.passed:
+        red = before.red(test)
+        if red is None and _is_new_doctest(test, control, given):
+            red = Red(why=Why.MISSING, error="what it documents does not exist")
+        elif red is None:
+            continue
+        elif not (before_again.red(test) and after_again.passed(test)):
+            doubts[test] = "changed its outcome when repeated, so it proves nothing"
+            continue
+        if doubt := _doubt(given, red, before_again.trace(test), test in control.reds):
+            doubts[test] = doubt
+        elif reached.get(function_of(test), on_import):
+            proofs[test] = red
+        else:
+            missed.append(test)
+
+    if proofs:
+        return _proved(given, proofs, doubts, [head.on_import, *chain(*traces.values())])
+    return _not_proved(given, head, doubts, missed)
+
+
+def _is_new_doctest(test: str, control: TestRun, given: Parameters) -> bool:
+    """A new function's own examples cannot be collected on BASE at all."""
+    return (
+        file_of(test) in {span.path for span in given.changed}
+        and test not in control.collected
+        and test.rpartition(".")[2] in given.added_names
+    )
+
+
+def _reaches(given: Parameters, traces: list[Trace], on_import: Trace) -> bool:
+    used = {path for trace in traces for path in trace.files}
+    if set(given.files) & {*used, *on_import.files}:
+        return True
+    return any(
+        span.reached(traces) or (span.reached([on_import]) and (given.alone or span.path in used))
+        for span in given.targets
+    )
+
+
+def _doubt(given: Parameters, red: Red, on_base: Trace, ran: bool) -> str | None:
+    """Why this red does not support the claim, if it does not."""
+    if red.why is Why.OWN:
+        return f"fails on BASE with an exception from its own mock or fixture ({red.error})"
+    if red.why is Why.ENVIRONMENT:
+        return f"fails on BASE because of the environment ({red.error})"
+    if given.new:
+        return None
+    probes_a_name = _INTROSPECTION.search(red.statement) and set(given.added_names) & set(
+        re.findall(r"\w+", red.statement)
+    )
+    if red.why is Why.MISSING or probes_a_name:
+        return (
+            f"fails on BASE only for want of a name or parameter ({red.error}), which shows "
+            "that something is new, not that something is fixed"
+        )
+    static = given.files or any(span.on_import for span in given.targets)
+    if ran and not on_base.files and not static and red.why is not Why.TIMEOUT:
+        return f"fails on BASE before it runs any of the project's code ({red.error})"
+    return None
+
+
+def _proved(
+    given: Parameters, proofs: dict[str, Red], doubts: dict[str, str], traces: list[Trace]
+) -> Judgement:
+    unreached = [span for span in given.changed if not span.reached(traces)]
+    shown = [f"{test}: on BASE, {red.error}" for test, red in list(proofs.items())[:3]]
+    findings = [
+        Finding(kind="not-counted", subject=test, message=doubt)
+        for test, doubt in doubts.items()
+        if "repeated" in doubt
+    ]
+    if given.changed:
+        total = counted(len(given.changed), "changed statement")
+        shown.append(f"{len(given.changed) - len(unreached)} of {total} reached")
+    if unreached:
+        places = listed(map(str, unreached), 12)
+        message = f"no deciding test reaches {places}"
+        findings.append(Finding(kind="unreached", subject=given.subject, message=message))
+    verbs = "fails on BASE and passes" if len(proofs) == 1 else "fail on BASE and pass"
+    return Judgement(
+        outcome=Outcome.PROVED,
+        reason=f"{counted(len(proofs), 'test')} {verbs} on HEAD, running the changed code",
+        shown=tuple(shown),
+        findings=tuple(findings),
+    )
+
+
+def _not_proved(
+    given: Parameters, head: TestRun, doubts: dict[str, str], missed: list[str]
+) -> Judgement:
+    wanted = f"calls {given.subject}" if given.new else "shows the fault on BASE"
+    judgement = Judgement(
+        outcome=Outcome.INCONCLUSIVE,
+        reason="",
+        next_step=f"add a test that {wanted}, then: {given.again}",
+    )
+    update: dict[str, object]
+    if missed:
+        reason = f"no test that is red on BASE runs the changed code of {given.subject}"
+        shown = tuple(f"{test} is red on BASE but does not reach it" for test in missed[:3])
+        update = {"reason": reason, "shown": shown, "cause": "not-reached"}
+    elif doubts:
+        shown = tuple(f"{test} {doubt}" for test, doubt in list(doubts.items())[:3])
+        update = {"reason": "no test is red on BASE for a reason that counts", "shown": shown}
+    elif still_red := [*head.failed, *head.uncollected]:
+        shown = tuple(f"{test or 'the test session'} fails on HEAD" for test in still_red[:3])
+        update = {"reason": "no test goes from red on BASE to green on HEAD", "shown": shown}
+    elif head.passed:
+        shown = tuple(f"{test} is not red on BASE" for test in head.passed[:3])
+        reason = "the change's tests do not fail without it"
+        update = {"reason": reason, "shown": shown, "cause": "green-on-base"}
+    else:
+        update = {"reason": "no test fails on BASE and passes on HEAD", "cause": "green-on-base"}
+    return judgement.model_copy(update=update)

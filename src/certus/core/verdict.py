@@ -1,0 +1,86 @@
+"""The verdict: what `--json` prints and what is signed."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from certus.core.claim import ChangeClass, Claim, Confidence, Finding, Outcome
+from certus.core.frontier import Frontier
+from certus.core.values import Side, Value
+
+Isolation = Literal["full", "reduced"]
+
+
+class Stage(StrEnum):
+    TRIGGER = "trigger"
+    INDEX = "index"
+    ANALYZE = "analyze"
+    FRONTIER = "frontier"
+    PLAN = "plan"
+    EXECUTE = "execute"
+    JUDGE = "judge"
+    VERDICT = "verdict"
+
+
+class Status(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"
+    BLOCKED = "blocked"
+
+
+class StageResult(Value):
+    name: Stage
+    status: Status
+    seconds: float
+    cause: str | None = None
+
+
+class ClaimResult(Claim):
+    outcome: Outcome
+    grade: Literal["strong", "fair", "judged"] | None = None
+    reason: str
+    shown: tuple[str, ...] = ()
+    next_step: str | None = None
+    plan: str | None = None
+    frontier: Frontier | None = None
+
+
+class ProjectEnvironment(Value):
+    root: str
+    interpreter: str
+    runner: str
+    installer: str
+    packages: dict[Side, tuple[str, ...]] = Field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+
+
+class RunEnvironment(Value):
+    certus: str
+    isolation: Isolation
+    seed: int
+    recipe: str | None = None
+    carried: tuple[str, ...] = ()
+    projects: tuple[ProjectEnvironment, ...] = ()
+
+
+class Verdict(Value):
+    """The result of one run. `as_json()` gives the object that `--json` prints."""
+
+    version: Literal[1] = Field(default=1, alias="schema")
+    run: str
+    base: str | None
+    head: str | None
+    change_class: ChangeClass | None = Field(alias="class")
+    rule: str | None
+    confidence: Confidence | None
+    verdict: Outcome
+    reason: str
+    next_step: str | None
+    stages: tuple[StageResult, ...]
+    claims: tuple[ClaimResult, ...]
+    differences: tuple[JsonValue, ...] = ()
+    findings: tuple[Finding, ...]
+    debt: tuple[JsonValue, ...] = ()
+    environment: RunEnvironment

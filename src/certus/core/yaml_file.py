@@ -1,0 +1,106 @@
+"""The YAML files that people write: read strictly, with every fault reported at its line."""
+
+import difflib
+import io
+import json
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from certus.core.errors import UsageError
+from certus.core.values import Value
+
+MOST_BYTES = 64 * 1024
+MOST_DEPTH = 16
+
+V = TypeVar("V", bound=Value)
+
+
+def read_yaml(content: bytes, name: str, model: type[V]) -> V:
+    next_step = f"correct {name}"
+    if len(content) > MOST_BYTES:
+        raise UsageError(f"{name} is larger than {MOST_BYTES // 1024} KiB", next_step)
+    try:
+        _refuse_clever_yaml(content)
+        document = YAML(typ="rt", pure=True).load(content)
+        data = json.dumps({} if document is None else _without_empty_keys(document), default=str)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        raise UsageError(f"{name}:{line}: {error.problem}", next_step) from None
+    except (YAMLError, TypeError, ValueError) as error:
+        raise UsageError(f"{name} cannot be read: {error}", next_step) from None
+    try:
+        return model.model_validate_json(data)
+    except ValidationError as error:
+        faults = sorted(
+            (_line(document, fault["loc"]), _explain(model, fault)) for fault in error.errors()
+        )
+        cause = "\n".join(f"{name}:{line}: {text}" for line, text in faults)
+        raise UsageError(cause, next_step) from None
+
+
+def write_yaml(value: Value) -> str:
+    data = value.model_dump(mode="json", exclude_none=True)
+    writer, text = YAML(typ="rt", pure=True), io.StringIO()
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.dump(data, text)
+    return text.getvalue()
+
+
+def _refuse_clever_yaml(content: bytes) -> None:
+    """Aliases can explode in size, and tags and directives change what plain words mean."""
+    depth = 0
+    for event in YAML(typ="rt", pure=True).parse(content):
+        depth += isinstance(event, events.CollectionStartEvent)
+        depth -= isinstance(event, events.CollectionEndEvent)
+        problem = None
+        if isinstance(event, events.AliasEvent):
+            problem = "aliases are not allowed: write the value out"
+        elif getattr(event, "tag", None) or getattr(event, "version", None):
+            problem = "tags and directives are not allowed"
+        elif depth > MOST_DEPTH:
+            problem = f"nested more than {MOST_DEPTH} deep"
+        if problem:
+            raise MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _without_empty_keys(node: Any) -> Any:
+    """A key whose entries are all commented out counts as left out."""
+    if not isinstance(node, dict):
+        return node
+    return {key: _without_empty_keys(value) for key, value in node.items() if value is not None}
+
+
+def _line(node: Any, location: Sequence[int | str]) -> int:
+    line = 0
+    for part in location:
+        try:
+            line = node.lc.data[part][0]
+            node = node[part]
+        except (AttributeError, KeyError, IndexError, TypeError):
+            break
+    return line + 1
+
+
+def _explain(model: type[Value], fault: ErrorDetails) -> str:
+    place = ".".join(map(str, fault["loc"])) or "the file"
+    match fault["type"]:
+        case "extra_forbidden":
+            holder: Any = model
+            for part in fault["loc"][:-1]:
+                holder = holder.model_fields[part].annotation
+            keys = list(holder.model_fields)
+            close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(keys)}"
+            return f"unknown key {place}; {hint}"
+        case "string_type":
+            return f"{place} must be text: put it in quotes"
+        case "tuple_type":
+            return f"{place} must be a list, such as [a, b]"
+        case "model_type" | "dict_type":
+            return f"{place} must hold `key: value` lines"
+    return f"{place}: {fault['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,1 @@
+"""This machine: git, processes, the sandbox, twins, the store and keys."""

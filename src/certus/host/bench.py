@@ -1,0 +1,33 @@
+"""What one run works with: the two trees, the sandbox, the clock and a place to put things."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.core.events import Sink, Worked, Working
+from certus.core.values import Side
+from certus.host.clock import Clock
+from certus.host.git import Tree
+from certus.host.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Bench:
+    trees: dict[Side, Tree]
+    sandbox: Sandbox
+    clock: Clock
+    scratch: Path
+    sink: Sink
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch, prefix=""))
+
+    @contextlib.contextmanager
+    def working(self, task: str) -> Iterator[None]:
+        self.sink(Working(task))
+        try:
+            yield
+        finally:
+            self.sink(Worked(task))

@@ -1,0 +1,78 @@
+"""Where certus keeps things on this machine, and how runs share them."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from certus.host.clock import Clock
+
+
+def _user_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).resolve()
+
+
+def config_home() -> Path:
+    return _user_folder("XDG_CONFIG_HOME", ".config")
+
+
+def data_home() -> Path:
+    return _user_folder("XDG_DATA_HOME", ".local/share")
+
+
+def cache_folder() -> Path:
+    return _user_folder("XDG_CACHE_HOME", ".cache") / "certus"
+
+
+def keys_folder() -> Path:
+    return config_home() / "certus" / "keys"
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path, fallback_to_soft=False)
+
+
+@contextlib.contextmanager
+def locked(path: Path, clock: Clock) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = _lock(path)
+    while not lock.is_locked:
+        clock.check()
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder for one run. Those that killed runs left behind are swept up first."""
+    parent = cache_folder() / "work"
+    parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        with _lock(parent.with_suffix(".lock")):
+            for other in parent.iterdir():
+                with contextlib.suppress(Timeout, OSError), _lock(other / "lock").acquire(0):
+                    remove(other)
+            folder = Path(tempfile.mkdtemp(dir=parent, prefix=""))
+            stack.enter_context(_lock(folder / "lock"))
+        stack.callback(remove, folder)
+        yield folder
+
+
+def remove(folder: Path) -> None:
+    """Remove a folder in which tests may have taken permissions away."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, children, _ in os.walk(folder):
+        for child in children:
+            if not (path := Path(parent, child)).is_symlink():
+                with contextlib.suppress(OSError):
+                    path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,82 @@
+"""Signing keys, in OpenSSH's format. Reduced isolation has its own, since it cannot hide one."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization as formats
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from certus.core.errors import UsageError
+from certus.core.verdict import Isolation
+from certus.host.folders import keys_folder
+
+SUPPLIED = "CERTUS_SIGNING_KEY"
+
+
+def supplied_key() -> Path | None:
+    return Path(os.environ[SUPPLIED]).resolve() if os.environ.get(SUPPLIED) else None
+
+
+def public_key_path(isolation: Isolation) -> Path:
+    return keys_folder() / f"{isolation}.pub"
+
+
+def signing_key(isolation: Isolation) -> Ed25519PrivateKey:
+    if supplied := supplied_key():
+        return _read_private(supplied)
+    path = keys_folder() / isolation
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _publish(
+            path,
+            Ed25519PrivateKey.generate().private_bytes(
+                formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()
+            ),
+        )
+    key = _read_private(path)
+    if not public_key_path(isolation).exists():
+        line = key.public_key().public_bytes(formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH)
+        _publish(public_key_path(isolation), line + b"\n")
+    return key
+
+
+def _publish(path: Path, content: bytes) -> None:
+    """Whole or not at all, and of two first runs at once, one wins."""
+    with tempfile.NamedTemporaryFile(dir=path.parent) as file:
+        file.write(content)
+        file.flush()
+        with contextlib.suppress(FileExistsError):
+            os.link(file.name, path)
+
+
+def _read_private(path: Path) -> Ed25519PrivateKey:
+    with contextlib.suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
+        key = formats.load_ssh_private_key(path.read_bytes(), password=None)
+        if isinstance(key, Ed25519PrivateKey):
+            return key
+    raise UsageError(
+        f"{path} is not a readable Ed25519 private key without a passphrase",
+        "make one with: ssh-keygen -t ed25519 -N '' -f FILE",
+    )
+
+
+def read_public(path: Path) -> Ed25519PublicKey:
+    with contextlib.suppress(OSError, ValueError, UnsupportedAlgorithm):
+        key = formats.load_ssh_public_key(path.read_text("utf-8-sig").strip().encode())
+        if isinstance(key, Ed25519PublicKey):
+            return key
+    raise UsageError(
+        f"{path} is not a readable Ed25519 public key",
+        "name the signer's .pub file; certus doctor prints where this machine's is",
+    )
+
+
+def own_public_keys(allow_reduced: bool) -> list[Ed25519PublicKey]:
+    paths = [public_key_path("full"), *([public_key_path("reduced")] if allow_reduced else [])]
+    keys = [read_public(path) for path in paths if path.exists()]
+    if supplied := supplied_key():
+        keys.append(_read_private(supplied).public_key())
+    return keys

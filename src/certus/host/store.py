@@ -1,0 +1,83 @@
+"""Stored runs, one folder each: the verdict, its envelope, and plans and evidence by hash."""
+
+import json
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from certus.core.attestation import Envelope
+from certus.core.errors import NotAuthentic, UsageError
+from certus.core.values import digest
+from certus.core.verdict import Verdict
+from certus.host.folders import remove
+from certus.host.git import Repository
+
+VERDICT, ENVELOPE = "verdict.json", "verdict.dsse.json"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class StoredRun:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.folder / name).read_bytes()
+        except OSError as error:
+            raise NotAuthentic(
+                f"{name} cannot be read: {error.strerror}", "copy the run's whole folder"
+            ) from None
+
+    def object(self, hash: str) -> bytes:
+        content = self.read(_object_name(hash))
+        if digest(content) != hash:
+            raise NotAuthentic(
+                f"{_object_name(hash)} was altered after it was signed", "run certus verify again"
+            )
+        return content
+
+
+def _object_name(hash: str) -> str:
+    return f"objects/{re.sub('[^0-9a-f]', '', hash.removeprefix('sha256:'))}.json"
+
+
+class Store:
+    def __init__(self, repository: Repository) -> None:
+        self.folder = repository.own_folder / "runs"
+
+    def save(self, verdict: Verdict, envelope: Envelope, objects: Iterable[bytes]) -> None:
+        """Written under another name first, so that a run is there whole or not at all."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=self.folder, prefix="."))
+        try:
+            (draft / "objects").mkdir()
+            for content in objects:
+                (draft / _object_name(digest(content))).write_bytes(content)
+            (draft / VERDICT).write_text(json.dumps(verdict.as_json(), indent=2) + "\n")
+            (draft / ENVELOPE).write_text(envelope.model_dump_json() + "\n")
+            draft.chmod(0o755)
+            os.rename(draft, self.folder / verdict.run)
+        finally:
+            remove(draft)
+
+    def find(self, run: str | None) -> StoredRun:
+        """By id, or by its start or its end. With none, the latest."""
+        runs = [path for path in self.folder.glob("[!.]*") if path.is_dir()]
+        if not runs:
+            raise UsageError("this repository has no stored run", "make one with: certus verify")
+        if run is None:
+            # Ids count whole seconds, so the folder's time breaks a tie.
+            return StoredRun(max(runs, key=lambda path: (path.name[:15], path.stat().st_mtime_ns)))
+        found = [path for path in runs if path.name.startswith(run) or path.name.endswith(run)]
+        if len(found) != 1:
+            raise UsageError(
+                f"{len(found) or 'no'} stored runs match {run}", f"pick one from {self.folder}"
+            )
+        return StoredRun(found[0])

@@ -1,0 +1,126 @@
+"""Private checkouts. Each is a repository of its own that shares nothing with the user's."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from certus.core.claim import Finding
+from certus.core.errors import CertusError, UsageError
+from certus.core.values import listed
+from certus.host.folders import remove
+from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git
+
+
+def check_out(tree: Tree, folder: Path) -> list[Finding]:
+    """Fill `folder` with the tree, and return what could not be filled in."""
+    _clone(tree, folder)
+    # Compiled files could stand in for the source beside them.
+    for path in tree:
+        if "__pycache__" in Path(path).parts:
+            (folder / path).unlink(missing_ok=True)
+    findings = []
+    for path, entry in tree.entries.items():
+        if entry.mode == SUBMODULE:
+            if inner := _submodule(tree, path):
+                findings += check_out(inner, folder / path)
+            else:
+                message = (
+                    f"was left empty, since its commit {entry.blob[:12]} is not here; "
+                    "fetch it with: git submodule update --init --recursive"
+                )
+                findings.append(Finding(kind="missing-submodule", subject=path, message=message))
+    if tree.grep("filter=lfs", ":(glob)**/.gitattributes") and (
+        pointers := tree.grep(r"^version https://git-lfs\.github\.com/spec/")
+    ):
+        message = "Git LFS files were left as pointers on both sides"
+        findings.append(Finding(kind="lfs-pointers", subject=listed(pointers), message=message))
+    return findings
+
+
+def _clone(tree: Tree, folder: Path) -> None:
+    """Copy this commit's files, and the commits and tags behind it.
+
+    That is what `git describe` needs to give a build its version. Other branches, and the
+    contents of earlier commits, stay out of the sandbox.
+    """
+    source, commit = tree.repository, tree.commit
+    folder.mkdir(parents=True, exist_ok=True)
+    algorithm = source.ask("rev-parse", "--show-object-format")
+    git(folder, "init", "-q", "--template=", f"--object-format={algorithm}", env=NO_USER_SETTINGS)
+    tags = source.run(
+        "for-each-ref", "--format=%(objectname) %(refname)", f"--merged={commit}", "refs/tags"
+    )
+    objects = [
+        source.run("rev-list", commit, "--"),
+        source.run("rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--"),
+        *(line.split()[0] + b"\n" for line in tags.splitlines()),
+    ]
+    pack = folder / ".git" / "objects" / "pack" / "pack-twin.pack"
+    with pack.open("wb") as file:
+        options = ("--stdout", "--quiet", "--window=0", "--compression=1")
+        source.run("pack-objects", *options, feed=b"".join(objects), into=file)
+    git(folder, "index-pack", str(pack), env=NO_USER_SETTINGS)
+    (folder / ".git" / "packed-refs").write_bytes(tags)
+    (folder / ".git" / "HEAD").write_text(commit + "\n")
+    if source.is_shallow:
+        shutil.copyfile(source.common_folder / "shallow", folder / ".git" / "shallow")
+    git(folder, "read-tree", "--reset", "-u", commit, env=NO_USER_SETTINGS)
+
+
+def _submodule(tree: Tree, path: str) -> Tree | None:
+    outer, commit = tree.repository, tree.entries[path].blob
+    for place in (outer.folder / path, outer.common_folder / "modules" / path):
+        try:
+            inner = Repository(place)
+            if inner.git_folder != outer.git_folder and inner.commit(commit):
+                return Tree(inner, commit)
+        except CertusError:
+            continue
+    return None
+
+
+def carry(repository: Repository, paths: Iterable[str], folder: Path) -> None:
+    """Copy in files that git ignores. Links are not followed out of the working tree."""
+    for path in paths:
+        source = repository.folder / path
+        if not (source.is_file() and source.resolve().is_relative_to(repository.folder)):
+            raise UsageError(
+                f"the recipe carries {path}, which is not a file in the working tree",
+                "create it, or take it out of `carry`",
+            )
+        if not (folder / path).exists():
+            shutil.copyfile(source, _clear(folder, path))
+
+
+def overlay(folder: Path, source: Tree, paths: Iterable[str]) -> None:
+    """Make these paths in `folder` what they are in `source`, or absent if it lacks them."""
+    targets = {path: _clear(folder, path) for path in paths}
+    for path, content in source.read_all(targets).items():
+        target = _clear(folder, path)
+        if source.entries[path].mode == SYMLINK:
+            target.symlink_to(content.decode())
+        else:
+            target.write_bytes(content)
+            target.chmod(int(source.entries[path].mode, 8) & 0o777)
+    # An empty folder would still import, as a namespace package.
+    for target in targets.values():
+        for parent in target.parents:
+            if parent == folder or not parent.is_dir() or any(parent.iterdir()):
+                break
+            parent.rmdir()
+
+
+def _clear(folder: Path, path: str) -> Path:
+    """Make room for a file. The tree is untrusted, so a link on the way is never followed."""
+    target = folder
+    for part in Path(path).parts[:-1]:
+        target /= part
+        if target.is_symlink() or target.is_file():
+            target.unlink()
+        target.mkdir(exist_ok=True)
+    target /= Path(path).name
+    if target.is_dir() and not target.is_symlink():
+        remove(target)
+    else:
+        target.unlink(missing_ok=True)
+    return target

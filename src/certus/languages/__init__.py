@@ -1,0 +1,1 @@
+"""What certus knows of each language, behind the one protocol in `protocol.py`."""

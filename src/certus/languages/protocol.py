@@ -1,0 +1,93 @@
+"""What the stages and capabilities ask of a language."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from pydantic import Field
+
+from certus.core.claim import Finding
+from certus.core.coverage import Span
+from certus.core.evidence import Loaded, Syntax, TestRun
+from certus.core.model import FileChange, Module, TestSelection
+from certus.core.recipe import Recipe
+from certus.core.values import Side, Value
+from certus.core.verdict import ProjectEnvironment
+from certus.host.bench import Bench
+from certus.host.git import Tree
+
+Progress = Callable[[int, int], None]
+
+
+class Overlay(Value):
+    """What turns one side's tests and test configuration into the other's."""
+
+    paths: tuple[str, ...] = ()
+    # Doctests by the name of what they document.
+    examples: dict[str, str] = Field(default_factory=dict)
+
+
+class TestRequest(Value):
+    overlay: Overlay = Overlay()
+    list_only: bool = False
+    # Narrow the run to these files, then to the functions of these tests, then drop those.
+    files: tuple[str, ...] | None = None
+    only: tuple[str, ...] | None = None
+    skip: tuple[str, ...] = ()
+    # Run these even if the project's runner does not.
+    doctests: tuple[str, ...] = ()
+    # Names that this side lacks, and that its test files may import.
+    absent: tuple[str, ...] = ()
+    # Changed source files, which must be loaded from the twin.
+    sources: tuple[str, ...] = ()
+    trace: bool = False
+    watch: tuple[Span, ...] = ()
+    watch_files: tuple[str, ...] = ()
+    seconds_per_test: float
+
+
+class Twins(Protocol):
+    """A project, installed on both sides."""
+
+    @property
+    def environment(self) -> ProjectEnvironment: ...
+
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+    def run_tests(
+        self, side: Side, request: TestRequest, seed: int, progress: Progress
+    ) -> TestRun: ...
+
+    def load(
+        self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float
+    ) -> Loaded: ...
+
+
+class Project(Protocol):
+    """A folder that is installed and tested as one."""
+
+    @property
+    def root(self) -> str: ...
+
+    @property
+    def has_tests(self) -> bool: ...
+
+    def uses(self, other: "Project") -> bool: ...
+
+    def index(self, tree: Tree, paths: Iterable[str]) -> dict[str, Module]: ...
+
+    def syntax(self, tree: Tree, paths: Sequence[str], names: Sequence[str]) -> Syntax: ...
+
+    def defines(self, word: str) -> bool:
+        """Whether a module, class or function of the product goes by this name on BASE."""
+
+    def importable(self, paths: Iterable[str]) -> list[str]:
+        """Those that are modules, and not scripts that would act when imported."""
+
+    def select_tests(self, files: Sequence[FileChange]) -> TestSelection: ...
+
+    def overlay(self, files: Sequence[FileChange], tests_of: Side) -> Overlay: ...
+
+    def install(self, bench: Bench) -> Twins: ...
+
+    def as_recipe(self) -> Recipe: ...

@@ -1,0 +1,1 @@
+"""Python projects: discovery, index, environments and test runs."""

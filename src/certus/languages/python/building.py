@@ -1,0 +1,175 @@
+"""One twin of a project: checked out, built in place, and asked what it depends on."""
+
+import email
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from certus.core.claim import Finding
+from certus.core.errors import Blocked
+from certus.core.recipe import Install
+from certus.host.git import Tree
+from certus.host.process import Exit
+from certus.host.sandbox import Room
+from certus.languages.python import index_settings
+from certus.languages.python.environments import Installer
+from certus.languages.python.manifest import Backend, Manifest
+from certus.languages.python.needs import Metadata, Needs, applies, extras_of, listings
+from certus.languages.python.probe import PROBES
+from certus.languages.python.requirements import Listing, name_of
+
+MOST_METADATA_BYTES = 4 * 1024 * 1024
+
+
+class Build:
+    """The project, and the other projects of the repository that it needs, built as editable."""
+
+    def __init__(
+        self, installer: Installer, tree: Tree, folder: Path, siblings: Mapping[str, str]
+    ) -> None:
+        self._installer, self._tree, self._folder = installer, tree, folder
+        self._siblings = dict(siblings)
+        self.built: dict[str, Metadata] = {}
+        self.wheels: list[Path] = []
+        self.findings: list[Finding] = []
+
+    @property
+    def own_names(self) -> list[str]:
+        return [metadata.name for metadata in self.built.values() if metadata.name]
+
+    def needs(self, manifest: Manifest, members: Sequence[str], install: Install) -> Needs:
+        metadata = self._build(manifest)
+        required, optional = listings(manifest, metadata, install)
+        for member in members:
+            optional.packages += Manifest(self._tree, member).dependencies or ()
+            optional.add_file(self._tree, member, f"{member}/requirements.txt")
+        needs = Needs(
+            required=self._outside(required, manifest),
+            optional=self._outside(optional, manifest),
+            constraints=[*required.constraints, *optional.constraints],
+            index_options=[
+                *manifest.index_options,
+                *required.index_options,
+                *optional.index_options,
+            ],
+        )
+        if manifest.fault:
+            raise manifest.fault
+        return needs
+
+    def _outside(self, listing: Listing, manifest: Manifest) -> list[str]:
+        """What comes from an index, once this repository's own projects are taken out."""
+        waiting, outside = list(listing.packages), []
+        seen: set[tuple[str, str]] = set()
+
+        def take_from_twin(root: str, extras: list[str]) -> None:
+            metadata = self.built.get(root) or self._build(Manifest(self._tree, root))
+            for extra in ["", *map(canonicalize_name, extras)]:
+                if (root, extra) not in seen and (extra or root != manifest.root):
+                    seen.add((root, extra))
+                    waiting.extend(metadata.extras.get(extra, ()) if extra else metadata.requires)
+
+        for root, extras in listing.local.items():
+            if not root.startswith(".."):
+                take_from_twin(root, extras)
+        while waiting:
+            requirement = applies(waiting.pop(0), self._installer.interpreter)
+            if requirement is None:
+                continue
+            if (name := name_of(requirement)) in self._siblings:
+                take_from_twin(self._siblings[name], extras_of(requirement))
+            elif source := manifest.direct_sources.get(name):
+                outside.append(f"{name}[{','.join(extras_of(requirement))}]{source}")
+            else:
+                outside.append(requirement)
+        return outside
+
+    def _build(self, manifest: Manifest) -> Metadata:
+        if manifest.fault:
+            raise manifest.fault
+        metadata = Metadata(None, manifest.dependencies or (), manifest.extras)
+        if manifest.backend:
+            try:
+                wheel = self._wheel(manifest.root, manifest.backend)
+                metadata = self._metadata(wheel)
+                self.wheels.append(wheel)
+            except _HookFailed as failure:
+                # Applications often have a build backend that nobody has ever run.
+                if manifest.dependencies is None:
+                    raise
+                message = f"was run from its source, unbuilt, since {failure.cause}"
+                subject = manifest.name or manifest.root
+                self.findings.append(Finding(kind="not-built", subject=subject, message=message))
+        self.built[manifest.root] = metadata
+        if name := metadata.name or manifest.name:
+            self._siblings[name] = manifest.root
+        return metadata
+
+    def _wheel(self, root: str, backend: Backend) -> Path:
+        output = self._installer.bench.new_folder()
+        requires = list(backend.requires)
+        try:
+            self._hook("requires", root, backend, requires, output)
+        except _HookFailed as failure:
+            if "pkg_resources" not in failure.cause:
+                raise
+            requires.append("setuptools<81")  # The last to ship it without complaint.
+            self._hook("requires", root, backend, requires, output)
+        if (listed := output / "requires.txt").is_file() and not listed.is_symlink():
+            requires += listed.read_text(errors="replace").splitlines()
+        self._hook("wheel", root, backend, requires, output)
+        for wheel in output.glob("*.whl"):
+            if not wheel.is_symlink() and zipfile.is_zipfile(wheel):
+                return wheel
+        raise _HookFailed(self._tree, Exit(0, "it made no wheel"))
+
+    def _hook(
+        self, action: str, root: str, backend: Backend, requires: list[str], output: Path
+    ) -> None:
+        """The project's hooks run apart from uv, so they never see the shared package cache."""
+        installer, settings = self._installer, index_settings.for_build_hooks()
+        tools = installer.environment(Needs(required=requires)).venv
+        room = Room(
+            folder=installer.bench.new_folder(),
+            cwd=self._folder / "tree" / root,
+            readable=[tools, PROBES, *installer.interpreter.folders, *settings.paths],
+            writable=[self._folder / "tree", output],
+            programs=[tools / "bin"],
+            env={**settings.env, "PYTHONDONTWRITEBYTECODE": "1"},
+            network=True,
+        )
+        script = [str(tools / "bin/python"), "-I", "-B", str(PROBES / "build.py")]
+        command = [*script, action, backend.name, str(output), *backend.path]
+        done = installer.bench.sandbox.run(command, room, installer.bench.clock)
+        if done.code != 0:
+            raise _HookFailed(self._tree, done)
+
+    def _metadata(self, wheel: Path) -> Metadata:
+        with zipfile.ZipFile(wheel) as archive:
+            names = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
+            if not names:
+                raise _HookFailed(self._tree, Exit(0, "its wheel has no metadata"))
+            with archive.open(min(names, key=len)) as file:
+                fields = email.message_from_bytes(file.read(MOST_METADATA_BYTES))
+        declared = [str(each) for each in fields.get_all("Requires-Dist", [])]
+
+        def requires(extra: str) -> list[str]:
+            found = (applies(each, self._installer.interpreter, extra) for each in declared)
+            return list(filter(None, found))
+
+        always = requires("")
+        extras = {
+            str(canonicalize_name(name)): tuple(r for r in requires(name) if r not in always)
+            for name in fields.get_all("Provides-Extra", [])
+        }
+        return Metadata(canonicalize_name(fields.get("Name", "")), tuple(always), extras)
+
+
+class _HookFailed(Blocked):
+    def __init__(self, tree: Tree, done: Exit) -> None:
+        super().__init__(
+            f"the project does not build at {tree.commit[:12]}: {done.last_words(2)}",
+            "check that `pip install -e .` works in a fresh clone",
+        )

@@ -1,0 +1,174 @@
+"""The model of Python files, made by the project's own interpreter without importing them."""
+
+import base64
+import doctest
+import json
+import re
+import shlex
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from certus.core.errors import Blocked
+from certus.core.evidence import Red, Syntax, Why
+from certus.core.model import Module, Statement, Symbol
+from certus.core.values import digest
+from certus.host.git import Tree
+from certus.languages.python.interpreters import Interpreter
+from certus.languages.python.layout import Layout
+from certus.languages.python.probe import PROBES
+
+_REWRITES = re.compile(
+    r"drop_(table|column)|alter_column|rename_table|execute|bulk_insert"
+    r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
+)
+
+Description = dict[str, Any]
+
+
+def describe(
+    interpreter: Interpreter,
+    layout: Layout,
+    tree: Tree,
+    paths: Iterable[str],
+    names: Sequence[str] = (),
+) -> dict[str, Description]:
+    files = {
+        path: [layout.module(path), base64.b64encode(content).decode()]
+        for path, content in tree.read_all(paths).items()
+    }
+    if not files:
+        return {}
+    done = subprocess.run(
+        [interpreter.executable, "-I", "-S", PROBES / "index.py"],
+        input=json.dumps({"files": files, "names": list(names)}).encode(),
+        capture_output=True,
+        check=False,
+    )
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()[-300:]
+        raise Blocked(
+            f"Python {interpreter.version} could not read the changed files: {said}",
+            "name another interpreter with --python",
+        )
+    described: dict[str, Description] = json.loads(done.stdout)
+    return described
+
+
+def index(
+    interpreter: Interpreter, layout: Layout, tree: Tree, paths: Iterable[str]
+) -> dict[str, Module]:
+    wanted = [path for path in paths if path in tree]
+    # The packages above a module decide which of its names are public.
+    packages = {
+        str(each / "__init__.py") for path in wanted for each in PurePosixPath(path).parents
+    }
+    described = describe(interpreter, layout, tree, {*wanted, *packages})
+    exported = {
+        target
+        for path, found in described.items()
+        if path.endswith("__init__.py") and "error" not in found and _is_open(layout.module(path))
+        for target in _reexports(found)
+    }
+    return {path: _module(path, layout.module(path), described[path], exported) for path in wanted}
+
+
+def syntax(
+    interpreter: Interpreter, layout: Layout, tree: Tree, paths: Sequence[str], names: Sequence[str]
+) -> Syntax:
+    described = describe(interpreter, layout, tree, paths, names)
+    references = defaultdict(list)
+    for path, found in described.items():
+        for name, line in found.get("references", ()):
+            references[name].append(f"{path}:{line}")
+    return Syntax(
+        hashes={path: found["hash"] for path, found in described.items() if "hash" in found},
+        errors={
+            path: Red(
+                why=Why.EXCEPTION,
+                error=found["error"],
+                command=f"python{interpreter.minor} -m py_compile {shlex.quote(path)}",
+            )
+            for path, found in described.items()
+            if "error" in found
+        },
+        references={name: tuple(places) for name, places in references.items()},
+    )
+
+
+def examples_hash(text: str) -> str:
+    """Of the doctests in a text, whatever prose surrounds them."""
+    if ">>>" not in text:
+        return ""
+    try:
+        found = [(each.source, each.want) for each in doctest.DocTestParser().get_examples(text)]
+    except ValueError:
+        found = [(text, "")]
+    return digest(json.dumps(found).encode())
+
+
+def _is_open(dotted: str) -> bool:
+    return not any(re.match(r"_(?!_\w+__$)|__main__", part) for part in dotted.split("."))
+
+
+def _listed(name: str, found: Description) -> bool:
+    exports = found["exports"]
+    return not name.startswith("_") if exports is None else name in exports
+
+
+def _reexports(found: Description) -> Iterable[str]:
+    yield from (target for name, target in found["imports"].items() if _listed(name, found))
+    yield from (f"{source}.*" for source in found["stars"])
+
+
+def _is_public(name: str, module: str, path: str, found: Description, exported: set[str]) -> bool:
+    top, _, member = name.partition(".")
+    if not top or not _is_open(member):
+        return False
+    if f"{module}.{top}" in exported:
+        return True
+    if not _listed(top, found):
+        return False
+    if found["symbols"][top]["kind"] == "import" and found["exports"] is None:
+        own = found["imports"].get(top, "").partition(".")[0] == module.partition(".")[0]
+        return own and path.endswith("__init__.py")
+    return _is_open(module) or f"{module}.*" in exported
+
+
+def _module(path: str, name: str, found: Description, exported: set[str]) -> Module:
+    if "error" in found:
+        return Module(path, name, error=found["error"])
+    migration = _migration(path, found["symbols"])
+    symbols = {
+        symbol: Symbol(
+            path=path,
+            module=name,
+            name=symbol,
+            kind=facts["kind"],
+            hash=facts["hash"],
+            annotations=facts["annotations"],
+            statements=tuple(Statement(*each) for each in facts["statements"]),
+            mentions=frozenset(facts["mentions"]),
+            parameters=tuple(facts["parameters"]),
+            attributes=frozenset(facts["attributes"]),
+            examples=facts["examples"].encode(errors="backslashreplace").decode(),
+            examples_hash=examples_hash(facts["examples"]),
+            public=not migration and _is_public(symbol, name, path, found, exported),
+        )
+        for symbol, facts in found["symbols"].items()
+    }
+    return Module(path, name, found["hash"], symbols, migration=migration)
+
+
+def _migration(path: str, symbols: Mapping[str, Any]) -> Literal["additive", "rewrites"] | None:
+    """Alembic's have a revision and an upgrade; Django's have a list of operations."""
+    if "down_revision" in symbols and "upgrade" in symbols:
+        forward = [facts for name, facts in symbols.items() if name != "downgrade"]
+    elif "Migration.operations" in symbols and "migrations/" in path:
+        forward = [symbols["Migration.operations"]]
+    else:
+        return None
+    rewrites = any(_REWRITES.fullmatch(word) for facts in forward for word in facts["mentions"])
+    return "rewrites" if rewrites else "additive"

@@ -1,0 +1,138 @@
+"""Which packages a project needs in order to run its tests."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from certus.core.errors import UsageError
+from certus.core.recipe import Install
+from certus.languages.python.interpreters import Interpreter
+from certus.languages.python.manifest import Manifest
+from certus.languages.python.requirements import Listing, name_of, within
+
+_FOR_TESTS = r"(unit-?)?test(s|ing)?|pytest"
+_FOR_DEVELOPMENT = r"dev(el|elop|elopment)?|local|ci"
+_RUNTIME_FILE = re.compile(r"requirements\.txt|requirements/(base|common|main|prod(uction)?)\.txt")
+
+
+def _file_pattern(purpose: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(requirements|reqs)[-_./]({purpose})\.(txt|pip)|({purpose})[-_./]requirements\.txt"
+        rf"|tests?/requirements[-_]({purpose})\.txt"
+    )
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A project's declared dependencies, from its built wheel or from its manifest."""
+
+    name: str | None
+    requires: tuple[str, ...]
+    extras: Mapping[str, tuple[str, ...]]
+
+
+@dataclass
+class Needs:
+    required: list[str] = field(default_factory=list)
+    # Those that will not install are skipped.
+    optional: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    index_options: list[str] = field(default_factory=list)
+
+
+def discover_install(manifest: Manifest, extras: Collection[str], given: Install) -> Install:
+    """Whatever is named for tests; failing that, whatever is named for development."""
+    prefix = f"{manifest.root}/" if manifest.root else ""
+    files = [
+        path.removeprefix(prefix)
+        for path in manifest.tree
+        if path.startswith(prefix) and path.endswith((".txt", ".pip"))
+    ]
+    tox = manifest.tox
+    for purpose in (_FOR_TESTS, _FOR_DEVELOPMENT):
+        chosen_extras = [name for name in extras if re.fullmatch(purpose, name)]
+        chosen_extras += [name for name in map(canonicalize_name, tox.extras) if name in extras]
+        groups = [name for name in manifest.groups if re.fullmatch(purpose, name)]
+        groups += [name for name in map(canonicalize_name, tox.groups) if name in manifest.groups]
+        chosen_files = [path for path in files if _file_pattern(purpose).fullmatch(path)]
+        if chosen_extras or groups or chosen_files:
+            break
+    chosen_files += [path for path in files if _RUNTIME_FILE.fullmatch(path)]
+
+    def pick(stated: tuple[str, ...] | None, found: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(found)) if stated is None else stated
+
+    return given.model_copy(
+        update={
+            "extras": pick(given.extras, chosen_extras),
+            "groups": pick(given.groups, groups),
+            "requirements": pick(given.requirements, chosen_files),
+        }
+    )
+
+
+def check_recipe(manifest: Manifest, extras: Collection[str], given: Install) -> None:
+    for kind, stated, known in (
+        ("extra", map(canonicalize_name, given.extras or ()), extras),
+        ("group", map(canonicalize_name, given.groups or ()), manifest.groups),
+        ("file", (within(manifest.root, each) for each in given.requirements or ()), manifest.tree),
+    ):
+        for name in stated:
+            if name not in known:
+                raise UsageError(
+                    f"the recipe installs the {kind} {name}, which the project does not have",
+                    "correct `install` in the recipe",
+                )
+
+
+def listings(manifest: Manifest, metadata: Metadata, given: Install) -> tuple[Listing, Listing]:
+    """What must install, and what should."""
+    tree, root = manifest.tree, manifest.root
+    install = discover_install(manifest, metadata.extras, given)
+    required, optional = Listing(), Listing()
+    required.packages += [*metadata.requires, *install.packages]
+    for name in install.extras or ():
+        optional.packages += metadata.extras.get(canonicalize_name(name), ())
+    for name in install.groups or ():
+        optional.add_lines(tree, root, root, manifest.groups.get(canonicalize_name(name), ()))
+    for path in install.requirements or ():
+        # A library's requirements.txt is for its developers. An application has no other list.
+        essential = _RUNTIME_FILE.fullmatch(path) and not (metadata.name or metadata.requires)
+        (required if essential else optional).add_file(tree, root, within(root, path))
+    optional.add_lines(tree, root, root, manifest.tox.deps)
+    return required, optional
+
+
+def applies(requirement: str, interpreter: Interpreter, extra: str = "") -> str | None:
+    """The requirement without its marker, or None if the marker rules it out."""
+    try:
+        parsed = Requirement(requirement)
+    except InvalidRequirement:
+        return requirement  # A URL or a path, which the installer may yet understand.
+    facts = {
+        "python_version": interpreter.minor,
+        "python_full_version": str(interpreter.version),
+        "implementation_version": str(interpreter.version),
+        "extra": extra,
+    }
+    if parsed.marker and not parsed.marker.evaluate(facts):
+        return None
+    parsed.marker = None
+    return str(parsed)
+
+
+def extras_of(requirement: str) -> list[str]:
+    brackets = re.match(r"[\w.-]+\s*\[([^\]]*)\]", requirement)
+    return [
+        canonicalize_name(name) for name in re.findall(r"[\w.-]+", brackets[1] if brackets else "")
+    ]
+
+
+def share_optional(own: Needs, other: Needs) -> Needs:
+    """Each side also runs the other's tests, so it needs the other's test packages."""
+    have = {name_of(each) for each in [*own.required, *own.optional]}
+    borrowed = [each for each in other.optional if name_of(each) not in have]
+    return Needs(own.required, [*own.optional, *borrowed], own.constraints, own.index_options)

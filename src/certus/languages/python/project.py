@@ -1,0 +1,253 @@
+"""Finds the Python projects of a repository, and gives each the language protocol."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from certus.core.errors import UsageError
+from certus.core.evidence import Syntax
+from certus.core.model import FileChange, Module, Role, TestSelection
+from certus.core.recipe import Recipe, Tests
+from certus.core.values import SIDES, Side
+from certus.core.verdict import ProjectEnvironment
+from certus.host.bench import Bench
+from certus.host.git import Tree
+from certus.languages.protocol import Overlay, Project
+from certus.languages.python import index, interpreters, selection
+from certus.languages.python.environments import installer
+from certus.languages.python.install import Installation
+from certus.languages.python.layout import Layout
+from certus.languages.python.manifest import Manifest
+from certus.languages.python.needs import discover_install
+from certus.languages.python.requirements import within
+from certus.languages.python.runners import TestCommand, discover_command
+from certus.languages.python.testing import PythonTwins
+from certus.languages.roles import Roles
+
+_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+
+
+def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["PythonProject"]:
+    paths = {path for tree in trees.values() for path in tree}
+    code = sorted(path for path in paths if path.endswith(".py"))
+    roots = {
+        folder
+        for folder, name in map(posixpath.split, paths)
+        if name in _MARKERS
+        and not roles.folder_role(folder)
+        and not (folder and roles.in_package(f"{folder}/{name}") and name not in _MARKERS[:2])
+        and any(_is_under(path, folder) for path in code)
+    }
+    if any(roles.of(path) is Role.SOURCE and _nearest(path, roots) is None for path in code):
+        roots.add("")
+    stated = None if recipe.root is None else within("", recipe.root)
+    if stated is not None:
+        if not any(_is_under(path, stated) for path in code):
+            raise UsageError(
+                f"the recipe's root, {recipe.root}, holds no Python files",
+                "correct `root` in the recipe",
+            )
+        roots.add(stated)
+    names = {name: root for root in sorted(roots) if (name := Manifest(trees["head"], root).name)}
+    tests = {path: _nearest(path, roots) for path in sorted(paths) if roles.of(path) is Role.TEST}
+    # A project without tests, inside one that has some, is tested from there.
+    tested = {owner for path, owner in tests.items() if owner is not None and path.endswith(".py")}
+    hosts = {root: _nearest(f"{root}/", tested) for root in sorted(roots - tested - {stated})}
+    return [
+        PythonProject(
+            root=root,
+            trees=trees,
+            roles=roles,
+            recipe=recipe if stated in (None, root) else Recipe(python=recipe.python),
+            siblings=names,
+            members=[member for member, host in hosts.items() if host == root],
+            tests=[path for path, owner in tests.items() if owner == root],
+            all_tests=list(tests),
+            sources=[p for p in code if _is_under(p, root) and roles.of(p) is Role.SOURCE],
+        )
+        for root in sorted(roots)
+        if hosts.get(root) is None
+    ]
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return not folder or path.startswith(folder + "/")
+
+
+def _nearest(path: str, roots: Iterable[str]) -> str | None:
+    return max((root for root in roots if _is_under(path, root)), key=len, default=None)
+
+
+@dataclass(frozen=True)
+class PythonProject:
+    root: str
+    trees: Mapping[Side, Tree]
+    roles: Roles
+    recipe: Recipe
+    siblings: Mapping[str, str]
+    members: Sequence[str]
+    tests: Sequence[str]
+    all_tests: Sequence[str]
+    sources: Sequence[str]
+
+    @cached_property
+    def manifests(self) -> dict[Side, Manifest]:
+        return {side: Manifest(self.trees[side], self.root) for side in SIDES}
+
+    @cached_property
+    def layout(self) -> Layout:
+        found = Layout.of(list(self.manifests.values()), self.recipe.sources)
+        # Django's manage.py puts its own folder on the path.
+        folders = {*found.sources, self.command.folder}
+        for member in self.members:
+            if f"{member}/__init__.py" not in self.trees["head"]:
+                folders.update(Layout.of([Manifest(self.trees["head"], member)], None).sources)
+        return Layout(tuple(sorted(folders, key=lambda folder: (-len(folder), folder))))
+
+    @cached_property
+    def interpreter(self) -> interpreters.Interpreter:
+        base, head = self.manifests["base"], self.manifests["head"]
+        return interpreters.choose(
+            self.recipe.python,
+            head.pinned_python,
+            base.requires_python & head.requires_python,
+            base.newest_listed_python or head.newest_listed_python,
+        )
+
+    @cached_property
+    def command(self) -> TestCommand:
+        base, head = self.manifests["base"], self.trees["head"]
+        return discover_command(base, head, self.tests, self.recipe.test)
+
+    @cached_property
+    def has_tests(self) -> bool:
+        if self.recipe.test.runner or any(path.endswith(".py") for path in self.tests):
+            return True
+        return bool(set(self.trees["base"].grep(r"^\s*>>> ", "*.py")) & set(self.sources))
+
+    def uses(self, other: Project) -> bool:
+        names = [name for name, root in self.siblings.items() if root == other.root != self.root]
+        words = [
+            *(name.replace("-", "[-_.]") for name in names),
+            *filter(None, [re.escape(other.root)]),
+        ]
+        places = [f":(literal){within(self.root, name)}" for name in _MARKERS]
+        return bool(names and self.trees["head"].grep(rf"\b({'|'.join(words)})\b", *places))
+
+    def index(self, tree: Tree, paths: Iterable[str]) -> dict[str, Module]:
+        python = [path for path in paths if path.endswith(".py")]
+        return index.index(self.interpreter, self.layout, tree, python) if python else {}
+
+    def syntax(self, tree: Tree, paths: Sequence[str], names: Sequence[str]) -> Syntax:
+        users: set[str] = set()
+        if words := {re.escape(name.rpartition(".")[2]) for name in names}:
+            users = set(tree.grep(rf"\b({'|'.join(words)})\b", "*.py")) & set(self.sources)
+        return index.syntax(self.interpreter, self.layout, tree, sorted({*paths, *users}), names)
+
+    def defines(self, word: str) -> bool:
+        if any(self.layout.module(path).endswith(f".{word}") for path in self.sources):
+            return True
+        found = self.trees["base"].grep(rf"^(async def|def|class) {word}\b", "*.py")
+        return bool(set(found) & set(self.sources))
+
+    def importable(self, paths: Iterable[str]) -> list[str]:
+        def is_module(path: str) -> bool:
+            name = self.layout.module(path)
+            if not re.fullmatch(r"(?!.*__main__)[^\W\d]\w*(\.\w+)*", name):
+                return False
+            if self.roles.in_package(path):
+                return True
+            users = self.trees["head"].grep(rf"^\s*(from|import) {re.escape(name)}\b", "*.py")
+            return bool(users)
+
+        return [path for path in paths if is_module(path)]
+
+    def _changed_settings(self) -> list[str]:
+        base, head = (self.manifests[side].pytest_settings for side in SIDES)
+        return [within(self.root, name) for name in base | head if base.get(name) != head.get(name)]
+
+    def _text_doctests(self, files: Sequence[FileChange]) -> list[str]:
+        """Changed documents whose examples the project's runner collects."""
+        if "doctest" not in f"{self.manifests['base'].pytest_settings} {self.command.args}":
+            return []
+        return [
+            file.path
+            for file in files
+            if file.role is Role.DOCS
+            and file.path.endswith((".md", ".rst", ".txt"))
+            and len({index.examples_hash(self.trees[side].text(file.path)) for side in SIDES}) > 1
+        ]
+
+    def select_tests(self, files: Sequence[FileChange]) -> TestSelection:
+        own = [file for file in files if file.project == self.root]
+        found = selection.select(
+            own, self.trees["head"], self.roles, bool(self._changed_settings())
+        )
+        if found.files is None:
+            return found
+        return TestSelection(
+            (*found.files, *self._text_doctests(own)), found.untouched, found.doctests
+        )
+
+    def overlay(self, files: Sequence[FileChange], tests_of: Side) -> Overlay:
+        tests = [file.path for file in files if file.role is Role.TEST]
+        own = [file for file in files if file.role is Role.SOURCE]
+        other: Side = "head" if tests_of == "base" else "base"
+        # An example that only the other side has is blanked.
+        blanked = {
+            symbol.qualified: ""
+            for file in own
+            for symbol in selection.changed_examples(file, other)
+        }
+        examples = {
+            symbol.qualified: symbol.examples
+            for file in own
+            for symbol in selection.changed_examples(file, tests_of)
+        }
+        return Overlay(
+            paths=tuple(sorted([*tests, *self._changed_settings(), *self._text_doctests(files)])),
+            examples=blanked | examples,
+        )
+
+    def install(self, bench: Bench) -> PythonTwins:
+        pair, findings = Installation(
+            bench=bench,
+            interpreter=self.interpreter,
+            manifests=self.manifests,
+            layout=self.layout,
+            siblings=self.siblings,
+            members=self.members,
+            recipe=self.recipe,
+            needs_pytest=self.command.runner == "pytest",
+        ).run()
+        environment = ProjectEnvironment(
+            root=self.root or ".",
+            interpreter=f"CPython {self.interpreter.version}",
+            runner=self.command.runner,
+            installer=installer(),
+            packages={side: twin.dependencies.packages for side, twin in pair.items()},
+            skipped=tuple(
+                sorted({name for twin in pair.values() for name in twin.dependencies.skipped})
+            ),
+        )
+        tests = [path for path in self.all_tests if path.endswith(".py")]
+        return PythonTwins(
+            pair, self.command, self.layout, tests, self.sources, environment, findings
+        )
+
+    def as_recipe(self) -> Recipe:
+        manifest, command = self.manifests["head"], self.command
+        install = discover_install(manifest, manifest.extras, self.recipe.install)
+        if manifest.dependencies is None:  # Only a build can list its extras.
+            install = install.model_copy(update={"extras": None})
+        return Recipe(
+            root=self.root or None,
+            python=self.interpreter.minor,
+            sources=tuple(
+                posixpath.relpath(each or ".", self.root or ".") for each in self.layout.sources
+            ),
+            install=install,
+            test=Tests(runner=command.runner, args=command.args, env=dict(command.env)),
+        )

@@ -1,0 +1,134 @@
+"""Reads the probe's report as it grows. It comes out of the sandbox, so none of it is trusted."""
+
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from certus.core.evidence import Red, Trace, Why
+from certus.core.values import Value
+
+MOST_LINE_BYTES = 4 * 1024 * 1024
+MOST_REPORT_BYTES = 256 * 1024 * 1024
+
+
+class _Message(Value):
+    event: str
+    test: str = ""
+    tests: tuple[str, ...] = ()
+    official: bool = True
+    path: str = ""
+    detail: bool | int | str | None = None
+    status: Literal["passed", "failed", "skipped"] | None = None
+    seconds: float = 0
+    red: Red | None = None
+    calls: tuple[str, ...] = ()
+    failing_call: tuple[str, ...] = ()
+
+
+class Report:
+    def __init__(self, path: Path, seconds_per_test: float) -> None:
+        path.touch()
+        self._file = path.open("rb")
+        self._limit = seconds_per_test
+        self._heard = time.monotonic()
+        self.collected: dict[str, None] = {}
+        self.unofficial: list[str] = []
+        self.statuses: dict[str, str] = {}
+        self.reds: dict[str, Red] = {}
+        self.uncollected: dict[str, Red] = {}
+        self.slow: list[str] = []
+        self.running: dict[str, float] = {}
+        self.read: dict[str, bool] = {}
+        self.strays: dict[str, str] = {}
+        self.names: dict[str, bool] = {}
+        self.finished = False
+        self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self._files: dict[str, set[str]] = defaultdict(set)
+        self._calls: dict[str, _Message] = {}
+
+    def close(self) -> None:
+        self._file.close()
+
+    def catch_up(self) -> None:
+        while self._file.tell() < MOST_REPORT_BYTES and (
+            line := self._file.readline(MOST_LINE_BYTES)
+        ):
+            if not line.endswith(b"\n") and len(line) < MOST_LINE_BYTES:
+                self._file.seek(-len(line), 1)  # The rest is still being written.
+                return
+            self._heard = time.monotonic()
+            try:
+                self._take(_Message.model_validate_json(line))
+            except ValidationError:
+                continue
+
+    def overdue(self) -> list[str]:
+        now = time.monotonic()
+        return [test for test, since in self.running.items() if now - since > self._limit]
+
+    def stalled(self) -> bool:
+        """Collection and database set-up get several times a test's allowance."""
+        return bool(self.overdue()) or time.monotonic() - self._heard > self._limit * 3
+
+    def fail(self, test: str, why: Why, error: str) -> None:
+        self.statuses[test] = "failed"
+        self.reds[test] = Red(why=why, error=error)
+
+    def restart(self) -> None:
+        self.running.clear()
+        self._heard = time.monotonic()
+
+    def traces(self) -> dict[str, Trace]:
+        """By test. The empty id is what ran outside any test."""
+        blank = _Message(event="")
+        return {
+            test: Trace(
+                lines={path: tuple(sorted(lines)) for path, lines in self._lines[test].items()},
+                files=tuple(sorted(self._files[test])),
+                calls=self._calls.get(test, blank).calls,
+                failing_call=self._calls.get(test, blank).failing_call,
+            )
+            for test in sorted({*self._lines, *self._files, *self._calls})
+        }
+
+    def _take(self, message: _Message) -> None:
+        match message:
+            case _Message(event="collected"):
+                self.collected.update(dict.fromkeys(message.tests))
+                self.unofficial += () if message.official else message.tests
+            case _Message(event="started"):
+                self.running[message.test] = self._heard
+            case _Message(event="ended", status=str(status)):
+                self._ended(message, status)
+            case _Message(event="uncollected", red=Red() as red):
+                self.uncollected.setdefault(message.path, red)
+            case _Message(event="line", detail=int(line)):
+                self._lines[message.test][message.path].add(line)
+            case _Message(event="entered"):
+                self._files[message.test].add(message.path)
+            case _Message(event="read"):
+                self._files[message.test].add(message.path)
+                self.read[message.path] = self.read.get(message.path) or bool(message.detail)
+            case _Message(event="stray"):
+                self.strays[message.path] = str(message.detail)
+            case _Message(event="name"):
+                self.names[message.path] = bool(message.detail)
+            case _Message(event="finished"):
+                self.finished = True
+
+    def _ended(self, message: _Message, status: str) -> None:
+        test = message.test
+        self.running.pop(test, None)
+        if message.seconds > self._limit / 5:
+            self.slow.append(test)
+        # Two tests may share an id. The second must not hide the failure of the first.
+        if test in self.reds:
+            return
+        self.statuses[test] = status
+        if status == "failed":
+            self.reds[test] = message.red or Red(why=Why.EXCEPTION, error="no reason was given")
+        if message.calls:
+            self._calls[test] = message

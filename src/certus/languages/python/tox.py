@@ -1,0 +1,114 @@
+"""What a project's tox configuration says of its main test environment."""
+
+import configparser
+import contextlib
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+_FACTORS = re.compile(r"([\w!{},.-]+):\s+(.*)")
+_FOLDER = re.compile(r"\{(?:toxinidir|tox_root)\}/?")
+
+
+@dataclass(frozen=True)
+class Tox:
+    deps: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    commands: tuple[tuple[str, ...], ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_ini(text: str) -> configparser.ConfigParser:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    # Whatever tool owns the file will complain of it; we take what could be read.
+    with contextlib.suppress(configparser.Error):
+        parser.read_string(text)
+    return parser
+
+
+def read_tox(ini: str, table: Mapping[str, Any]) -> Tox:
+    parser = read_ini(ini or table.get("legacy_tox_ini", ""))
+    if parser.has_section("testenv"):
+        return _from_ini(parser)
+    return _from_toml(table.get("env_run_base", {}))
+
+
+def _from_ini(parser: configparser.ConfigParser) -> Tox:
+    def lines(*keys: str, section: str = "testenv", depth: int = 0) -> Iterator[str]:
+        for key in keys:
+            text = parser.get(section, key, fallback="").replace("\\\n", " ")
+            for line in map(str.strip, _FOLDER.sub("", text).splitlines()):
+                if (borrowed := re.fullmatch(r"\{\[(.+)\](\w+)\}", line)) and depth < 5:
+                    yield from lines(borrowed[2], section=borrowed[1], depth=depth + 1)
+                elif line:
+                    yield line
+
+    def plain(*keys: str) -> list[str]:
+        """Lines that hold in every environment, or in those named for tests."""
+        found = ((_FACTORS.fullmatch(line), line) for line in lines(*keys))
+        return [
+            match[2] if match else line
+            for match, line in found
+            if not match or re.search(r"(^|,)(tests?|py3?|py\{.*\}|!\w+)($|,)", match[1])
+        ]
+
+    def words(*keys: str) -> tuple[str, ...]:
+        return tuple(word for line in plain(*keys) for word in re.findall(r"[\w.-]+", line))
+
+    deps = [line for line in plain("deps") if "{" not in line]
+    # A matrix over versions of one package (`dj42: Django~=4.2`) still needs that package.
+    matrix = [
+        name[0].lower()
+        for line in lines("deps")
+        if (match := _FACTORS.fullmatch(line))
+        and (name := re.match(r"[\w.-]+(?=\s*[<>=~])", match[2]))
+    ]
+    deps += [name for name in dict.fromkeys(matrix) if matrix.count(name) > 1]
+    settings = (line.partition("=") for line in plain("setenv", "set_env") if "=" in line)
+    return Tox(
+        deps=tuple(deps),
+        extras=words("extras"),
+        groups=words("dependency_groups"),
+        commands=tuple(_split(line) for line in plain("commands")),
+        env=_literal({name.strip(): value.strip() for name, _, value in settings}),
+    )
+
+
+def _split(command: str) -> tuple[str, ...]:
+    command = re.sub(r"\{posargs(?::([^{}]*))?\}", lambda match: match[1] or "", command)
+    try:
+        return tuple(shlex.split(command))
+    except ValueError:
+        return ()
+
+
+def _from_toml(table: Mapping[str, Any]) -> Tox:
+    def strings(items: Any) -> tuple[str, ...]:
+        nested = (item.get("default", ()) if isinstance(item, dict) else [item] for item in items)
+        return tuple(
+            _FOLDER.sub("", each) for part in nested for each in part if isinstance(each, str)
+        )
+
+    return Tox(
+        deps=strings(table.get("deps", ())),
+        extras=strings(table.get("extras", ())),
+        groups=strings(table.get("dependency_groups", ())),
+        commands=tuple(
+            strings(each) for each in table.get("commands", ()) if isinstance(each, list)
+        ),
+        env=_literal(table.get("set_env", {})),
+    )
+
+
+def _literal(settings: Any) -> dict[str, str]:
+    """Variables with a fixed value, less those that steer the interpreter or the installer."""
+    return {
+        name: value
+        for name, value in (settings.items() if isinstance(settings, dict) else ())
+        if isinstance(value, str)
+        and "{" not in value
+        and re.fullmatch(r"(?!PYTHON(?!WARN)|COVERAGE|PIP_|UV_|PATH$|HOME$)\w+", name)
+    }

@@ -1,0 +1,93 @@
+"""One installed side of a project, and the throw-away copies of it in which code runs."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.host.bench import Bench
+from certus.host.folders import remove
+from certus.host.sandbox import Room
+from certus.languages.python.environments import Environment, site_packages
+from certus.languages.python.interpreters import Interpreter
+from certus.languages.python.probe import PACKAGE, PROBES
+
+_LARGEST_SCRIPT = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Twin:
+    """`folder` holds `tree`, and a `venv` with only this repository's projects in it."""
+
+    bench: Bench
+    interpreter: Interpreter
+    folder: Path
+    dependencies: Environment
+    sources: Sequence[str]
+
+    def link(self, folder: Path) -> None:
+        """Give the venv in `folder` its own tree's source first, then the shared dependencies."""
+        site = site_packages(folder / "venv", self.interpreter)
+        sources = [str(folder / "tree" / each) for each in self.sources]
+        shared = site_packages(self.dependencies.venv, self.interpreter)
+        lines = [
+            f"import sys; at = sys.path.index({str(site)!a}); sys.path[at:at] = {sources!a}",
+            f"import site; site.addsitedir({str(shared)!a})",
+            # So that code run by a test's subprocess counts as reached.
+            f"import os; os.environ.get('CERTUS_FOLLOW') and "
+            f"__import__('{PACKAGE}.tracer').tracer.running()",
+        ]
+        # Named to sort last, after the project's own .pth files.
+        (site / "zz_certus.pth").unlink(missing_ok=True)
+        (site / "zz_certus.pth").write_text("\n".join(lines) + "\n")
+
+    def add_tools(self) -> None:
+        """The probe, and the dependencies' commands, made to run on this venv's interpreter."""
+        venv = self.folder / "venv"
+        shutil.copytree(
+            PROBES,
+            site_packages(venv, self.interpreter) / PACKAGE,
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
+        for script in (self.dependencies.venv / "bin").iterdir():
+            target = venv / "bin" / script.name
+            if os.path.lexists(target) or script.is_symlink() or not script.is_file():
+                continue
+            if script.stat().st_size > _LARGEST_SCRIPT:
+                target.symlink_to(script)
+            else:
+                shutil.copy(script, target)
+
+    def room(self, folder: Path, cwd: str, env: Mapping[str, str], *shared: Path) -> Room:
+        return Room(
+            folder=folder,
+            cwd=folder / "tree" / cwd,
+            readable=[*self.interpreter.folders, self.dependencies.venv, folder / "venv"],
+            writable=[folder / "tree", *shared],
+            programs=[folder / "venv" / "bin"],
+            env={"VIRTUAL_ENV": str(folder / "venv"), **env},
+        )
+
+    @contextlib.contextmanager
+    def copy(self) -> Iterator[Path]:
+        """No run sees what another wrote, compiled files included."""
+        folder = self.bench.new_folder()
+        try:
+            fresh = shutil.ignore_patterns("__pycache__")
+            for name in ("tree", "venv"):
+                shutil.copytree(self.folder / name, folder / name, symlinks=True, ignore=fresh)
+            self._repoint(folder)
+            self.link(folder)
+            yield folder
+        finally:
+            remove(folder)
+
+    def _repoint(self, folder: Path) -> None:
+        """An editable install names the tree that it was built in."""
+        site = site_packages(folder / "venv", self.interpreter)
+        for file in [*site.glob("*.pth"), *site.glob("*.py")]:
+            if file.is_file() and not file.is_symlink():
+                content = file.read_bytes()
+                file.write_bytes(content.replace(os.fsencode(self.folder), os.fsencode(folder)))

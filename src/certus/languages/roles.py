@@ -1,0 +1,120 @@
+"""What part each file plays in a repository, told from paths alone."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from certus.core.model import Role
+
+TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests\.py")
+_TEST_SUPPORT = re.compile(r"conftest\.py|run_?tests\.py")
+_FOREIGN_TEST = re.compile(r".*[._](test|spec)\.[cm]?[jt]sx?|.*_test\.go")
+_TEST_FOLDER = re.compile(r"(\w+_)?tests|__tests__|test_?data")
+# Inside a package these are often the product's helpers for its users' tests.
+_MAYBE_TEST_FOLDER = re.compile(r"test|testing|specs?")
+_DOCS_FOLDER = re.compile(
+    r"docs?|documentation|examples?|samples|benchmarks?|changelog(\.d)?|changes|news(fragments)?"
+    r"|release_?notes|\.changeset",
+    re.IGNORECASE,
+)
+_DOCS_FILE = re.compile(
+    r"(readme|change(s|log)|history|news|licen[cs]e|copying|notice|authors|contribut\w+|todo"
+    r"|security|code_of_conduct|citation|thanks|credits)([.-]((?!py$)[\w-]+))*",
+    re.IGNORECASE,
+)
+_PROSE = {".md", ".rst", ".adoc"}
+_TEMPLATE_FOLDER = re.compile(r"templates?|prompts?|static|assets|data|locales?|resources")
+_CONFIG_FILE = re.compile(
+    r"\..*|(.*[_.-])?(requirements|constraints)([_.-].*)?\.(txt|in)|MANIFEST\.in|py\.typed"
+    r"|(GNU)?[Mm]akefile|[Jj]ustfile|Dockerfile.*|Procfile|Pipfile|CODEOWNERS|Jenkinsfile"
+    r"|.*\.(lock|cfg|ini|conf|env|tf|nix|sh|bat|ps1)|package(-lock)?\.json|runtime\.txt"
+    r"|(.*[_.-])?(settings|config)([_.-].*)?\.(json|ya?ml|toml)"
+)
+# Installing the project or starting its runner reads these.
+READ_BY_INSTALL = re.compile(
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|tox\.(ini|toml)|\.?pytest\.(ini|toml)|MANIFEST\.in"
+    r"|(uv|poetry|pdm|Pipfile)\.lock|Pipfile|[^/]*requirements[^/]*(/[^/]+)?\.(txt|in))"
+)
+_BUILD_SCRIPT = re.compile(r"(setup|noxfile|fabfile|dodo|hatch_build|versioneer)\.py")
+_SETTINGS = {".toml", ".yaml", ".yml"}
+_FOREIGN = {
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f", ".f90", ".rs", ".go"),
+    *(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
+    *(".java", ".kt", ".scala", ".cs", ".swift", ".rb", ".php", ".pl", ".lua", ".r", ".jl"),
+    *(".ex", ".exs", ".erl", ".hs", ".ml", ".zig", ".dart", ".ipynb", ".so", ".pyd", ".pyc"),
+}
+
+
+class Roles:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._packages: set[str] = set()
+        self._holds_tests: set[str] = set()
+        self._above_tests: set[str] = set()
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            if name == "__init__.py":
+                self._packages.add(folder)
+            elif TEST_FILE.fullmatch(name) or _FOREIGN_TEST.fullmatch(name):
+                self._holds_tests.add(folder)
+                self._above_tests.update(map(str, PurePosixPath(path).parents))
+        self._folders: dict[str, tuple[Role | None, bool]] = {"": (None, False)}
+
+    def in_package(self, path: str) -> bool:
+        return self._folder(path.rpartition("/")[0])[1]
+
+    def folder_role(self, folder: str) -> Role | None:
+        return self._folder(folder)[0]
+
+    def _folder(self, folder: str) -> tuple[Role | None, bool]:
+        """The role that a folder gives to all in it, and whether it is in a package."""
+        if folder not in self._folders:
+            parent, _, name = folder.rpartition("/")
+            role, in_package = self._folder(parent)
+            is_package = folder in self._packages
+            tested = self._holds_tests if in_package else self._above_tests
+            if role:
+                pass
+            elif _TEST_FOLDER.fullmatch(name) or (
+                _MAYBE_TEST_FOLDER.fullmatch(name) and folder in tested
+            ):
+                role = Role.TEST
+            elif _DOCS_FOLDER.fullmatch(name) and not in_package and not (is_package and parent):
+                # `news/` may as well be a Django app as a folder of release notes.
+                role = (
+                    None
+                    if is_package and not name.startswith(("doc", "ex", "bench"))
+                    else Role.DOCS
+                )
+            elif name.startswith(".") or (name == "requirements" and not is_package):
+                role = Role.CONFIG
+            self._folders[folder] = role, in_package or is_package
+        return self._folders[folder]
+
+    def of(self, path: str) -> Role:
+        folder, _, name = path.rpartition("/")
+        suffix = PurePosixPath(name).suffix.lower()
+        role, in_package = self._folder(folder)
+        if "\\x" in path:  # Its name is not UTF-8, and we could not give it to a runner.
+            return Role.FOREIGN
+        if role is not Role.CONFIG and (
+            TEST_FILE.fullmatch(name)
+            or _TEST_SUPPORT.fullmatch(name)
+            or _FOREIGN_TEST.fullmatch(name)
+        ):
+            return Role.TEST
+        if suffix == ".txt" and _CONFIG_FILE.fullmatch(name):
+            return Role.CONFIG
+        if role:
+            return Role.DOCS if role is Role.CONFIG and suffix in _PROSE else role
+        if suffix == ".py":
+            return Role.CONFIG if _BUILD_SCRIPT.fullmatch(name) and not in_package else Role.SOURCE
+        if suffix in _FOREIGN:
+            return Role.FOREIGN
+        if _CONFIG_FILE.fullmatch(name):
+            return Role.CONFIG
+        shipped = in_package or any(map(_TEMPLATE_FOLDER.fullmatch, folder.split("/")))
+        is_docs = _DOCS_FILE.fullmatch(name) and (suffix in _PROSE or not shipped)
+        # A stub file describes code and never runs.
+        if is_docs or suffix == ".pyi" or (suffix in _PROSE and not shipped):
+            return Role.DOCS
+        return Role.CONFIG if suffix in _SETTINGS and not shipped else Role.DATA

@@ -1,0 +1,148 @@
+"""A pytest plugin, loaded by name so that parallel workers load it too.
+
+PYTEST_DONT_REWRITE: it is imported before pytest starts, and must cause no warning.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import stubs
+from .recorder import Recorder, report_strays, swap_examples
+from .session import current
+
+session = current()
+recorder = Recorder(session)
+_ids: dict[str, str] = {}
+_errors: dict[str, tuple[BaseException, list[str]]] = {}
+# With workers, the first process only relays their reports.
+_state = {"relaying": False}
+Wrapper = Generator[None, Any, None]
+
+swap_examples(session)
+
+
+def _path(node: Any) -> str:
+    return session.relative(str(getattr(node, "path", None) or node.fspath)) or ""
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Wrapper:
+    """Switch off what stops a run early or judges it as a whole. Other options stay."""
+    known = early_config.known_args_namespace
+    if hasattr(known, "no_cov"):
+        known.no_cov = True
+        args.append("--no-cov")
+    if hasattr(known, "numprocesses") and not session.request["parallel"]:
+        args += ["--numprocesses=0", "--dist=no"]
+    if hasattr(known, "randomly_seed"):
+        args.append(f"--randomly-seed={os.environ['PYTHONHASHSEED']}")
+    args += ["--maxfail=0", "--continue-on-collection-errors", "--tb=no"]
+    with stubs.standing_in(session):
+        outcome = yield
+    if outcome.excinfo:
+        recorder.uncollected("", outcome.excinfo[1])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    config.option.stepwise = config.option.usepdb = False
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionstart(session: Any) -> None:
+    _state["relaying"] = session.config.pluginmanager.has_plugin("dsession")
+
+
+def _is_unwanted(location: object) -> bool | None:
+    path = session.relative(str(location))
+    if recorder.files is None or path is None or path.endswith("__init__.py"):
+        return None
+    wanted = any(each == path or each.startswith(path + "/") for each in recorder.files)
+    return None if wanted else True
+
+
+def _ignore_by_path(collection_path: object) -> bool | None:
+    return _is_unwanted(collection_path)
+
+
+def _ignore_before_pytest_7(path: object) -> bool | None:
+    return _is_unwanted(path)
+
+
+pytest_ignore_collect = (
+    _ignore_by_path if hasattr(pytest, "version_tuple") else _ignore_before_pytest_7
+)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection() -> Wrapper:
+    with stubs.standing_in(session):
+        yield
+
+
+def pytest_exception_interact(node: Any, call: Any, report: Any) -> None:
+    if report.when == "collect" and call.excinfo:
+        recorder.uncollected(_path(node), call.excinfo.value)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(items: list[Any]) -> Wrapper:
+    yield
+    for item in items:
+        _ids[item.nodeid] = session.clean(f"{_path(item)}::{item.nodeid.partition('::')[2]}")
+    items[:] = [item for item in items if recorder.wants(_ids[item.nodeid])]
+    if os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0":
+        recorder.collected([_ids[item.nodeid] for item in items])
+    if session.request["list_only"]:
+        items.clear()
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    if not _state["relaying"]:
+        _errors.clear()
+        recorder.begin(_ids.get(nodeid, nodeid))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(call: Any) -> Wrapper:
+    last = recorder.tracer.latest_call()
+    yield
+    # Read afterwards: only then does a unittest case's failure show here.
+    if call.excinfo:
+        _errors[call.when] = call.excinfo.value, last
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    if _state["relaying"]:
+        return
+    if report.failed:
+        # With no exception, as when a strict expected failure passes.
+        error, last = _errors.get(report.when) or (AssertionError(str(report.longrepr)), [])
+        recorder.failed(error, report.when, last)
+    elif hasattr(report, "context"):
+        return  # A subtest that passes or skips says nothing about its test.
+    elif report.skipped:
+        recorder.skipped()
+    elif report.passed and report.when == "call":
+        recorder.passed()
+
+
+def pytest_runtest_logfinish() -> None:
+    if not _state["relaying"]:
+        recorder.end()
+
+
+def pytest_sessionfinish() -> None:
+    report_strays(session)
+
+
+def run(args: list[str]) -> bool:
+    """Whether the session ran to its end."""
+    codes = pytest.ExitCode
+    code = pytest.main(["-p", __name__, *args])
+    return code in (codes.OK, codes.TESTS_FAILED, codes.NO_TESTS_COLLECTED)

@@ -1,0 +1,107 @@
+"""What every test runner's driver shares: which tests to run, and how to report them."""
+
+from __future__ import annotations
+
+import doctest
+import os
+import sys
+import time
+from typing import Any
+
+from . import stubs
+from .reds import explain
+from .session import Session
+from .tracer import running
+
+_now = time.monotonic
+
+
+class Recorder:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.tracer = running()
+        request = session.request
+        self.files = None if request["only_files"] is None else frozenset(request["only_files"])
+        self._only = None if request["only"] is None else frozenset(request["only"])
+        self._skip = frozenset(request["skip"])
+        self.seen: set[str] = set()
+        self._started = 0.0
+        self._outcome: dict[str, Any] = {}
+
+    def wants(self, test: str) -> bool:
+        path, _, name = test.partition("::")
+        function = f"{path}::{name.partition('[')[0]}"
+        self.seen.add(function)
+        return (
+            (self.files is None or path in self.files)
+            and (self._only is None or function in self._only)
+            and function not in self._skip
+            and test not in self._skip
+        )
+
+    def collected(self, tests: list[str], official: bool = True) -> None:
+        for start in range(0, len(tests), 500):
+            self.session.say("collected", tests=tests[start : start + 500], official=official)
+
+    def uncollected(self, path: str, error: BaseException) -> None:
+        if self.files is None or any(_holds(path, each) for each in self.files):
+            self.session.say("uncollected", path=path, red=explain(self.session, error, "collect"))
+
+    def begin(self, test: str) -> None:
+        self.session.say("started", test=test)
+        self.session.begin(test)
+        self.tracer.begin()
+        stubs.touched.clear()
+        self._started, self._outcome = _now(), {"status": None}
+
+    def passed(self) -> None:
+        self._outcome["status"] = self._outcome["status"] or "passed"
+
+    def skipped(self) -> None:
+        if self._outcome["status"] != "failed":
+            self._outcome["status"] = "skipped"
+
+    def failed(
+        self, error: BaseException, phase: str = "call", last: list[str] | None = None
+    ) -> None:
+        if self._outcome["status"] != "failed":
+            call = self.tracer.latest_call() if last is None else last
+            red = explain(self.session, error, phase)
+            self._outcome = {"status": "failed", "red": red, "failing_call": call}
+
+    def end(self) -> None:
+        test, calls = self.session.test, list(self.tracer.calls)
+        self.session.begin("")
+        if self._outcome["status"]:
+            seconds = _now() - self._started
+            self.session.say("ended", test=test, seconds=seconds, calls=calls, **self._outcome)
+
+
+def _holds(folder: str, path: str) -> bool:
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def report_strays(session: Session) -> None:
+    """Prove that each changed module came from this twin, and not from an installed copy."""
+    for name in session.request["modules"]:
+        origin = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        if origin and session.relative(os.path.realpath(origin)) is None:
+            # A script that shares its name with a standard module is not what was imported.
+            standard = origin.startswith(os.path.dirname(os.__file__)) and "-packages" not in origin
+            if not standard:
+                session.say("stray", path=name, detail=session.clean(origin))
+
+
+def swap_examples(session: Session) -> None:
+    """Doctests live in the source, so the other side's tests must be put in by name."""
+    examples = session.request["examples"]
+    finder: Any = doctest.DocTestFinder
+    own = finder._get_test
+
+    def get_test(self: Any, obj: object, name: str, module: Any, globs: Any, *rest: Any) -> Any:
+        if name not in examples:
+            return own(self, obj, name, module, globs, *rest)
+        return self._parser.get_doctest(examples[name], globs, name, module.__file__, 0)
+
+    if examples:
+        finder._get_test = get_test

@@ -1,0 +1,86 @@
+"""One process's share of a job: the request, what kind of code a frame is, and the report."""
+
+from __future__ import annotations
+
+import json
+import os
+from types import FrameType
+from typing import Any
+
+REQUEST, CURRENT_TEST = "CERTUS_REQUEST", "CERTUS_TEST"
+PRODUCT, TEST, OTHER = "product", "test", "other"
+MOST_TEXT = 400
+
+# Taken now, so that a test which mocks them cannot silence or slow the report.
+_write, _encode, _normalise = os.write, json.JSONEncoder().encode, os.path.normpath
+
+
+class Session:
+    def __init__(self) -> None:
+        with open(os.environ[REQUEST], encoding="utf-8") as file:
+            self.request: dict[str, Any] = json.load(file)
+        self.tree: str = self.request["tree"]
+        self.cwd = os.getcwd()
+        self.test = ""
+        self._test_paths = frozenset(self.request["test_paths"])
+        self._kinds: dict[str, tuple[str, str]] = {}
+        # Appended to, a line at a time, so that workers and subprocesses can share it.
+        self._report = os.open(self.request["report"], os.O_WRONLY | os.O_APPEND)
+
+    def say(self, event: str, **fields: object) -> None:
+        line = _encode({"event": event, **fields}).encode() + b"\n"
+        try:
+            _write(self._report, line)
+        except OSError:  # A test closed every descriptor.
+            self._report = os.open(self.request["report"], os.O_WRONLY | os.O_APPEND)
+            _write(self._report, line)
+
+    def begin(self, test: str) -> None:
+        self.test = test
+        if self.request["trace"]:
+            os.environ[CURRENT_TEST] = test[:4096].replace("\0", "")
+
+    def relative(self, filename: str) -> str | None:
+        """The path from the root of the twin, for a file that is in it."""
+        path = _normalise(filename if filename.startswith("/") else f"{self.cwd}/{filename}")
+        return path[len(self.tree) + 1 :] if path.startswith(self.tree + "/") else None
+
+    def place(self, filename: str) -> tuple[str, str]:
+        """Whose code a file is, and its path in the twin."""
+        found = self._kinds.get(filename)
+        if found is None:
+            path = None if filename.startswith("<") else self.relative(filename)
+            if path is None:
+                found = (TEST if filename.startswith("<doctest") else OTHER), ""
+            else:
+                found = (TEST if path in self._test_paths else PRODUCT), path
+            self._kinds[filename] = found
+        return found
+
+    def kind(self, frame: FrameType) -> str:
+        return self.place(frame.f_code.co_filename)[0]
+
+    def nearest(self, frame: FrameType | None) -> str:
+        """Whose code, of the project's, is nearest to this frame on the stack."""
+        while frame is not None:
+            if (kind := self.kind(frame)) != OTHER:
+                return kind
+            frame = frame.f_back
+        return OTHER
+
+    def clean(self, text: str) -> str:
+        """Text as it would read on the other twin too."""
+        text = text.replace(self.tree + "/", "").replace(self.request["folder"], "<twin>")
+        return text.encode("utf-8", "backslashreplace").decode()
+
+    def brief(self, text: str) -> str:
+        return self.clean(" ".join(text.split()))[:MOST_TEXT]
+
+
+_current: list[Session] = []
+
+
+def current() -> Session:
+    if not _current:
+        _current.append(Session())
+    return _current[0]

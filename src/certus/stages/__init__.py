@@ -1,0 +1,1 @@
+"""The eight stages. Each takes frozen values and returns frozen values."""

@@ -1,0 +1,98 @@
+"""Analyze: the change's graph and class, and the tests that it alters."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from certus.core.claim import ChangeClass, Classification, Finding
+from certus.core.errors import UsageError
+from certus.core.intent import Declaration
+from certus.core.model import Role, TestSelection
+from certus.core.values import listed
+from certus.stages import reconcile
+from certus.stages.classify import Facts, classify, classify_groups
+from certus.stages.graph import Graph, Group
+from certus.stages.index import Index
+from certus.stages.trigger import Trigger
+
+_WITHOUT_CODE = (ChangeClass.TESTS_OR_DOCS, ChangeClass.CONFIG)
+_BY_GROUP = (ChangeClass.FEATURE, ChangeClass.FIX, ChangeClass.REFACTOR)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    index: Index
+    facts: Facts
+    selections: dict[str, TestSelection]
+    fixes: tuple[Declaration, ...]
+    absent: tuple[tuple[Declaration, str], ...]
+    # One for each group of the graph.
+    rulings: tuple[Classification, ...]
+    corrected: ChangeClass | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def graph(self) -> Graph:
+        return self.facts.graph
+
+    @property
+    def classification(self) -> Classification:
+        if self.corrected:
+            return _corrected(self.corrected)
+        return classify(self.facts, self.rulings)
+
+    def as_refactors(self, groups: Collection[Group], why: str) -> "Analysis":
+        """Execution has shown that these groups are not what the change's tests are about."""
+        ruling = Classification(change_class=ChangeClass.REFACTOR, rule=why, confidence="medium")
+        pairs = zip(self.graph.groups, self.rulings, strict=True)
+        names = listed(name for group in groups for name in group.names)
+        note = Finding(
+            kind="planned-again", subject=names, message=f"is taken as a refactor: {why}"
+        )
+        return replace(
+            self,
+            rulings=tuple(ruling if group in groups else old for group, old in pairs),
+            findings=(*self.findings, note),
+        )
+
+
+def _corrected(change_class: ChangeClass) -> Classification:
+    return Classification(change_class=change_class, rule="given with --class", confidence="high")
+
+
+def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> Analysis:
+    graph, intent = Graph(index.files), trigger.intent
+    if corrected in _WITHOUT_CODE:
+        _refuse_to_hide_code(graph, index, corrected)
+    selections = {
+        root: project.select_tests(index.files) for root, project in index.projects.items()
+    }
+    fixes = reconcile.product_fixes(intent, graph, index)
+    facts = Facts(graph, intent, [root for root, found in selections.items() if found], bool(fixes))
+    rulings = classify_groups(facts)
+    if corrected and corrected in _BY_GROUP:
+        # A migration must be proved as one, whatever the rest is called.
+        rulings = [
+            each if each.change_class is ChangeClass.MIGRATION else _corrected(corrected)
+            for each in rulings
+        ]
+    return Analysis(
+        index=index,
+        facts=facts,
+        selections=selections,
+        fixes=tuple(fixes),
+        absent=tuple(reconcile.absent(intent, graph, index, trigger.trees["head"])),
+        rulings=tuple(rulings),
+        corrected=corrected,
+        findings=tuple(reconcile.mismatches(intent, graph, index)),
+    )
+
+
+def _refuse_to_hide_code(graph: Graph, index: Index, corrected: ChangeClass | None) -> None:
+    paths = {each.symbol.path for group in graph.groups for each in group.changes}
+    paths |= {file.path for file in index.having(Role.DATA, Role.FOREIGN)}
+    if paths:
+        raise UsageError(
+            f"--class {corrected} is for changes with no product code, and this one changes "
+            f"{listed(sorted(paths))}",
+            "leave --class out, or give A, D or E",
+        )

@@ -1,0 +1,236 @@
+"""The claims that a change makes, whatever its author wrote down."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from certus.core.claim import ChangeClass, Claim, ClaimKind
+from certus.core.coverage import Span
+from certus.core.model import Role
+from certus.core.values import listed
+from certus.languages.roles import READ_BY_INSTALL
+from certus.stages.analyze import Analysis
+from certus.stages.classify import spans_of
+from certus.stages.graph import Gone, Group
+
+
+@dataclass(frozen=True)
+class Obligation:
+    """A claim, with the part of the change that it is about."""
+
+    claim: Claim
+    project: str = ""
+    group: Group | None = None
+    spans: tuple[Span, ...] = ()
+    paths: tuple[str, ...] = ()
+    # The statements whose coverage it reports.
+    covers: tuple[Span, ...] = ()
+    names: tuple[str, ...] = ()
+    # Whether red for want of a name supports it.
+    new: bool = False
+    # Why it cannot hold, where the diff alone shows that.
+    objection: str | None = None
+
+
+def _claim(kind: ClaimKind, subject: str, statement: str) -> Claim:
+    return Claim(id=kind.value, kind=kind, subject=subject, statement=statement)
+
+
+def derive(analysis: Analysis) -> list[Obligation]:
+    found = [*_of_code(analysis), *_of_other_files(analysis), *_of_every_change(analysis)]
+    totals, seen = Counter(each.claim.id for each in found), Counter[str]()
+    numbered = []
+    for each in found:
+        seen[kind := each.claim.id] += 1
+        id = f"{kind}-{seen[kind]}" if totals[kind] > 1 else kind
+        numbered.append(replace(each, claim=each.claim.model_copy(update={"id": id})))
+    return numbered
+
+
+def _of_code(analysis: Analysis) -> Iterator[Obligation]:
+    groups = analysis.graph.groups
+    found = [
+        obligation
+        for group, ruling in zip(groups, analysis.rulings, strict=True)
+        for obligation in _of_group(analysis, group, ruling.change_class)
+    ]
+    yield from found
+    # A class picks the strategy and never hides a claim.
+    wants_fix = analysis.fixes or (analysis.corrected is ChangeClass.FIX and not found)
+    if wants_fix and not any(each.claim.kind is ClaimKind.FIX for each in found):
+        if groups:
+            changes = tuple(change for group in groups for change in group.changes)
+            yield _fix(analysis, Group(groups[0].project, changes, groups[0].files))
+        else:
+            objection = "no product code that certus can run has changed"
+            yield Obligation(
+                _claim(ClaimKind.DECLARED, "the intent", _fixed(analysis)), objection=objection
+            )
+    for declaration, objection in analysis.absent:
+        yield Obligation(
+            _claim(ClaimKind.DECLARED, "the intent", declaration.text), objection=objection
+        )
+    unsaid = [
+        gone for gone in analysis.graph.gone if gone.public and not analysis.facts.is_declared(gone)
+    ]
+    for project, names in _by_project(analysis, unsaid).items():
+        claim = _claim(ClaimKind.INTERFACE, listed(names), "no public name or parameter is lost")
+        yield Obligation(claim, project, names=names)
+    kind = _ASKED_FOR.get(analysis.corrected)
+    if kind and not any(each.claim.kind is kind for each in found):
+        yield Obligation(_claim(kind, "the change", _STATEMENTS[kind]))
+
+
+_ASKED_FOR: dict[ChangeClass | None, ClaimKind] = {
+    ChangeClass.PARTIAL: ClaimKind.PARTIAL,
+    ChangeClass.COMPLETION: ClaimKind.COMPLETION,
+    ChangeClass.MIGRATION: ClaimKind.MIGRATION,
+}
+_STATEMENTS = {
+    ClaimKind.PARTIAL: "new code that nothing reaches yet works",
+    ClaimKind.COMPLETION: "the debt that it makes due is paid",
+    ClaimKind.MIGRATION: "the migration keeps the stored data",
+    ClaimKind.REFACTOR: "behaviour is unchanged",
+}
+
+
+def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> Iterator[Obligation]:
+    def unplanned(kind: ClaimKind) -> Obligation:
+        return Obligation(
+            _claim(kind, listed(group.names), _STATEMENTS[kind]), group.project, group
+        )
+
+    if change_class in _ASKED_FOR:
+        yield unplanned(_ASKED_FOR[change_class])
+        return
+    project = _tested_from(analysis, group)
+    novelties = analysis.facts.novelties(group)
+    rest = [s for s in group.spans if not any(s in spans_of(n.change, group) for n in novelties)]
+    for novelty in novelties:
+        spans = spans_of(novelty.change, group)
+        called = [span for span in spans if not span.on_import]
+        claim = _claim(ClaimKind.FEATURE, novelty.name, "it is new, and does what its tests say")
+        # The first also answers for the rest of the group, which was changed to serve it.
+        covers = [*spans, *(rest if novelty is novelties[0] else ())]
+        yield Obligation(
+            claim, project, group, tuple(called or spans), covers=tuple(covers), new=True
+        )
+    removals = analysis.facts.removals(group)
+    if removals:
+        names = tuple(gone.name for gone in removals)
+        claim = _claim(ClaimKind.REMOVAL, listed(names), "it is removed, with no reference left")
+        yield Obligation(claim, group.project, group, names=names)
+
+    if change_class is ChangeClass.REFACTOR:
+        yield unplanned(ClaimKind.REFACTOR)
+    elif analysis.fixes:
+        # Beside a feature, the fix belongs to whichever group changes old code.
+        if not novelties or any(
+            each.kind == "modified" and not each.new_parameters for each in group.main
+        ):
+            yield _fix(analysis, group)
+    elif not novelties and not (removals and _only_removes(group, removals)):
+        if change_class is ChangeClass.FIX:
+            yield _fix(analysis, group)
+        else:
+            claim = _claim(ClaimKind.FEATURE, listed(group.names), "its change serves the feature")
+            new = any(map(analysis.facts.novelties, analysis.graph.groups))
+            yield Obligation(claim, project, group, group.spans, covers=group.spans, new=new)
+
+
+def _only_removes(group: Group, removals: Sequence[Gone]) -> bool:
+    """Whether all that is left of the group is code which used what has gone."""
+    words = {gone.word for gone in removals}
+    return all(
+        each.kind == "removed"
+        or (each.base and words & {*each.base.mentions, *each.base.parameters})
+        for each in group.main
+    )
+
+
+def _fixed(analysis: Analysis) -> str:
+    return (
+        "; ".join(each.text for each in analysis.fixes[:3])
+        or "its behaviour changes as its tests say"
+    )
+
+
+def _fix(analysis: Analysis, group: Group) -> Obligation:
+    claim = _claim(ClaimKind.FIX, listed(group.names), _fixed(analysis))
+    return Obligation(
+        claim, _tested_from(analysis, group), group, group.spans, group.files, group.spans
+    )
+
+
+def _tested_from(analysis: Analysis, group: Group) -> str:
+    """A library's fix may come with a test in the project that uses it."""
+    projects, tested = analysis.index.projects, analysis.facts.tested
+    if group.project in tested or group.project not in projects:
+        return group.project
+    return next(
+        (root for root in tested if projects[root].uses(projects[group.project])), group.project
+    )
+
+
+def _by_project(analysis: Analysis, gone: Sequence[Gone]) -> dict[str, tuple[str, ...]]:
+    owners = {file.path: file.project or "" for file in analysis.index.files}
+    roots = dict.fromkeys(owners[each.symbol.path] for each in gone)
+    return {root: tuple(g.name for g in gone if owners[g.symbol.path] == root) for root in roots}
+
+
+def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:
+    index = analysis.index
+    if foreign := [file.path for file in index.having(Role.FOREIGN)]:
+        yield Obligation(
+            _claim(ClaimKind.FOREIGN, listed(foreign), "this source does what is intended")
+        )
+    if analysis.graph.groups or foreign:
+        return
+    if analysis.graph.changes or index.having(Role.CONFIG):
+        paths = [
+            file.path
+            for file in index.files
+            if file.role is Role.CONFIG or (file.role is Role.SOURCE and file.code_changed)
+        ]
+        yield Obligation(_claim(ClaimKind.CONFIG, listed(paths), "the new configuration is sound"))
+        return
+    tests = [file.path for file in index.having(Role.TEST) if file.code_changed]
+    for selection in analysis.selections.values():
+        tests += selection.files or ()
+    if tests:
+        subject = listed(dict.fromkeys(tests))
+        yield Obligation(_claim(ClaimKind.TESTS, subject, "the tests check what they name"))
+        return
+    for project in dict.fromkeys(file.project for file in index.files):
+        own = [file for file in index.files if file.project == project]
+        claim = _claim(ClaimKind.DOCS, listed(f.path for f in own), "only documentation changed")
+        yield Obligation(claim, project or "", paths=tuple(f.path for f in own if f.head))
+
+
+def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
+    index = analysis.index
+    for root, project in index.projects.items():
+        subject = root or "the project"
+        # Without tests, documentation still stands on its syntax. Code does not.
+        if project.has_tests or analysis.graph.groups:
+            statement = "BASE's tests still pass on HEAD's source"
+            yield Obligation(_claim(ClaimKind.NOTHING_ELSE_BROKE, subject, statement), root)
+        if analysis.selections[root]:
+            statement = "the tests that the change adds or edits pass"
+            yield Obligation(_claim(ClaimKind.NEW_TESTS, subject, statement), root)
+        sources = [
+            f.path
+            for f in index.having(Role.SOURCE)
+            if f.project == root and f.on_head and f.code_changed
+        ]
+        if sources:
+            claim = _claim(ClaimKind.BOOTS, listed(sources), "the changed modules load")
+            yield Obligation(claim, root, paths=tuple(sources))
+    others = [
+        f for f in index.having(Role.DATA, Role.CONFIG) if not READ_BY_INSTALL.fullmatch(f.path)
+    ]
+    for owner in dict.fromkeys(file.project or "" for file in others):
+        paths = tuple(file.path for file in others if (file.project or "") == owner)
+        yield Obligation(
+            _claim(ClaimKind.FILES, listed(paths), "a run read each of these"), owner, paths=paths
+        )

@@ -1,0 +1,160 @@
+"""The ordered rules that give a change its class. The first that matches wins."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from certus.core.claim import ChangeClass, Classification, Confidence
+from certus.core.coverage import Span
+from certus.core.intent import Intent
+from certus.core.model import FileChange, Role, SymbolChange
+from certus.core.values import listed
+from certus.stages.graph import Gone, Graph, Group
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """A new public name, parameter or attribute."""
+
+    name: str
+    change: SymbolChange
+
+
+@dataclass(frozen=True)
+class Facts:
+    graph: Graph
+    intent: Intent
+    # The projects whose tests the change alters.
+    tested: Collection[str]
+    declares_fix: bool
+
+    def is_declared(self, gone: Gone) -> bool:
+        symbol = gone.symbol
+        module = (
+            symbol.module.rpartition(".")[2] if symbol.module in self.graph.gone_modules else ""
+        )
+        return self.intent.removes(gone.word, module)
+
+    def removals(self, group: Group) -> list[Gone]:
+        own = {each.base.qualified for each in group.changes if each.base}
+        return [
+            gone
+            for gone in self.graph.gone
+            if gone.symbol.qualified in own
+            and (gone.public or gone.symbol.kind != "import")
+            and self.is_declared(gone)
+        ]
+
+    def novelties(self, group: Group) -> list[Novelty]:
+        """The best kind that the group has: things to call, else things to look at."""
+        calls, others = [], []
+        for each in group.main:
+            new = each.head
+            if not (new and new.public):
+                continue
+            renamed = each.kind == "moved" and each.base and each.base.name != new.name
+            if each.kind == "added" or renamed:
+                runs = any(not span.on_import for span in spans_of(each, group))
+                if runs and not new.short.startswith("__"):
+                    calls.append(Novelty(new.qualified, each))
+                elif not self.declares_fix and (
+                    runs or self.intent.of("feature") or new.kind == "class"
+                ):
+                    others.append(Novelty(new.qualified, each))
+            elif each.base:
+                fresh = [name for name in each.new_parameters if not name.startswith("_")]
+                calls += [Novelty(f"{new.qualified}({name})", each) for name in fresh]
+                if self.intent.of("feature") and not self.declares_fix:
+                    owner = new.qualified.rpartition(".")[0]
+                    fresh = sorted(new.attributes - each.base.attributes)
+                    others += [Novelty(f"{owner}.{name}", each) for name in fresh if name[0] != "_"]
+        return calls or others
+
+
+def spans_of(change: SymbolChange, group: Group) -> list[Span]:
+    """Of a symbol and, for a class, of its members."""
+    inside = change.symbol.qualified + "."
+    members = [each for each in group.changes if each.symbol.qualified.startswith(inside)]
+    return [span for each in [change, *members] for span in each.spans]
+
+
+def _ruling(change_class: ChangeClass, rule: str, confidence: Confidence) -> Classification:
+    return Classification(change_class=change_class, rule=rule, confidence=confidence)
+
+
+def classify(facts: Facts, rulings: Sequence[Classification]) -> Classification:
+    """`rulings` are those of the change's groups, each taken alone."""
+    classes = sorted({each.change_class for each in rulings})
+    if len(classes) > 1:
+        rule = f"its unrelated parts are of classes {' and '.join(classes)}"
+        return _ruling(ChangeClass.MIXED, rule, "medium")
+    if rulings:
+        return rulings[0]
+    files = facts.graph.files
+    if any(file.role is Role.FOREIGN for file in files):
+        if facts.declares_fix:
+            return _ruling(ChangeClass.FIX, "a fix is declared", "medium")
+        return _ruling(ChangeClass.REFACTOR, "source changed that certus cannot read", "low")
+    if facts.graph.changes or any(file.role is Role.CONFIG for file in files):
+        rule = "only dependencies, configuration or the version changed"
+        return _ruling(ChangeClass.CONFIG, rule, "high")
+    return _ruling(
+        ChangeClass.TESTS_OR_DOCS, "only tests, documentation or comments changed", "high"
+    )
+
+
+def classify_groups(facts: Facts) -> list[Classification]:
+    groups = facts.graph.groups
+    has_feature = any(map(facts.novelties, groups))
+    return [next(_rules(facts, group, has_feature)) for group in groups]
+
+
+def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classification]:
+    intent, tested = facts.intent, bool(facts.tested)
+    migrations = _migrations(facts.graph.files, group)
+    removals = facts.removals(group)
+    novelties = facts.novelties(group)
+
+    if "rewrites" in migrations:
+        yield _ruling(ChangeClass.MIGRATION, "a migration rewrites or drops stored data", "high")
+    if novelties and not (removals and all(each.change.kind != "added" for each in novelties)):
+        rule = f"{listed(each.name for each in novelties)} is new and public"
+        yield _ruling(ChangeClass.FEATURE, rule, "medium" if facts.declares_fix else "high")
+    if _only_adds(group) and not facts.declares_fix and not (has_feature and migrations):
+        yield _ruling(ChangeClass.PARTIAL, "it adds code that no public name reaches", "medium")
+    if removals:
+        yield _ruling(
+            ChangeClass.FIX,
+            f"the removal of {listed(dict.fromkeys(g.word for g in removals))} is declared",
+            "high",
+        )
+    words = {each.symbol.short for each in group.main}
+    named_by_fix = any(words & each.words for each in intent.of("fix"))
+    if not named_by_fix and any(words & each.words for each in intent.of("refactor")):
+        yield _ruling(ChangeClass.REFACTOR, "a refactor is declared", "high")
+    if facts.declares_fix:
+        yield _ruling(ChangeClass.FIX, "a fix is declared", "high" if tested else "medium")
+    if has_feature:
+        yield _ruling(ChangeClass.FEATURE, "it changes code for the new feature's sake", "medium")
+    if intent.of("refactor") and not intent.of("change") and not intent.of("feature"):
+        yield _ruling(ChangeClass.REFACTOR, "a refactor is declared", "high")
+    if tested:
+        hinted = intent.of("change") or intent.of("feature") or intent.of("removal")
+        yield _ruling(
+            ChangeClass.FIX, "code and its tests changed together", "medium" if hinted else "low"
+        )
+    yield _ruling(
+        ChangeClass.REFACTOR, "code changed, with no fix declared and no test changed", "low"
+    )
+
+
+def _migrations(files: Sequence[FileChange], group: Group) -> set[str]:
+    paths = {each.symbol.path for each in group.changes}
+    return {f.head.migration for f in files if f.path in paths and f.head and f.head.migration}
+
+
+def _only_adds(group: Group) -> bool:
+    """A new member of an old class, or a new special name, may alter what is already there."""
+    return any(each.symbol.kind in ("function", "class") for each in group.main) and all(
+        each.kind == "added" and not each.symbol.owner and not each.symbol.name.startswith("__")
+        for each in group.main
+    )

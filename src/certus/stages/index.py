@@ -1,0 +1,83 @@
+"""Index: give every changed path a role and an owner, and model the changed code on each side."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from certus.core.model import FileChange, Module, Role
+from certus.core.values import SIDES, Side
+from certus.host.git import SUBMODULE, SYMLINK, Tree
+from certus.languages.protocol import Project
+from certus.languages.roles import Roles
+from certus.languages.table import discover
+from certus.stages.trigger import Trigger
+
+
+@dataclass(frozen=True)
+class Index:
+    files: tuple[FileChange, ...]
+    # Those that own a changed file, and those that depend on one that does.
+    projects: dict[str, Project]
+
+    def having(self, *roles: Role) -> list[FileChange]:
+        return [file for file in self.files if file.role in roles]
+
+
+def index(trigger: Trigger) -> Index:
+    trees = trigger.trees
+    roles = Roles([*trees["base"], *trees["head"]])
+    projects = {each.root: each for each in discover(trees, roles, trigger.recipe)}
+    changed = {
+        path: _role(path, roles, trees) for path in trees["head"].changed_from(trees["base"])
+    }
+    owners = {path: _owner(path, list(projects)) for path in changed}
+
+    def model(side: Side) -> dict[str, Module]:
+        return {
+            path: module
+            for root, project in projects.items()
+            for path, module in project.index(
+                trees[side],
+                [p for p, role in changed.items() if owners[p] == root and role in _MODELLED],
+            ).items()
+        }
+
+    with ThreadPoolExecutor(2) as pool:
+        base, head = pool.map(model, SIDES)
+    files = tuple(
+        FileChange(
+            path=path,
+            role=role,
+            project=owners[path],
+            on_base=path in trees["base"],
+            on_head=path in trees["head"],
+            base=base.get(path),
+            head=head.get(path),
+        )
+        for path, role in changed.items()
+    )
+    touched = {root: project for root, project in projects.items() if root in owners.values()}
+    used = [
+        projects[root]
+        for root in {owners[p] for p in changed if changed[p] is Role.SOURCE}
+        if root is not None
+    ]
+    users = {root: each for root, each in projects.items() if any(map(each.uses, used))}
+    return Index(files, touched | users)
+
+
+_MODELLED = (Role.SOURCE, Role.TEST)
+
+
+def _role(path: str, roles: Roles, trees: dict[Side, Tree]) -> Role:
+    modes = {tree.entries[path].mode for tree in trees.values() if path in tree}
+    role = roles.of(path)
+    if SUBMODULE in modes:
+        return Role.CONFIG
+    # What a link holds is a path, which cannot be read as code.
+    return Role.FOREIGN if SYMLINK in modes and role is Role.SOURCE else role
+
+
+def _owner(path: str, roots: list[str]) -> str | None:
+    """The nearest project above the file, or the only one that there is."""
+    above = [root for root in roots if not root or path.startswith(root + "/")]
+    return max(above, key=len, default=roots[0] if len(roots) == 1 else None)

@@ -1,0 +1,226 @@
+"""Plan: compile a claim and its frontier to a plan. Each kind of claim is one small function."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from certus.capabilities import CAPABILITIES, load_modules, read_syntax
+from certus.core.claim import ClaimKind, Judgement, Outcome
+from certus.core.frontier import Frontier
+from certus.core.model import Role
+from certus.core.oracles import ORACLES, modules, new_tests, regression, reproduction
+from certus.core.oracles.excuses import Removals
+from certus.core.plan import Environment, Observation, Oracle, Plan, Step
+from certus.core.validator import Rejection, Validator
+from certus.core.values import SIDES, Side, Value
+from certus.stages.analyze import Analysis
+from certus.stages.claims import Obligation
+from certus.stages.steps import TestSteps, step
+
+VALIDATOR = Validator(
+    capabilities={name: each.signature for name, each in CAPABILITIES.items()},
+    oracles={name: each.signature for name, each in ORACLES.items()},
+)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a plan is made from."""
+
+    obligation: Obligation
+    analysis: Analysis
+    budget: float
+    seed: int
+    again: str
+    # A second attempt, which pays for a run of the whole suite on BASE.
+    whole_suite: bool = False
+
+    @property
+    def tests(self) -> TestSteps:
+        return TestSteps(self.analysis, self.obligation.project, self.budget)
+
+
+@dataclass
+class Draft:
+    steps: dict[str, Step] = field(default_factory=dict)
+    oracles: list[Oracle] = field(default_factory=list)
+    negative_control: str | None = None
+    required_evidence: tuple[str, ...] = ()
+
+    def ask(self, oracle: str, parameters: Value, observed: Mapping[str, Step]) -> "Draft":
+        self.steps |= {each.id: each for each in observed.values()}
+        roles = {role: each.id for role, each in observed.items()}
+        self.oracles.append(
+            Oracle(name=oracle, observations=roles, parameters=parameters.as_json())
+        )
+        return self
+
+
+def _red_then_green(brief: Brief) -> Draft:
+    obligation, graph = brief.obligation, brief.analysis.graph
+    steps = brief.tests.reproduction(brief.whole_suite)
+    parameters = reproduction.Parameters(
+        subject=obligation.claim.subject,
+        new=obligation.new,
+        targets=obligation.spans,
+        files=obligation.paths,
+        alone=len(graph.groups) == 1 or obligation.new,
+        changed=obligation.covers,
+        added_names=graph.added_words,
+        again=brief.again,
+    )
+    draft = Draft(
+        negative_control=steps["control"].id, required_evidence=("test-outcomes", "coverage")
+    )
+    return draft.ask("red-then-green", parameters, steps)
+
+
+def _nothing_else_broke(brief: Brief) -> Draft:
+    facts, tests = brief.analysis.facts, brief.tests
+    gone, graph = facts.graph.gone, facts.graph
+    declared = {each.word for each in gone if facts.is_declared(each)}
+    stems = {module.rpartition(".")[2] for module in graph.gone_modules}
+    declared |= {stem for stem in stems if facts.intent.removes(stem)}
+    private = {each.word for each in gone} - {each.word for each in gone if each.public}
+    private |= {stem for stem in stems if stem.startswith("_")}
+    parameters = regression.Parameters(
+        changed=tuple(span for group in graph.groups for span in group.spans),
+        removals=Removals(declared=tuple(sorted(declared)), private=tuple(sorted(private))),
+        again=brief.again,
+    )
+    draft = Draft(required_evidence=("test-outcomes",))
+    return draft.ask("nothing-else-broke", parameters, tests.regression(brief.whole_suite))
+
+
+def _new_tests(brief: Brief) -> Draft:
+    tests = brief.tests
+    draft = Draft(required_evidence=("test-outcomes",))
+    draft.ask("new-tests-pass", new_tests.Parameters(again=brief.again), tests.new_tests())
+    draft.steps[tests.old_on_head.id] = tests.old_on_head  # Read by a step, though by no oracle.
+    return draft
+
+
+def _on_both_sides(verb: str, capability: str, inputs: Value) -> dict[str, Step]:
+    def on(side: Side) -> Step:
+        return step(f"{verb} on {side.upper()}", capability, side, inputs)
+
+    return {side: on(side) for side in SIDES}
+
+
+def _look_up(brief: Brief) -> dict[str, Step]:
+    seconds = brief.tests.seconds_per_test
+    inputs = load_modules.Inputs(names=brief.obligation.names, seconds_per_module=seconds)
+    return _on_both_sides("looking up names", "load-modules", inputs)
+
+
+def _removal(brief: Brief) -> Draft:
+    names, steps = brief.obligation.names, _look_up(brief)
+    plain = read_syntax.Inputs(names=tuple(name for name in names if "(" not in name))
+    steps["syntax"] = step("finding references on HEAD", "read-syntax", "head", plain)
+    draft = Draft(negative_control=steps["base"].id, required_evidence=("names", "references"))
+    return draft.ask("removed", modules.Names(names=names, again=brief.again), steps)
+
+
+def _interface(brief: Brief) -> Draft:
+    parameters = modules.Names(names=brief.obligation.names, again=brief.again)
+    return Draft(required_evidence=("names",)).ask("still-present", parameters, _look_up(brief))
+
+
+def _parse(brief: Brief) -> dict[str, Step]:
+    return _on_both_sides(
+        "parsing", "read-syntax", read_syntax.Inputs(paths=brief.obligation.paths)
+    )
+
+
+def _boots(brief: Brief) -> Draft:
+    obligation = brief.obligation
+    parameters = modules.Paths(paths=obligation.paths, again=brief.again)
+    inputs = load_modules.Inputs(
+        paths=tuple(brief.analysis.index.projects[obligation.project].importable(obligation.paths)),
+        seconds_per_module=brief.tests.seconds_per_test,
+    )
+    draft = Draft(required_evidence=("syntax", "imports")).ask("parses", parameters, _parse(brief))
+    return draft.ask("imports", parameters, _on_both_sides("importing", "load-modules", inputs))
+
+
+def _has_tests(brief: Brief) -> bool:
+    project = brief.analysis.index.projects.get(brief.obligation.project)
+    return project is not None and project.has_tests
+
+
+def _docs(brief: Brief) -> Draft:
+    parameters = modules.Paths(paths=brief.obligation.paths, again=brief.again)
+    draft = Draft(required_evidence=("syntax",)).ask("same-syntax", parameters, _parse(brief))
+    documents = tuple(file.path for file in brief.analysis.index.having(Role.DOCS))
+    if documents and _has_tests(brief):
+        parameters = modules.Paths(paths=documents, again=brief.again)
+        draft.ask("docs-unread", parameters, {"old": brief.tests.old_on_head})
+    return draft
+
+
+def _files(brief: Brief) -> Draft:
+    runs = {"old": brief.tests.old_on_head, "head": brief.tests.head} if _has_tests(brief) else {}
+    return Draft().ask(
+        "files-read", modules.Paths(paths=brief.obligation.paths, again=brief.again), runs
+    )
+
+
+_PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
+    ClaimKind.FIX: _red_then_green,
+    ClaimKind.FEATURE: _red_then_green,
+    ClaimKind.REMOVAL: _removal,
+    ClaimKind.INTERFACE: _interface,
+    ClaimKind.DOCS: _docs,
+    ClaimKind.BOOTS: _boots,
+    ClaimKind.NEW_TESTS: _new_tests,
+    ClaimKind.NOTHING_ELSE_BROKE: _nothing_else_broke,
+    ClaimKind.FILES: _files,
+}
+
+
+def make_plan(brief: Brief, frontier: Frontier) -> Plan:
+    draft = _PLANNERS[brief.obligation.claim.kind](brief)
+    observed = dict.fromkeys(id for oracle in draft.oracles for id in oracle.observations.values())
+    return Plan(
+        claim=brief.obligation.claim,
+        frontier=frontier,
+        environment=Environment(project=brief.obligation.project, seed=brief.seed),
+        steps=tuple(draft.steps.values()),
+        observations=tuple(Observation(id=id, step=id) for id in observed),
+        oracles=tuple(draft.oracles),
+        negative_control=draft.negative_control,
+        required_evidence=draft.required_evidence,
+        budget=float(brief.budget),
+    )
+
+
+def rejected(rejection: Rejection) -> Judgement:
+    return Judgement(
+        outcome=Outcome.INCONCLUSIVE,
+        reason=f"unplannable: rule {rejection.rule} rejects {rejection.where}: {rejection.problem}",
+        next_step=rejection.fix,
+    )
+
+
+_CANNOT_PROVE = {
+    ClaimKind.REFACTOR: "a refactor (class E), which needs both sides run on generated inputs",
+    ClaimKind.TESTS: "a change to tests alone (class G), which needs the code broken on purpose",
+    ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
+    ClaimKind.MIGRATION: "a data migration (class H)",
+    ClaimKind.PARTIAL: "code that no public name reaches (class B)",
+    ClaimKind.COMPLETION: "the completion of a feature (class C)",
+    ClaimKind.FOREIGN: "source that is not Python",
+}
+
+
+def unplanned(obligation: Obligation, again: str, base: str) -> Judgement:
+    """The judgement on a claim for which there is no frontier."""
+    kind = obligation.claim.kind
+    if obligation.objection:
+        reason = f"it is declared, but {obligation.objection}"
+        next_step = f"make the change, or reword the message, then: {again}"
+    else:
+        reason = f"this version of certus cannot prove {_CANNOT_PROVE[kind]}"
+        next_step = f"review it by hand: git diff {base[:12]}"
+        if kind is ClaimKind.REFACTOR:
+            next_step = f"if it changes behaviour, add a test that shows how, then: {again}"
+    return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)

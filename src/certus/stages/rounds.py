@@ -1,0 +1,169 @@
+"""Frontier, plan, execute and judge, in rounds, until no other plan could settle a claim."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from certus.core.claim import ClaimKind, Judgement, Outcome
+from certus.core.events import Classified, Judged, Sink
+from certus.core.evidence import Stopped
+from certus.core.oracles import judge
+from certus.core.plan import Plan
+from certus.core.verdict import ClaimResult, Stage, Status
+from certus.stages.analyze import Analysis
+from certus.stages.claims import Obligation, derive
+from certus.stages.executor import Evidence, Execution
+from certus.stages.frontier import select_frontier
+from certus.stages.graph import Group
+from certus.stages.planner import VALIDATOR, Brief, make_plan, rejected, unplanned
+from certus.stages.timeline import Timeline
+from certus.stages.trigger import Request, Trigger
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A claim as it was last judged."""
+
+    obligation: Obligation
+    judgement: Judgement
+    plan: Plan | None = None
+    evidence: Evidence = field(default_factory=dict)
+
+    @property
+    def result(self) -> ClaimResult:
+        return ClaimResult(
+            **dict(self.obligation.claim),
+            outcome=self.judgement.outcome,
+            reason=self.judgement.reason,
+            shown=self.judgement.shown,
+            next_step=self.judgement.next_step,
+            plan=self.plan.hash() if self.plan else None,
+            frontier=self.plan.frontier if self.plan else None,
+        )
+
+
+@dataclass(frozen=True)
+class Rounds:
+    request: Request
+    trigger: Trigger
+    execution: Execution
+    timeline: Timeline
+    sink: Sink
+
+    def run(self, analysis: Analysis) -> tuple[Analysis, list[Trial]]:
+        trials = self._settle(analysis)
+        if revised := _revise(analysis, trials):
+            # Jobs that the new claims share with the old are not run again.
+            analysis = revised
+            self.sink(Classified(analysis.classification))
+            trials = self._settle(analysis)
+        self._mark(trials)
+        return analysis, trials
+
+    def _settle(self, analysis: Analysis) -> list[Trial]:
+        with self.timeline.stage(Stage.ANALYZE):
+            obligations = derive(analysis)
+        trials = self._round(analysis, obligations, whole_suite=False)
+        retry = [i for i, trial in enumerate(trials) if _needs_whole_suite(trial, analysis)]
+        if retry:
+            second = self._round(analysis, [obligations[i] for i in retry], whole_suite=True)
+            for position, trial in zip(retry, second, strict=True):
+                # Finding no older reproduction adds nothing to what the first attempt said.
+                if (
+                    trial.judgement.outcome is Outcome.PROVED
+                    or trials[position].judgement.cause == "unsettled"
+                ):
+                    trials[position] = trial
+        return trials
+
+    def _round(
+        self, analysis: Analysis, obligations: Sequence[Obligation], whole_suite: bool
+    ) -> list[Trial]:
+        request, again, stage = self.request, self.trigger.again, self.timeline.stage
+        with stage(Stage.FRONTIER):
+            frontiers = [select_frontier(each) for each in obligations]
+        trials: dict[int, Trial] = {}
+        plans: dict[int, Plan] = {}
+        with stage(Stage.PLAN):
+            for position, (obligation, frontier) in enumerate(
+                zip(obligations, frontiers, strict=True)
+            ):
+                if frontier is None:
+                    trials[position] = Trial(
+                        obligation, unplanned(obligation, again, self.trigger.started.base)
+                    )
+                    self.timeline.mark(
+                        Stage.FRONTIER, Status.INCONCLUSIVE, trials[position].judgement.reason
+                    )
+                    continue
+                brief = Brief(
+                    obligation, analysis, request.budget, request.seed, again, whole_suite
+                )
+                plan = make_plan(brief, frontier)
+                if rejections := VALIDATOR.validate(plan):
+                    trials[position] = Trial(obligation, rejected(rejections[0]))
+                    self.timeline.mark(Stage.PLAN, Status.FAILED, trials[position].judgement.reason)
+                else:
+                    plans[position] = plan
+        positions = list(plans)
+        with stage(Stage.EXECUTE):
+            for finished, evidence in self.execution.run(list(plans.values())):
+                position = positions[finished]
+                with stage(Stage.JUDGE):
+                    plan = plans[position]
+                    trial = Trial(obligations[position], judge(plan, evidence), plan, evidence)
+                trials[position] = trial
+                if trial.judgement.cause is None:
+                    self.sink(Judged(trial.result))
+        return [trials[position] for position in range(len(obligations))]
+
+    def _mark(self, trials: Sequence[Trial]) -> None:
+        stops = [
+            each
+            for trial in trials
+            for each in trial.evidence.values()
+            if isinstance(each, Stopped)
+        ]
+        for stop in sorted(stops, key=lambda each: each.outcome):
+            self.timeline.mark(Stage.EXECUTE, Status(stop.outcome), stop.cause)
+        with self.timeline.stage(Stage.JUDGE):
+            for outcome, status in _JUDGE_STATUS.items():
+                for trial in trials:
+                    if trial.judgement.outcome is outcome:
+                        self.timeline.mark(Stage.JUDGE, status, trial.judgement.reason)
+
+
+_JUDGE_STATUS = {
+    Outcome.REFUTED: Status.FAILED,
+    Outcome.BLOCKED: Status.BLOCKED,
+    Outcome.INCONCLUSIVE: Status.INCONCLUSIVE,
+}
+
+
+def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
+    if trial.judgement.cause == "unsettled":
+        return True
+    # The fix may be for a test that was there, and red, all along.
+    declared = trial.obligation.claim.kind is ClaimKind.FIX and (
+        analysis.fixes or analysis.corrected
+    )
+    return bool(declared) and trial.judgement.cause == "green-on-base"
+
+
+def _revise(analysis: Analysis, trials: Sequence[Trial]) -> Analysis | None:
+    """Take as refactors the groups that execution shows to be no part of a fix or feature."""
+    if analysis.corrected:
+        return None
+    deciding = [t for t in trials if t.obligation.claim.kind in (ClaimKind.FIX, ClaimKind.FEATURE)]
+
+    def groups(cause: str) -> list[Group]:
+        found = (t.obligation.group for t in deciding if t.judgement.cause == cause)
+        return [
+            g for g in found if g and g in analysis.graph.groups and not analysis.facts.novelties(g)
+        ]
+
+    if not analysis.fixes and (green := groups("green-on-base")):
+        return analysis.as_refactors(green, "the change's tests all pass on BASE")
+    proved = any(trial.judgement.outcome is Outcome.PROVED for trial in deciding)
+    if proved and (beside := groups("not-reached")):
+        return analysis.as_refactors(beside, "no test that turned green runs it")
+    return None

@@ -1,0 +1,180 @@
+"""The steps that plans are made of. Claims that need the same run get an identical step, and the
+executor runs it once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from certus.capabilities import run_tests
+from certus.core.coverage import Span
+from certus.core.model import Role, TestSelection
+from certus.core.plan import Reference, Step
+from certus.core.values import Side, Value
+from certus.languages.protocol import Overlay
+from certus.stages.analyze import Analysis
+
+MOST_SECONDS_PER_TEST = 120.0
+
+
+def step(id: str, capability: str, side: Side, inputs: Value) -> Step:
+    given: dict[str, JsonValue] = inputs.model_dump(mode="json", exclude_defaults=True)
+    return Step(id=id, capability=capability, side=side, inputs=given)
+
+
+def _take(source: Step, field: str) -> Reference:
+    return Reference(step=source.id, select=f"$.{field}")
+
+
+@dataclass(frozen=True)
+class TestSteps:
+    analysis: Analysis
+    root: str
+    budget: float
+
+    @property
+    def seconds_per_test(self) -> float:
+        # A hang is confirmed by a second run, so one must fit in the budget several times.
+        return min(MOST_SECONDS_PER_TEST, self.budget / 5)
+
+    @cached_property
+    def changed(self) -> tuple[Span, ...]:
+        return tuple(
+            dict.fromkeys(span for each in self.analysis.graph.changes for span in each.spans)
+        )
+
+    @property
+    def selection(self) -> TestSelection:
+        return self.analysis.selections.get(self.root, TestSelection())
+
+    @cached_property
+    def _overlays(self) -> dict[Side, Overlay]:
+        index = self.analysis.index
+        project = index.projects.get(self.root)
+        sides: tuple[Side, Side] = ("base", "head")
+        return {
+            side: project.overlay(index.files, side) if project else Overlay() for side in sides
+        }
+
+    def _run(
+        self,
+        id: str,
+        tests: Side,
+        on: Side,
+        *,
+        changed_only: bool = False,
+        list_only: bool = False,
+        trace: bool = False,
+        repeat: int = 0,
+        **references: Reference,
+    ) -> Step:
+        index, graph = self.analysis.index, self.analysis.graph
+        gone = [
+            *(each.word for each in graph.gone),
+            *(m.rpartition(".")[2] for m in graph.gone_modules),
+        ]
+        lacking = graph.added_words if on == "base" else tuple(sorted(set(gone)))
+        files = self.selection.files if changed_only else None
+        inputs = run_tests.Inputs(
+            overlay=self._overlays[tests] if tests != on else Overlay(),
+            list_only=list_only,
+            files=files if self.root in index.projects or "files" in references else (),
+            skip=self.selection.untouched if changed_only else (),
+            doctests=self.selection.doctests if tests == "head" else (),
+            absent=lacking if tests != on else (),
+            sources=tuple(file.path for file in index.having(Role.SOURCE)),
+            trace=trace,
+            watch=self.changed if trace and on == "head" else (),
+            watch_files=tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
+            seconds_per_test=self.seconds_per_test,
+        )
+        made = step(id, "run-tests", on, inputs)
+        return made.model_copy(update={"references": references, "repeat": repeat})
+
+    @property
+    def head(self) -> Step:
+        return self._run("changed tests on HEAD", "head", "head", changed_only=True, trace=True)
+
+    @property
+    def control(self) -> Step:
+        return self._run("changed tests on BASE", "head", "base", changed_only=True, trace=True)
+
+    def reproduction(self, whole_suite: bool) -> dict[str, Step]:
+        """With `whole_suite`, the test that shows the fault may be one that was always there."""
+        head, control = self.head, self.control
+        if whole_suite:
+            control = self._run("every test on BASE", "head", "base")
+            head = self._run(
+                "red tests on HEAD", "head", "head", trace=True, only=_take(control, "failed")
+            )
+        turned = {"expected": _take(head, "passed"), "settled": _take(control, "passed")}
+
+        def again(side: Side) -> Step:
+            id = f"deciding tests again on {side.upper()}"
+            return self._run(
+                id,
+                "head",
+                side,
+                trace=True,
+                repeat=1,
+                expected=turned["expected"],
+                settled=turned["settled"],
+            )
+
+        return {
+            "head": head,
+            "control": control,
+            "head_again": again("head"),
+            "control_again": again("base"),
+        }
+
+    @property
+    def old_on_head(self) -> Step:
+        return self._run("BASE's tests on HEAD", "base", "head")
+
+    @property
+    def old(self) -> Step:
+        return self._run("listing BASE's tests", "base", "base", list_only=True)
+
+    def _suspects(self, id: str, on: Side) -> Step:
+        """The old tests that did not pass on HEAD: all that BASE needs to run."""
+        return self._run(
+            id,
+            "base",
+            on,
+            trace=on == "head",
+            repeat=1,
+            only=_take(self.old_on_head, "failed"),
+            expected=_take(self.old, "collected"),
+            settled=_take(self.old_on_head, "passed"),
+        )
+
+    @property
+    def old_on_base(self) -> Step:
+        return self._suspects("unpassed tests on BASE", "base")
+
+    def regression(self, whole_suite: bool) -> dict[str, Step]:
+        steps = {
+            "old_on_head": self.old_on_head,
+            "old": self.old,
+            "old_on_base": self.old_on_base,
+            "old_again": self._suspects("unpassed tests again on HEAD", "head"),
+            "head": self.head,
+            "control": self.control,
+        }
+        if whole_suite:
+            steps["whole_on_base"] = self._run("BASE's tests on BASE", "base", "base")
+            steps["whole_again"] = self._run("BASE's tests again on HEAD", "base", "head", repeat=2)
+        return steps
+
+    def new_tests(self) -> dict[str, Step]:
+        # Whole files and no tracing, so that neither order nor our own presence is to blame.
+        failing = _take(self.head, "failing_files")
+        return {
+            "head": self.head,
+            "failing_again": self._run(
+                "failing files again on HEAD", "head", "head", repeat=1, files=failing
+            ),
+            "old": self.old,
+            "old_on_base": self.old_on_base,
+        }

@@ -1,0 +1,54 @@
+"""The eight stages' statuses and times. A stage may be entered more than once."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from certus.core.events import Sink, StageStarted
+from certus.core.verdict import Stage, StageResult, Status
+
+
+class Timeline:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._seconds: dict[Stage, float] = {}
+        self._marks: dict[Stage, tuple[Status, str]] = {}
+        self._open: list[Stage] = []
+        self._since = time.monotonic()
+        self.current = Stage.TRIGGER
+
+    def _charge(self) -> None:
+        now = time.monotonic()
+        if self._open:
+            self._seconds[self._open[-1]] += now - self._since
+        self._since = now
+
+    @contextlib.contextmanager
+    def stage(self, stage: Stage) -> Iterator[None]:
+        """Time in a stage that is entered from within another counts only for the inner one."""
+        self._charge()
+        if not self._open:
+            self._sink(StageStarted(stage))
+        self._seconds.setdefault(stage, 0.0)
+        self._open.append(stage)
+        self.current = stage
+        try:
+            yield
+        finally:
+            self._charge()
+            self._open.pop()
+
+    def mark(self, stage: Stage, status: Status, cause: str) -> None:
+        self._marks.setdefault(stage, (status, cause))
+
+    def results(self) -> tuple[StageResult, ...]:
+        self._charge()
+        stop = next((f"{stage} was blocked" for stage in self._marks), "the run stopped")
+        results = []
+        for stage in Stage:
+            status, cause = self._marks.get(stage, (Status.SUCCEEDED, None))
+            if stage not in self._seconds:
+                status, cause = Status.BLOCKED, f"it never started, because {stop}"
+            seconds = round(self._seconds.get(stage, 0.0), 3)
+            results.append(StageResult(name=stage, status=status, seconds=seconds, cause=cause))
+        return tuple(results)

@@ -1,0 +1,181 @@
+"""Trigger: from a request to two commits, an intent and a recipe."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.core.claim import ChangeClass, Finding
+from certus.core.errors import Blocked, UsageError
+from certus.core.events import Started
+from certus.core.intent import Intent, read_intent
+from certus.core.recipe import RECIPE_PATH, Recipe
+from certus.core.values import Side, digest
+from certus.core.yaml_file import MOST_BYTES, read_yaml
+from certus.host.git import Repository, Tree
+
+DEFAULT_BUDGET = 1800.0
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: Path = Path()
+    base: str | None = None
+    head: str | None = None
+    change_class: ChangeClass | None = None
+    intent: str = ""
+    budget: float = DEFAULT_BUDGET
+    seed: int = 0
+    python: str | None = None
+    advisories: Path | None = None
+    recipe: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.budget < 10**7:
+            raise UsageError(f"a budget of {self.budget} s cannot be kept", "give --budget 600")
+        if not 0 <= self.seed < 2**31:
+            raise UsageError(
+                f"the seed {self.seed} is out of range", "give one from 0 to 2147483647"
+            )
+
+
+@dataclass(frozen=True)
+class Trigger:
+    started: Started
+    trees: dict[Side, Tree]
+    intent: Intent
+    recipe: Recipe
+    recipe_hash: str | None
+    # The command that verifies this change again, once its author has amended it.
+    again: str
+    findings: tuple[Finding, ...]
+
+
+def trigger(repository: Repository, request: Request) -> Trigger:
+    started = _sides(repository, request)
+    trees: dict[Side, Tree] = {
+        "base": Tree(repository, started.base),
+        "head": Tree(repository, started.head),
+    }
+    if trees["base"].entries == trees["head"].entries:
+        raise UsageError(
+            f"nothing changed between {started.base_label} and {started.head_label}",
+            "change something, or name an earlier commit with --base",
+        )
+    content, name = _recipe_file(request, trees["base"])
+    recipe = Recipe() if content is None else read_yaml(content, name, Recipe)
+    messages = [*repository.messages(started.base, started.head), request.intent]
+    return Trigger(
+        started=started,
+        trees=trees,
+        intent=read_intent(each.encode(errors="replace").decode() for each in messages),
+        recipe=recipe.model_copy(update={"python": request.python or recipe.python}),
+        recipe_hash=None if content is None else digest(content),
+        again=_again(request, started.base),
+        findings=tuple(_notes(repository, request, trees)),
+    )
+
+
+def _sides(repository: Repository, request: Request) -> Started:
+    current = repository.commit("HEAD")
+    if request.head:
+        head = tip = _resolve(repository, request.head)
+        head_label = request.head
+    elif current is None:
+        raise UsageError("the repository has no commits", "commit a starting point, then change it")
+    else:
+        head, tip, head_label = current, current, repository.branch() or "the current commit"
+        if repository.has_working_tree:
+            if operation := repository.unfinished_operation():
+                raise UsageError(
+                    f"a {operation} is in progress, so the working tree is not one change",
+                    f"finish it (git {operation} --continue), or give --base and --head",
+                )
+            if snapshot := repository.snapshot(current):
+                head, head_label = snapshot, "the working tree"
+    if request.base:
+        return Started(_resolve(repository, request.base), request.base, head, head_label)
+    return Started(*_default_base(repository, tip, head, bool(request.head)), head, head_label)
+
+
+def _default_base(repository: Repository, tip: str, head: str, named: bool) -> tuple[str, str]:
+    defaults, branch = repository.default_branches(), None if named else repository.branch()
+    on_default = bool(defaults) and branch == defaults[0].removeprefix("origin/")
+    if defaults and not on_default:
+        base = repository.merge_base(tip, *defaults)
+        if base is None:
+            _refuse_if_shallow(repository, f"where this change left {defaults[0]}")
+            raise UsageError(
+                f"this change shares no history with {defaults[0]}", "name its start with --base"
+            )
+        # A commit of the default branch, named or checked out, is its own change.
+        if base != head or branch:
+            return base, f"the merge base with {defaults[0]}"
+    if head != tip:
+        return tip, "the current commit"
+    if not defaults:
+        _refuse_if_shallow(repository, "the default branch")
+    if parent := repository.commit(f"{tip}^"):
+        return parent, "its parent"
+    _refuse_if_shallow(repository, "the commit before this one")
+    raise UsageError(
+        "this is the first commit, so there is nothing to compare it with",
+        "make a change, then run certus verify",
+    )
+
+
+def _resolve(repository: Repository, revision: str) -> str:
+    if commit := repository.commit(revision):
+        return commit
+    if repository.commit("HEAD") is None and not repository.ask("for-each-ref", "--count=1"):
+        raise UsageError("the repository has no commits", "commit a starting point, then change it")
+    _refuse_if_shallow(repository, revision)
+    raise UsageError(
+        f"{revision} is not a commit in this repository", "see them with: git log --oneline"
+    )
+
+
+def _refuse_if_shallow(repository: Repository, what: str) -> None:
+    if repository.is_shallow:
+        raise Blocked(
+            f"this is a shallow clone, and it lacks {what}",
+            "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'",
+        )
+
+
+def _recipe_file(request: Request, base: Tree) -> tuple[bytes | None, str]:
+    if request.recipe is None:
+        return base.read_all([RECIPE_PATH]).get(RECIPE_PATH), f"BASE's {RECIPE_PATH}"
+    try:
+        with request.recipe.open("rb") as file:
+            return file.read(MOST_BYTES + 1), str(request.recipe)
+    except OSError as error:
+        raise UsageError(
+            f"the recipe {request.recipe} cannot be read: {error.strerror}",
+            "write one with: certus init",
+        ) from None
+
+
+def _again(request: Request, base: str) -> str:
+    words = ["certus", "verify", "--base", base[:12]]
+    if request.repo != Path():
+        words += ["--repo", str(request.repo)]
+    if request.recipe:
+        words += ["--recipe", str(request.recipe)]
+    if request.intent:
+        words += ["--intent", request.intent.strip().partition("\n")[0][:100]]
+    return shlex.join(words).encode(errors="replace").decode()
+
+
+def _notes(repository: Repository, request: Request, trees: dict[Side, Tree]) -> list[Finding]:
+    base, head = trees["base"], trees["head"]
+    notes = []
+    if not request.recipe and base.entries.get(RECIPE_PATH) != head.entries.get(RECIPE_PATH):
+        message = f"HEAD's copy was not used; to use it, add --recipe {RECIPE_PATH}"
+        notes.append(Finding(kind="recipe", subject=RECIPE_PATH, message=message))
+    if request.base and repository.merge_base(base.commit, head.commit) != base.commit:
+        message = "is not an ancestor of HEAD, so its own later commits count as undone"
+        notes.append(Finding(kind="base", subject=request.base, message=message))
+    if request.advisories:
+        message = "was not consulted: this version cannot check dependencies for advisories"
+        notes.append(Finding(kind="advisories", subject=request.advisories.name, message=message))
+    return notes

@@ -1,0 +1,54 @@
+"""Verdict: fold the claims, then sign and store the result with its plans and evidence."""
+
+from collections.abc import Iterable, Sequence
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from certus.core.attestation import Predicate, Statement, seal, subjects
+from certus.core.claim import Finding, Judgement, Outcome, fold
+from certus.core.evidence import Stopped
+from certus.core.values import Value, counted, digest
+from certus.core.verdict import Verdict
+from certus.host.store import Store
+from certus.stages.rounds import Trial
+
+# Regressions hide behind tests that were rewritten or removed, so those are read first.
+_FIRST = ("changed-expectation", "removed-test", "changed-test")
+
+
+def conclude(trials: Sequence[Trial]) -> Judgement:
+    outcome = fold(trial.judgement.outcome for trial in trials)
+    deciding = [trial.judgement for trial in trials if trial.judgement.outcome is outcome]
+    if outcome is Outcome.PROVED:
+        return Judgement(outcome=outcome, reason=f"{counted(len(trials), 'claim')} proved")
+    return deciding[0] if deciding else Judgement(outcome=outcome, reason="it makes no claim")
+
+
+def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda each: each.kind not in _FIRST))
+
+
+def stored_form(evidence: Value) -> bytes:
+    kind = b"stopped" if isinstance(evidence, Stopped) else b"observed"
+    return b'{"schema":1,"%b":%b}' % (
+        kind,
+        evidence.model_dump_json(exclude_defaults=True).encode(),
+    )
+
+
+def publish(
+    verdict: Verdict, trials: Sequence[Trial], key: Ed25519PrivateKey, store: Store
+) -> None:
+    distinct = {id(each): each for trial in trials for each in trial.evidence.values()}
+    contents = {identity: stored_form(each) for identity, each in distinct.items()}
+    hashes = {identity: digest(content) for identity, content in contents.items()}
+    evidence = {
+        trial.plan.hash(): {step: hashes[id(each)] for step, each in trial.evidence.items()}
+        for trial in trials
+        if trial.plan
+    }
+    statement = Statement(
+        subject=subjects(verdict), predicate=Predicate(verdict=verdict.as_json(), evidence=evidence)
+    )
+    plans = [trial.plan.content() for trial in trials if trial.plan]
+    store.save(verdict, seal(statement, key), [*plans, *contents.values()])

@@ -1,0 +1,1 @@
+"""Where people and programs meet certus. Only this layer prints."""

@@ -1,0 +1,39 @@
+"""The Python API."""
+
+import os
+from pathlib import Path
+
+from certus.core.claim import ChangeClass
+from certus.core.errors import UsageError
+from certus.core.verdict import Verdict
+from certus.stages import pipeline
+from certus.stages.trigger import DEFAULT_BUDGET, Request
+
+
+def verify(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    base: str | None = None,
+    head: str | None = None,
+    change_class: str | None = None,
+    intent: str = "",
+    budget: float = DEFAULT_BUDGET,
+    seed: int = 0,
+    python: str | None = None,
+    recipe: str | os.PathLike[str] | None = None,
+) -> Verdict:
+    """Do what `certus verify` does, silently. Raises ValueError where that would exit 2."""
+    if change_class and change_class.upper() not in list(ChangeClass):
+        raise UsageError(f"there is no class {change_class}", "give a letter from A to I")
+    request = Request(
+        repo=Path(repo),
+        base=base,
+        head=head,
+        change_class=ChangeClass(change_class.upper()) if change_class else None,
+        intent=intent,
+        budget=budget,
+        seed=seed,
+        python=python,
+        recipe=Path(recipe) if recipe else None,
+    )
+    return pipeline.run(request, lambda event: None)

@@ -1,0 +1,119 @@
+"""`certus demo`: two fixes whose tests pass, of which one is real."""
+
+import contextlib
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from certus.core.claim import Outcome
+from certus.core.errors import Blocked, UsageError
+from certus.host.git import NO_USER_SETTINGS, git
+from certus.stages import pipeline
+from certus.stages.trigger import Request
+from certus.surfaces.terminal import Terminal
+
+_MESSAGE = "Fix the cent that is lost when a bill is split"
+_SOURCE = '''\
+def split(cents, people):
+    """Share a bill as evenly as whole cents allow."""
+    if people < 1:
+        raise ValueError("a bill needs someone to pay it")
+    return [cents // people] * people
+'''
+_TESTS = """\
+import unittest
+
+from bills import split
+
+
+class SplitTest(unittest.TestCase):
+    def test_even_bill(self):
+        self.assertEqual(split(900, 3), [300, 300, 300])
+
+    def test_nobody_pays(self):
+        with self.assertRaises(ValueError):
+            split(900, 0)
+"""
+_BUG = "    return [cents // people] * people\n"
+_NEW_TEST = """
+    def test_no_cent_is_lost(self):
+        self.assertEqual(sum(split({bill}, 3)), {bill})
+"""
+
+
+@dataclass(frozen=True)
+class _Change:
+    branch: str
+    story: str
+    code: str
+    bill: int
+    expected: Outcome
+
+
+_CHANGES = (
+    _Change(
+        "true-fix",
+        "A true fix: it hands out the cents that are left over, and tests a bill of 1000.",
+        "    share, left = divmod(cents, people)\n"
+        "    return [share + 1] * left + [share] * (people - left)\n",
+        1000,
+        Outcome.PROVED,
+    ),
+    _Change(
+        "fake-fix",
+        "A fake fix with the same message: it rewords the code, and tests a bill of 999.",
+        "    share, _ = divmod(cents, people)\n    return [share for _ in range(people)]\n",
+        999,
+        Outcome.INCONCLUSIVE,
+    ),
+)
+
+
+def show(keep: Path | None) -> int:
+    if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise UsageError(f"{keep} is not an empty folder", "name a new one with --keep")
+    with contextlib.ExitStack() as stack:
+        folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        _build(folder)
+        click.echo("split(1000, 3) loses a cent. Two branches say that they fix it, and the tests")
+        click.echo("of both pass.")
+        for change in _CHANGES:
+            click.echo(f"\n== {change.story}\n\n{change.code}")
+            _git(folder, "switch", "--quiet", change.branch)
+            with contextlib.chdir(folder), Terminal(sys.stdout) as terminal:
+                verdict = pipeline.run(Request(), terminal)
+                terminal.conclude(verdict)
+            if verdict.verdict is not change.expected:
+                raise Blocked(f"{change.branch} should be {change.expected}", "run: certus doctor")
+    click.echo("\nOnly the true fix was accepted. Now run certus verify in a repository of yours.")
+    click.echo(
+        f"The demo's is in {keep}." if keep else "To look around the demo's, add --keep DIR."
+    )
+    return 0
+
+
+def _git(folder: Path, *args: str) -> None:
+    identity = ("-c", "user.name=certus", "-c", "user.email=certus@localhost")
+    git(folder, *identity, *args, env=NO_USER_SETTINGS)
+
+
+def _build(folder: Path) -> None:
+    def commit(source: str, tests: str, message: str) -> None:
+        (folder / "bills.py").write_text(source)
+        (folder / "test_bills.py").write_text(tests)
+        _git(folder, "add", "--all")
+        _git(folder, "commit", "--quiet", "--message", message)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    _git(folder, "init", "--quiet", "--initial-branch=main")
+    commit(_SOURCE, _TESTS, "Split bills")
+    for change in _CHANGES:
+        _git(folder, "switch", "--quiet", "--create", change.branch, "main")
+        commit(
+            _SOURCE.replace(_BUG, change.code),
+            _TESTS + _NEW_TEST.format(bill=change.bill),
+            _MESSAGE,
+        )

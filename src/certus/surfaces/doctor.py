@@ -1,0 +1,112 @@
+"""`certus doctor`: what this machine can do, and how to get the rest. It changes nothing."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from certus.core.errors import CertusError
+from certus.host import keys
+from certus.host.folders import cache_folder
+from certus.host.git import git, text
+from certus.host.sandbox import Sandbox
+from certus.languages.python import environments, interpreters
+from certus.surfaces.terminal import as_text
+
+OLDEST_GIT = (2, 32)
+LEAST_FREE_BYTES = 2**30
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_REMEDY = (
+    "sudo apt-get install apparmor-profiles && sudo cp "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+    "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: Literal["ok", "limited", "missing"]
+    what: str
+    detail: str
+    remedy: str | None = None
+
+
+def examine() -> bool:
+    """Whether certus can run here at all."""
+    sandbox = Sandbox.detect()
+    readings = [_git(), _isolation(sandbox), *_python(), _cache(), _key(sandbox)]
+    for each in readings:
+        click.echo(as_text(f"{each.state:8}{each.what:11}{each.detail}"))
+        if each.remedy:
+            click.echo(as_text(f"{'':19}next: {each.remedy}"))
+    return all(each.state != "missing" for each in readings)
+
+
+def _git() -> Reading:
+    remedy = f"install git {'.'.join(map(str, OLDEST_GIT))} or later"
+    try:
+        said = text(git(Path(), "--version")).strip()
+    except CertusError as error:
+        return Reading("missing", "git", error.cause, remedy)
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        return Reading("missing", "git", f"{said} is too old", remedy)
+    return Reading("ok", "git", said)
+
+
+def _isolation(sandbox: Sandbox) -> Reading:
+    if sandbox.why_reduced is None:
+        return Reading("ok", "isolation", "full: code under test runs in bubblewrap")
+    if sys.platform != "linux":
+        remedy = "run certus on Linux to verify changes that you do not trust"
+    elif not shutil.which("bwrap"):
+        remedy = "sudo apt-get install bubblewrap (or your system's package of that name)"
+    elif _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        remedy = _APPARMOR_REMEDY
+    else:
+        remedy = "allow unprivileged user namespaces; in a container, the host must allow them"
+    detail = f"reduced, which is fit only for your own changes: {sandbox.why_reduced}"
+    return Reading("limited", "isolation", detail, remedy)
+
+
+def _python() -> Iterator[Reading]:
+    versions = dict.fromkeys(str(each.version) for each in interpreters.installed())
+    if versions:
+        yield Reading("ok", "python", f"{', '.join(versions)}; add more with: uv python install")
+    else:
+        yield Reading("missing", "python", "no CPython 3.9 or later", "uv python install")
+    yield Reading("ok", "installer", environments.installer())
+
+
+def _cache() -> Reading:
+    folder = cache_folder()
+    nearest = next(each for each in [folder, *folder.parents] if each.exists())
+    remedy = "set XDG_CACHE_HOME to a folder with room that you can write"
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return Reading("missing", "cache", f"{folder} cannot be written", remedy)
+    free = shutil.disk_usage(nearest).free
+    detail = f"{folder} ({free / 2**30:.1f} GiB free)"
+    return (
+        Reading("ok", "cache", detail)
+        if free > LEAST_FREE_BYTES
+        else Reading("limited", "cache", detail, remedy)
+    )
+
+
+def _key(sandbox: Sandbox) -> Reading:
+    if supplied := keys.supplied_key():
+        if sandbox.why_reduced:
+            detail = f"{supplied} is not used in reduced isolation"
+            return Reading("missing", "key", detail, f"unset {keys.SUPPLIED}")
+        try:
+            keys.signing_key(sandbox.isolation)
+        except CertusError as error:
+            return Reading("missing", "key", error.cause, error.next_step)
+        return Reading("ok", "key", f"{supplied}, from {keys.SUPPLIED}")
+    public = keys.public_key_path(sandbox.isolation)
+    return Reading("ok", "key", f"{public}{'' if public.exists() else ' (made on first use)'}")

@@ -1,0 +1,56 @@
+"""`certus init`: write what discovery found as a recipe."""
+
+from pathlib import Path
+
+import click
+
+from certus.core.errors import UsageError
+from certus.core.recipe import RECIPE_PATH, Recipe
+from certus.core.values import listed
+from certus.core.yaml_file import write_yaml
+from certus.host.git import Repository, Tree
+from certus.languages.roles import Roles
+from certus.languages.table import discover
+from certus.surfaces.terminal import as_text
+
+_HEADER = """\
+# How certus installs and tests this project. It found these values by itself: correct what is
+# wrong and delete the rest, since a key that is left out is discovered afresh on every run.
+"""
+
+
+def write_recipe(folder: Path, force: bool) -> None:
+    repository = Repository(folder)
+    target = repository.folder / RECIPE_PATH
+    if target.exists() and not force:
+        raise UsageError(f"{RECIPE_PATH} is already there", "edit it, or replace it with --force")
+    current = repository.commit("HEAD")
+    if current is None or not repository.has_working_tree:
+        raise UsageError(
+            "there is no checked-out commit", "commit the project, then run certus init"
+        )
+    repository.use_own_objects()
+    tree = Tree(repository, repository.snapshot(current) or current)
+    projects = discover({"base": tree, "head": tree}, Roles(tree), Recipe())
+    if not projects:
+        raise UsageError(
+            "this repository holds no Python project", "run certus init in one that does"
+        )
+    above = [
+        each for each in projects if folder.resolve().is_relative_to(repository.folder / each.root)
+    ]
+    if not above and len(projects) > 1:
+        raise UsageError(
+            f"this repository holds several projects: {listed(each.root for each in projects)}",
+            "run certus init in the folder of the one that needs a recipe",
+        )
+    project = max(above or projects, key=lambda each: len(each.root))
+    recipe = project.as_recipe()
+    if len(projects) > 1:  # Else it would apply to them all.
+        recipe = recipe.model_copy(update={"root": project.root or "."})
+    text = _HEADER + write_yaml(recipe)
+    target.parent.mkdir(exist_ok=True)
+    target.write_text(text, encoding="utf-8")
+    click.echo("\n".join(map(as_text, [f"Wrote {target}:", "", *text.splitlines(), ""])))
+    click.echo(f"Try it with: certus verify --recipe {RECIPE_PATH}")
+    click.echo("Once it is committed on the default branch, it is used without being named.")

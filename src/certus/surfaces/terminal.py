@@ -1,0 +1,195 @@
+"""A run as a person sees it: live on a terminal, and plain anywhere else."""
+
+import os
+import re
+import shutil
+import textwrap
+import threading
+import time
+from collections import Counter
+from typing import TextIO
+
+from certus.core import events
+from certus.core.claim import Outcome
+from certus.core.verdict import ClaimResult, Verdict
+
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _MAGENTA, _CYAN = "1", "2", "31", "32", "33", "35", "36"
+_LOOKS = {
+    Outcome.PROVED: ("✓", _GREEN),
+    Outcome.PARTIAL: ("◐", _CYAN),
+    Outcome.INCONCLUSIVE: ("?", _YELLOW),
+    Outcome.BLOCKED: ("■", _MAGENTA),
+    Outcome.REFUTED: ("✗", _RED),
+}
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_INDENT = " " * 4
+MOST_OF_A_KIND = 5
+
+
+def as_text(text: str) -> str:
+    """Messages, file names and test ids come from the change, and must not steer the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._live = (
+            stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        )
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._began = time.monotonic()
+        self._stage = ""
+        self._tasks: dict[str, str] = {}
+        self._drawn = 0
+        self._shown: set[tuple[str, str, Outcome]] = set()
+        self._last_shown: ClaimResult | None = None
+
+    def __enter__(self) -> "Terminal":
+        if self._live:
+            threading.Thread(target=self._animate, daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._closed.set()
+            self._erase()
+
+    def __call__(self, event: events.Event) -> None:
+        with self._lock:
+            match event:
+                case events.Started():
+                    base = self._noted(f"BASE {event.base[:10]}", "", event.base_label)
+                    head = self._noted(f"HEAD {event.head[:10]}", "", event.head_label)
+                    self._print(f"{base}  {head}")
+                case events.Classified(classification=found):
+                    title = f"Class {found.change_class}, {found.change_class.label}"
+                    self._print(
+                        self._noted(title, f": {found.rule}", f"{found.confidence} confidence")
+                    )
+                case events.Warned():
+                    self._print(self._paint(f"warning: {as_text(event.message)}", _YELLOW))
+                case events.StageStarted():
+                    self._stage = event.stage
+                case events.Working():
+                    count = f"  {event.done:,}/{event.total:,}" if event.total else ""
+                    self._tasks[event.task] = as_text(event.task) + count
+                case events.Worked():
+                    self._tasks.pop(event.task, None)
+                # Piped output waits for the end, so that its order never varies.
+                case events.Judged() if self._live:
+                    self._claim(event.claim)
+
+    def conclude(self, verdict: Verdict) -> None:
+        self.__exit__()
+        for claim in verdict.claims:
+            self._claim(claim)
+        self._findings(verdict)
+        title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{_LOOKS[verdict.verdict][1]}")
+        self._print(
+            f"\n{title if self._live else verdict.verdict.upper() + ':'} {as_text(verdict.reason)}"
+        )
+        if verdict.next_step:
+            self._next(verdict.next_step, "")
+        seconds = sum(stage.seconds for stage in verdict.stages)
+        self._print(
+            self._paint(
+                f"Signed after {seconds:.1f} s. Re-check it: certus check {verdict.run}", _DIM
+            )
+        )
+
+    def _claim(self, claim: ClaimResult) -> None:
+        if (identity := (claim.kind, claim.subject, claim.outcome)) in self._shown and self._live:
+            return
+        self._shown.add(identity)
+        symbol, colour = _LOOKS[claim.outcome]
+        mark = (
+            self._paint(f"{symbol} {claim.outcome}", colour) if self._live else f"[{claim.outcome}]"
+        )
+        kind = self._paint(claim.kind.replace("-", " "), _BOLD)
+        self._print(f"\n{mark} {kind}: {as_text(claim.subject)}")
+        self._wrapped(f"claim: {claim.statement}", _DIM)
+        last = self._last_shown
+        self._last_shown = claim
+        if last and claim.outcome is not Outcome.PROVED and last.reason == claim.reason:
+            self._wrapped("for the same reason")
+            return
+        self._wrapped(claim.reason)
+        for line in claim.shown:
+            self._wrapped(f"- {line}")
+        if claim.next_step:
+            self._next(claim.next_step, _INDENT)
+
+    def _findings(self, verdict: Verdict) -> None:
+        if verdict.findings:
+            self._print("\n" + self._paint("Findings", _BOLD))
+        seen = Counter[str]()
+        for finding in verdict.findings:
+            seen[finding.kind] += 1
+            if seen[finding.kind] <= MOST_OF_A_KIND:
+                self._wrapped(f"- {finding.kind}: {finding.subject}: {finding.message}")
+        for kind, count in seen.items():
+            if count > MOST_OF_A_KIND:
+                self._wrapped(f"- {kind}: {count - MOST_OF_A_KIND} more; --json lists them", _DIM)
+
+    def _noted(self, title: str, text: str, note: str) -> str:
+        aside = self._paint(f"({as_text(note)})", _DIM)
+        return f"{self._paint(title, _BOLD)}{as_text(text)} {aside}"
+
+    def _next(self, step: str, indent: str) -> None:
+        # Never wrapped, so that a command can be copied.
+        self._print(f"{indent}{self._paint('next:', _CYAN)} {as_text(step)}")
+
+    def _wrapped(self, text: str, style: str = "") -> None:
+        lines = [_INDENT + as_text(text)]
+        if self._live:
+            lines = textwrap.wrap(
+                as_text(text),
+                self._width(),
+                initial_indent=_INDENT,
+                subsequent_indent=_INDENT + "  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        self._print(self._paint("\n".join(lines), style))
+
+    def _paint(self, text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self._live and style else text
+
+    def _width(self) -> int:
+        return max(20, shutil.get_terminal_size().columns - 1)
+
+    def _print(self, line: str) -> None:
+        self._erase()
+        print(line, file=self._stream, flush=True)
+
+    def _erase(self) -> None:
+        if self._drawn:
+            self._stream.write(f"\x1b[{self._drawn}F\x1b[J")
+            self._stream.flush()
+            self._drawn = 0
+
+    def _animate(self) -> None:
+        while not self._closed.wait(0.1):
+            with self._lock:
+                if not self._closed.is_set():
+                    self._draw()
+
+    def _draw(self) -> None:
+        elapsed = time.monotonic() - self._began
+        spinner = self._paint(_SPINNER[int(elapsed * 10) % len(_SPINNER)], _CYAN)
+        # A line that wrapped would be only half erased, and wide letters take two columns.
+        tasks = [
+            task[: self._width() // (1 if task.isascii() else 2) - 4]
+            for task in self._tasks.values()
+        ]
+        lines = [
+            "",
+            f"{spinner} {self._stage} {elapsed:.0f} s",
+            *(self._paint(_INDENT + t, _DIM) for t in tasks),
+        ]
+        self._erase()
+        print("\n".join(lines), file=self._stream, flush=True)
+        self._drawn = len(lines)
