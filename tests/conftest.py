@@ -1,0 +1,60 @@
+import os
+import shutil
+
+import pytest
+from harness import Repo
+from hypothesis import settings
+
+from certus.host.sandbox import Sandbox
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """Keep the developer's keys, cache and git settings out of it. Workers share one cache."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("GIT_", "CERTUS_"))]:
+            patch.delenv(name)
+        # The package index that the developer uses may be named in the real folder.
+        real = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        config = tmp_path_factory.mktemp("config")
+        for tool in ("pip", "uv"):
+            (config / tool).symlink_to(os.path.join(real, tool))
+        patch.setenv("XDG_CONFIG_HOME", str(config))
+        patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        yield
+
+
+def _missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+@pytest.fixture
+def program():
+    """Finds a program. Without it, the test is skipped, or in CI fails."""
+    return lambda name: shutil.which(name) or _missing(f"{name} is not installed")
+
+
+@pytest.fixture
+def full_isolation():
+    if why := Sandbox.detect().why_reduced:
+        _missing(why)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """An empty repository on the branch main."""
+    return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def bills(repo):
+    """A repository whose one commit is a small project with a bug: see harness.BILLS."""
+    return repo.with_bills()

@@ -1,0 +1,148 @@
+"""Real repositories, and the real command run on them."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+CERTUS = [sys.executable, "-m", "certus"]
+
+# `split(1000, 3)` loses a cent. Nothing is built, which keeps a run short.
+BILLS = {
+    "bills.py": """
+        def split(cents, people):
+            if people < 1:
+                raise ValueError("nobody pays")
+            return [cents // people] * people
+        """,
+    "test_bills.py": """
+        import pytest
+
+        from bills import split
+
+
+        def test_even_bill():
+            assert split(900, 3) == [300, 300, 300]
+
+
+        def test_nobody_pays():
+            with pytest.raises(ValueError):
+                split(900, 0)
+        """,
+}
+BUG = "return [cents // people] * people"
+FIX = "return [(cents + seat) // people for seat in range(people)]"
+NO_FIX = "return people * [cents // people]"
+FIX_TEST = """
+    def test_no_cent_is_lost():
+        assert sum(split(1000, 3)) == 1000
+    """
+FIX_MESSAGE = "Fix the lost cent"
+
+
+def _text(content):
+    return textwrap.dedent(content).removeprefix("\n")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @cached_property
+    def json(self):
+        assert self.out.startswith("{"), f"exit {self.code}: {self.err}"
+        return json.loads(self.out)
+
+    @property
+    def verdict(self):
+        return self.json["verdict"]
+
+    def claim(self, kind):
+        (found,) = [claim for claim in self.json["claims"] if claim["kind"] == kind]
+        return found
+
+    def findings(self, kind):
+        return [finding for finding in self.json["findings"] if finding["kind"] == kind]
+
+    def expect(self, verdict, change_class=None):
+        """On a mismatch, the failure says what each claim came to."""
+        story = [self.json["reason"]] + [
+            f"{claim['id']}: {claim['outcome']}: {claim['reason']} {claim['shown']}"
+            for claim in self.json["claims"]
+        ]
+        assert self.verdict == verdict, "\n".join([f"{self.verdict}, not {verdict}", *story])
+        assert change_class in (None, self.json["class"]), self.json["rule"]
+        return self
+
+
+def certus(*args, cwd=None, env=None):
+    done = subprocess.run(
+        [*CERTUS, *map(str, args)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+class Repo:
+    def __init__(self, path, init=True):
+        self.path = path
+        if init:
+            path.mkdir(parents=True)
+            self.git("init", "--quiet", "--initial-branch=main")
+
+    def git(self, *args, check=True):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        command = ["git", "-C", str(self.path), *identity, *map(str, args)]
+        return subprocess.run(command, check=check, capture_output=True, text=True).stdout.strip()
+
+    def write(self, files):
+        """Text is dedented, bytes are written as they are, and None deletes."""
+        for name, content in files.items():
+            file = self.path / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                file.unlink()
+            else:
+                file.write_bytes(content if isinstance(content, bytes) else _text(content).encode())
+        return self
+
+    def edit(self, name, old, new):
+        text = (self.path / name).read_text()
+        assert text.count(old) == 1, f"{name} holds {old!r} {text.count(old)} times"
+        (self.path / name).write_text(text.replace(old, new))
+        return self
+
+    def append(self, name, content):
+        with (self.path / name).open("a") as file:
+            file.write("\n\n" + _text(content))
+        return self
+
+    def commit(self, message, files=None):
+        self.write(files or {})
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self
+
+    def with_bills(self):
+        return self.commit("Split bills", BILLS)
+
+    def fix(self, source="bills.py", tests="test_bills.py", code=FIX):
+        """Mend the bug and add its test, without committing."""
+        return self.edit(source, BUG, code).append(tests, FIX_TEST)
+
+    def certus(self, *args, env=None):
+        return certus(*args, cwd=self.path, env=env)
+
+    def verify(self, *args, env=None):
+        return self.certus("verify", "--json", *args, env=env)

@@ -1,0 +1,65 @@
+"""Imports point one way, and only the surfaces print."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import certus
+
+SOURCE = Path(certus.__file__).parent
+LAYERS = ["surfaces", "stages", "capabilities", "languages", "host", "core"]
+PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}
+
+
+def nodes(folder):
+    for path in sorted((SOURCE / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            yield str(path.relative_to(SOURCE)), node
+
+
+def imports(folder):
+    for path, node in nodes(folder):
+        if isinstance(node, ast.Import):
+            yield from ((path, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = "." * node.level + (node.module or "")
+            yield from ((path, f"{source}.{alias.name}") for alias in node.names)
+
+
+def test_every_folder_has_its_place():
+    folders = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+    assert folders == {*LAYERS, "probes"}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    allowed = tuple(f"certus.{each}." for each in LAYERS[LAYERS.index(layer) :])
+    ours = [(path, name) for path, name in imports(layer) if name.startswith((".", "certus"))]
+    assert ours
+    assert [(path, name) for path, name in ours if not f"{name}.".startswith(allowed)] == []
+
+
+def test_core_does_no_input_or_output():
+    assert [each for each in imports("core") if each[1].partition(".")[0] in PURE] == []
+
+
+def test_probes_use_only_the_standard_library():
+    outside = {
+        (path, name.partition(".")[0])
+        for path, name in imports("probes")
+        if name.partition(".")[0] not in {"", *sys.stdlib_module_names}
+    }
+    assert outside == {("probes/pytest_driver.py", "pytest")}
+
+
+@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_only_surfaces_print(layer):
+    printing = {"print", "click.echo", "sys.stdout.write", "sys.stderr.write"}
+    calls = [
+        path
+        for path, node in nodes(layer)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in printing
+    ]
+    assert calls == []
