@@ -8,6 +8,11 @@ import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 
+from certus.host.git import Repository
+from certus.stages.analyze import analyze
+from certus.stages.index import index
+from certus.stages.trigger import Request, trigger
+
 CERTUS = [sys.executable, "-m", "certus"]
 
 # `split(1000, 3)` loses a cent. Nothing is built, which keeps a run short.
@@ -146,3 +151,8 @@ class Repo:
 
     def verify(self, *args, env=None):
         return self.certus("verify", "--json", *args, env=env)
+
+    def analyze(self, change_class=None):
+        """The first three stages, which run none of the project's code."""
+        triggered = trigger(Repository(self.path), Request(repo=self.path))
+        return analyze(triggered, index(triggered), change_class)
