@@ -35,13 +35,21 @@ class _Result(unittest.TestResult):
     def __init__(self, recorder: Recorder, ids: dict[int, str], tests: list[Any]) -> None:
         super().__init__()
         self._recorder, self._ids, self._waiting = recorder, ids, {id(t): t for t in tests}
+        self._latest: Any = None
+        self._subtests: set[str] = set()
 
     def startTest(self, test: Any) -> None:
         super().startTest(test)
         self._waiting.pop(id(test), None)
+        self._latest, self._subtests = test, set()
         self._recorder.begin(self._ids[id(test)])
 
     def stopTest(self, test: Any) -> None:
+        # Once a subtest is skipped, the test itself gets no report.
+        if self._subtests == {"skipped"}:
+            self._recorder.skipped()
+        elif "skipped" in self._subtests:
+            self._recorder.passed()
         self._recorder.end()
 
     def addSuccess(self, test: Any) -> None:
@@ -52,10 +60,16 @@ class _Result(unittest.TestResult):
             self._recorder.failed(err[1])
         for _ in self._held_back_by(test):
             self._recorder.failed(err[1], "setup")
+        # As under pytest, a tear-down that fails is held against the last test it served.
+        if self._latest and str(getattr(test, "description", "")).startswith("tearDown"):
+            self.startTest(self._latest)
+            self._recorder.failed(err[1], "teardown")
+            self.stopTest(self._latest)
 
     addFailure = addError
 
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+        self._subtests.add("ran")
         if err:
             self._recorder.failed(err[1])
 
@@ -64,8 +78,8 @@ class _Result(unittest.TestResult):
             self.startTest(test)
         if id(test) in self._ids:
             self._recorder.skipped()
-        elif hasattr(test, "test_case"):  # A skipped subtest; the test itself gets no report.
-            self._recorder.passed()
+        elif hasattr(test, "test_case"):
+            self._subtests.add("skipped")
         for _ in self._held_back_by(test):
             self._recorder.skipped()
 
@@ -104,25 +118,26 @@ def run(recorder: Recorder, command: list[str]) -> bool:
     session, results = recorder.session, []
     loader: Any = unittest.loader
     runner: Any = unittest.TextTestRunner
-    own_run, own_failure = runner.run, loader._make_failed_import_test
+    own_run, own_failure = runner.run, loader._make_failed_test
     collecting = contextlib.ExitStack()
 
-    def failed_import(name: str, suite_class: Any) -> Any:
+    def failed_to_load(name: str, error: BaseException, *rest: Any) -> Any:
+        """Called when a module does not import, and when its `load_tests` raises."""
         ending = name.replace(".", "/")
         endings = (f"/{ending}.py", f"/{ending}/__init__.py")
         paths = [path for path in session.request["test_paths"] if f"/{path}".endswith(endings)]
         path = min(paths, key=len).removesuffix("/__init__.py") if paths else name
-        recorder.uncollected(path, sys.exc_info()[1] or ImportError(name))
-        return own_failure(name, suite_class)
+        recorder.uncollected(path, sys.exc_info()[1] or error)
+        return own_failure(name, error, *rest)
 
     def run_once(self: Any, suite: Any) -> unittest.TestResult:
         # Put back first: the project's tests may use a runner of their own.
-        runner.run, loader._make_failed_import_test = own_run, own_failure
+        runner.run, loader._make_failed_test = own_run, own_failure
         collecting.close()
         results.append(_run_suite(recorder, suite))
         return results[-1]
 
-    runner.run, loader._make_failed_import_test = run_once, failed_import
+    runner.run, loader._make_failed_test = run_once, failed_to_load
     with collecting, contextlib.suppress(SystemExit):
         collecting.enter_context(stubs.standing_in(session))
         if command[0] == "-m":

@@ -15,6 +15,7 @@ from certus.languages.roles import TEST_FILE
 # The options of a tox command that choose tests. The rest are for reports and coverage.
 _CHOOSING = re.compile(r"--(doctest-\S+|ds=\S+|ignore(-glob)?=\S+|deselect=\S+|import-mode=\S+)")
 _NEEDS_PYTEST = r"^(async )?def test|^\s*(import|from) pytest|^class Test\w*(\((object)?\))?:"
+_SHOWCASE = r"example|(demo|docs?)([-_/]|app|proj|site)"
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,21 @@ class TestCommand:
         dotted = ".".join(
             filter(None, [local.removesuffix(".py").replace("/", "."), *name.split("::")])
         )
-        is_doctest = name and "::" not in name and not name.startswith("test")
+        function = name.partition("[")[0]
+        is_doctest = name and "::" not in name and ("." in function or not name.startswith("test"))
         if self.runner == "pytest":
             # A case's id may not be the same next time, so its function is what is named.
-            target = "::".join(filter(None, [local, name.partition("[")[0]]))
+            target = "::".join(filter(None, [local, function]))
             words = ["-m", "pytest", *(["--doctest-modules"] if is_doctest else []), target]
         elif self.runner == "doctest" or is_doctest:
             words = ["-m", "doctest", local]
         elif self.runner == "django":
             start = self.args[: self.args.index("test") + 1] if "test" in self.args else self.args
             words = [*start, *([dotted] if path else [])]
+        elif path.endswith(".py") and self.args[:1] == ("discover",) and self.args[1:]:
+            # Discovery from a subfolder puts that on the path, which the test may rely on.
+            case = ["-k", f"*.{name.replace('::', '.')}"] if name else []
+            words = ["-m", "unittest", *self.args, "-p", posixpath.basename(path), *case]
         else:
             words = ["-m", "unittest", *([dotted] if path else self.args)]
         change_folder = f"cd {shlex.quote(self.folder)} && " if self.folder else ""
@@ -72,6 +78,8 @@ def discover_command(
         args = ("-m", "django", "test", "--noinput")
     elif runner == "unittest":
         args = _discovery_args(tree, root, tests)
+    if runner == "pytest" and not args:
+        args = _unusual_names(manifest, tests)
     args = args if given.args is None else given.args
     return TestCommand(runner, tuple(args), env | given.env, folder)
 
@@ -104,7 +112,7 @@ def _runner(
 def _manage_script(tree: Tree, root: str) -> str | None:
     for path in sorted((path for path in tree if path.endswith("manage.py")), key=len):
         inside = posixpath.relpath(path, root or ".")
-        near = re.fullmatch(r"((?!\.\.|examples?|demo|docs?)[^/]+/)?manage\.py", inside)
+        near = re.fullmatch(rf"((?!\.\.|{_SHOWCASE})[^/]+/)?manage\.py", inside)
         if near and "django" in tree.text(path):
             return path
     return None
@@ -143,6 +151,17 @@ def _choosing(manifest: Manifest, args: list[str]) -> list[str]:
         elif _CHOOSING.fullmatch(arg) or (is_path and not (takes_value and "=" not in before)):
             kept.append(arg)
     return kept
+
+
+def _unusual_names(manifest: Manifest, tests: Sequence[str]) -> list[str]:
+    """Left to itself, pytest would find nothing in a project whose only file is `tests.py`."""
+    names = {posixpath.basename(path) for path in tests if path in manifest.tree}
+    if "python_files" in str(manifest.pytest_settings) or any(
+        re.fullmatch(r"test_.*\.py|.*_test\.py", name) for name in names
+    ):
+        return []
+    unusual = sorted(name for name in names - {"run_tests.py"} if TEST_FILE.fullmatch(name))
+    return ["-o", f"python_files=test_*.py *_test.py {shlex.join(unusual)}"] if unusual else []
 
 
 def _discovery_args(tree: Tree, root: str, tests: Sequence[str]) -> list[str]:
