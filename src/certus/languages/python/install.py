@@ -78,6 +78,9 @@ class Installation:
         base_needs = share_optional(base.needs, head.needs)
         head_needs = share_optional(head.needs, base.needs)
         base_lock, head_lock = (self.manifests[side].locked for side in SIDES)
+        for manifest in self.manifests.values():
+            if manifest.fault:
+                raise manifest.fault
         on_base = self._environment(base, base_needs, base_lock)
         if _same(base_needs, head_needs) and base_lock == head_lock:
             return {"base": on_base, "head": on_base}

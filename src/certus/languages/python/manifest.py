@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,55 @@ from certus.languages.python.tox import Tox, read_ini, read_tox
 PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
 _FILES = (*PYTEST_FILES, *SHARED_FILES, "setup.py", "tox.toml", ".python-version", "Pipfile")
+
+# The shapes of what is read below. A tuple is a choice, and "*" stands for any key.
+_LISTS = {"*": [str]}
+_SPEC = {"extras": [str], **dict.fromkeys(("version", "python", "markers"), str)}
+_POETRY = {"*": (str, _SPEC, [_SPEC])}
+_TOX = {"legacy_tox_ini": str, "env_run_base": {"commands": (list, dict)}}
+_PYTEST = {"pythonpath": (str, [str])}
+_PIPFILE = {"packages": _POETRY, "dev-packages": _POETRY}
+_LOCK = {"package": [{"name": str, "version": str}]}
+_PIPFILE_LOCK = {section: {"*": {"version": str}} for section in ("default", "develop")}
+_PYPROJECT = {
+    "project": {"dependencies": [str], "dynamic": [str], "optional-dependencies": _LISTS},
+    "build-system": {"build-backend": str, "requires": [str], "backend-path": [str]},
+    "dependency-groups": {"*": [(str, {"include-group": str, "*": ()})]},
+    "tool": {
+        "hatch": {"envs": {"*": {"dependencies": [str], "extra-dependencies": [str]}}},
+        "pdm": {"dev-dependencies": _LISTS},
+        "poetry": {
+            "dependencies": _POETRY,
+            "dev-dependencies": _POETRY,
+            "group": {"*": {"dependencies": _POETRY}},
+            "extras": _LISTS,
+            "packages": [dict],
+            "source": [dict],
+        },
+        "pytest": {**_PYTEST, "ini_options": _PYTEST},
+        "setuptools": {"packages": (list, {"find": {"where": [str]}})},
+        "tox": _TOX,
+        "uv": {"dev-dependencies": [str], "sources": dict, "index": [dict]},
+    },
+}
+
+
+def _misfit(value: Any, shape: Any, place: str = "") -> str | None:
+    """The dotted key at which a value departs from its shape. Other keys are left alone."""
+    if isinstance(shape, tuple):
+        return None if any(_misfit(value, each) is None for each in shape) else place
+    kind: Any = shape if isinstance(shape, type) else type(shape)
+    if not isinstance(value, kind):
+        return place
+    found: list[str | None] = []
+    if isinstance(shape, list):
+        found = [_misfit(item, shape[0], place) for item in value]
+    elif isinstance(shape, dict):
+        found = [
+            _misfit(item, shape.get(key, shape.get("*", object)), f"{place}.{key}".lstrip("."))
+            for key, item in value.items()
+        ]
+    return next((each for each in found if each is not None), None)
 
 
 @dataclass(frozen=True)
@@ -51,7 +100,7 @@ class Manifest:
         }
         # Kept for the install, so that a change which breaks a file still gets its class.
         self.fault: Blocked | None = None
-        self.pyproject = self._toml("pyproject.toml", self.text("pyproject.toml"))
+        self.pyproject = self._table("pyproject.toml", _PYPROJECT)
         self.project: Mapping[str, Any] = dig(self.pyproject, "project")
         self.poetry: Mapping[str, Any] = dig(self.pyproject, "tool", "poetry")
         self._setup_cfg = read_ini(self.text("setup.cfg"))
@@ -59,13 +108,23 @@ class Manifest:
     def text(self, name: str) -> str:
         return self._texts.get(name, "")
 
-    def _toml(self, name: str, text: str) -> dict[str, Any]:
+    def _table(self, name: str, shape: Any) -> dict[str, Any]:
+        return self._parse(within(self.root, name), self.text(name), shape)
+
+    def _parse(self, path: str, text: str, shape: Any) -> dict[str, Any]:
+        """Empty, with the fault kept, if the file cannot be used."""
+        is_json = path.endswith("Pipfile.lock")
+        loads: Callable[[str], dict[str, Any]] = json.loads if is_json else tomllib.loads
         try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            place = f"{within(self.root, name)} at {self.tree.commit[:12]}"
-            self.fault = Blocked(f"{place} is not valid TOML: {error}", f"correct {name}")
-            return {}
+            table = loads(text) if text else {}
+        except ValueError as error:
+            trouble = f"is not valid {'JSON' if is_json else 'TOML'}: {error}"
+        else:
+            if (key := _misfit(table, shape)) is None:
+                return table
+            trouble = f"has the wrong kind of value at {key or 'its top level'}"
+        self.fault = Blocked(f"{path} at {self.tree.commit[:12]} {trouble}", f"correct {path}")
+        return {}
 
     def _setup(self, section: str, key: str) -> str:
         """A setting of setuptools, from setup.cfg or a literal in setup.py."""
@@ -97,9 +156,11 @@ class Manifest:
 
     @property
     def requires_python(self) -> SpecifierSet:
+        poetry = poetry_specifier(str(dig(self.poetry, "dependencies", "python") or ""))
         declared = (
             self.project.get("requires-python")
-            or poetry_specifier(str(dig(self.poetry, "dependencies", "python") or ""))
+            # A bare "3.11" is written for the series, and not for its first release.
+            or re.sub(r"^==3\.\d+$", r"\g<0>.*", poetry)
             or self._setup("options", "python_requires")
         )
         try:
@@ -122,15 +183,17 @@ class Manifest:
     @property
     def dependencies(self) -> tuple[str, ...] | None:
         """None when only building the project can tell."""
-        if self.project and "dependencies" not in self.project.get("dynamic", ()):
-            return tuple(self.project.get("dependencies", ()))
+        if "dependencies" in self.project:
+            return tuple(self.project["dependencies"])
         if self.poetry:
             return tuple(poetry_requirements(dig(self.poetry, "dependencies")))
+        if self.project and "dependencies" not in self.project.get("dynamic", ()):
+            return ()
         return None if self.backend else tuple(poetry_requirements(dig(self._pipfile, "packages")))
 
     @cached_property
     def _pipfile(self) -> dict[str, Any]:
-        return self._toml("Pipfile", self.text("Pipfile"))
+        return self._table("Pipfile", _PIPFILE)
 
     @property
     def extras(self) -> dict[str, tuple[str, ...]]:
@@ -166,7 +229,7 @@ class Manifest:
 
     @cached_property
     def tox(self) -> Tox:
-        table = self._toml("tox.toml", self.text("tox.toml")) or dig(self.pyproject, "tool", "tox")
+        table = self._table("tox.toml", _TOX) or dig(self.pyproject, "tool", "tox")
         return read_tox(self.text("tox.ini"), table)
 
     @property
@@ -189,14 +252,19 @@ class Manifest:
         yield from dig(setuptools, "packages", "find", "where")
         yield str(dig(setuptools, "package-dir", "") or "")
         yield self._setup_cfg.get("options.packages.find", "where", fallback="")
+        folders = self._setup_cfg.get("options", "package_dir", fallback="")
+        yield from re.findall(r"^\s*=\s*(\S+)", folders, re.MULTILINE)
         yield from re.findall(
             r"package_dir\s*=\s*\{\s*['\"]{2}:\s*['\"]([^'\"]+)", self.text("setup.py")
         )
         yield from (str(each.get("from", "")) for each in self.poetry.get("packages", ()))
-        for settings in self.pytest_settings.values():
-            if isinstance(settings, str):
-                settings = dict(re.findall(r"^(pythonpath)\s*=(.*)", settings, re.MULTILINE))
-            paths = settings.get("ini_options", settings).get("pythonpath", ())
+        for name, settings in self.pytest_settings.items():
+            if name in PYTEST_FILES and name.endswith(".toml"):
+                paths = dig(self._table(name, {"pytest": _PYTEST}), "pytest", "pythonpath")
+            elif name in PYTEST_FILES:
+                paths = read_ini(settings).get("pytest", "pythonpath", fallback="")
+            else:
+                paths = settings.get("pythonpath") or dig(settings, "ini_options", "pythonpath")
             yield from re.findall(r"[\w./-]+", paths) if isinstance(paths, str) else paths
 
     @property
@@ -218,15 +286,13 @@ class Manifest:
         for folder in dict.fromkeys([self.root, ""]):
             for name in ("uv.lock", "poetry.lock", "pdm.lock"):
                 if text := self.tree.text(within(folder, name)):
-                    packages = self._toml(name, text).get("package", ())
+                    packages = self._parse(within(folder, name), text, _LOCK).get("package", ())
                     return [
                         f"{each['name']}=={each['version']}"
                         for each in packages
-                        if "version" in each
+                        if "name" in each and "version" in each
                     ]
-        try:
-            lock = json.loads(self.tree.text(within(self.root, "Pipfile.lock")) or "{}")
-        except ValueError:
-            return []
+        path = within(self.root, "Pipfile.lock")
+        lock = self._parse(path, self.tree.text(path), _PIPFILE_LOCK)
         pins = {**lock.get("develop", {}), **lock.get("default", {})}
         return [name + pin["version"] for name, pin in pins.items() if "version" in pin]

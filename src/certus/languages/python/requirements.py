@@ -1,5 +1,6 @@
 """Requirements in the forms that projects write them: files, dependency groups and Poetry's."""
 
+import codecs
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,6 +29,15 @@ def within(folder: str, path: str) -> str:
     return "" if joined == "." else joined
 
 
+def _logical_lines(content: bytes) -> list[str]:
+    # UTF-16 is what `pip freeze >` writes in PowerShell.
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    lines = content.decode("utf-16" if wide else "utf-8-sig", errors="replace").splitlines()
+    # A backslash does not continue a line that is all comment.
+    text = "\n".join("" if line.lstrip().startswith("#") else line for line in lines)
+    return text.replace("\\\n", " ").splitlines()
+
+
 @dataclass
 class Listing:
     """All that a list of requirement lines asks for."""
@@ -37,12 +47,12 @@ class Listing:
     # Folders of this repository, each with its extras.
     local: dict[str, list[str]] = field(default_factory=dict)
     index_options: list[str] = field(default_factory=list)
-    _read: set[str] = field(default_factory=set)
+    _read: set[tuple[str, bool]] = field(default_factory=set)
 
     def add_file(self, tree: Tree, root: str, path: str, constraining: bool = False) -> None:
-        if path not in self._read:
-            self._read.add(path)
-            lines = re.sub(r"\\\r?\n", " ", tree.text(path)).splitlines()
+        if (path, constraining) not in self._read:
+            self._read.add((path, constraining))
+            lines = _logical_lines(tree.read_all([path]).get(path, b""))
             self.add_lines(tree, root, posixpath.dirname(path), lines, constraining)
 
     def add_lines(
@@ -58,8 +68,8 @@ class Listing:
             elif flag in ("-i", "--index-url", "--extra-index-url"):
                 self.index_options.append(f"{'--index-url' if flag == '-i' else flag}={value}")
             elif flag in ("-e", "--editable") and value:
-                local = _LOCAL.fullmatch(value)
-                if local and not value.endswith((".whl", ".tar.gz", ".zip")):
+                local = _LOCAL.fullmatch(value.partition(";")[0].strip(" \"'"))
+                if local and not local[1].endswith((".whl", ".tar.gz", ".zip")):
                     extras = re.findall(r"[\w.-]+", local[2] or "")
                     self.local.setdefault(within(root, local[1]), []).extend(extras)
                 else:
@@ -74,7 +84,7 @@ def expand_groups(table: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
         for item in () if name in seen else groups.get(name, ()):
             if isinstance(item, str):
                 yield item
-            else:
+            elif "include-group" in item:
                 yield from expand(canonicalize_name(item["include-group"]), seen | {name})
 
     return {name: tuple(expand(name, frozenset())) for name in groups}

@@ -87,10 +87,12 @@ def _split(command: str) -> tuple[str, ...]:
 
 def _from_toml(table: Mapping[str, Any]) -> Tox:
     def strings(items: Any) -> tuple[str, ...]:
-        nested = (item.get("default", ()) if isinstance(item, dict) else [item] for item in items)
-        return tuple(
-            _FOLDER.sub("", each) for part in nested for each in part if isinstance(each, str)
-        )
+        """A table stands for a substitution, of which only the default can be known."""
+        if isinstance(items, dict):
+            return strings(items.get("default"))
+        if isinstance(items, list):
+            return tuple(each for item in items for each in strings(item))
+        return (_FOLDER.sub("", items),) if isinstance(items, str) else ()
 
     return Tox(
         deps=strings(table.get("deps", ())),
