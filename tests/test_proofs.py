@@ -120,3 +120,17 @@ def test_budget_that_runs_out_gives_no_proof(bills):
     result = bills.verify("--budget", "4")
     assert result.verdict in ("inconclusive", "refuted")
     assert result.claim("fix")["outcome"] == "inconclusive"
+
+
+def test_old_test_that_fails_by_chance_does_not_refute(bills):
+    # Each repeat has its own hash seed, so this fails in HEAD's first two runs and no other.
+    racy = """
+        import os, pathlib
+
+        def test_racy():
+            on_head = "seat" in pathlib.Path("bills.py").read_text()
+            assert not (on_head and int(os.environ["PYTHONHASHSEED"]) < 2)
+        """
+    bills.commit("Add a racy test", {"test_racy.py": racy})
+    result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
+    assert [each["subject"] for each in result.findings("flaky")] == ["test_racy.py::test_racy"]

@@ -101,4 +101,4 @@ class Judgement(Value):
     next_step: str | None = None
     findings: tuple[Finding, ...] = ()
     # Tells the planner that another plan, or another class, may settle the claim.
-    cause: Literal["green-on-base", "not-reached", "unsettled"] | None = None
+    cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed"] | None = None

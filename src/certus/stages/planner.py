@@ -14,7 +14,7 @@ from certus.core.validator import Rejection, Validator
 from certus.core.values import SIDES, Side, Value
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
-from certus.stages.steps import TestSteps, step
+from certus.stages.steps import Attempt, TestSteps, step
 
 VALIDATOR = Validator(
     capabilities={name: each.signature for name, each in CAPABILITIES.items()},
@@ -31,8 +31,7 @@ class Brief:
     budget: float
     seed: int
     again: str
-    # A second attempt, which pays for a run of the whole suite on BASE.
-    whole_suite: bool = False
+    attempt: Attempt = "first"
 
     @property
     def tests(self) -> TestSteps:
@@ -57,7 +56,7 @@ class Draft:
 
 def _red_then_green(brief: Brief) -> Draft:
     obligation, graph = brief.obligation, brief.analysis.graph
-    steps = brief.tests.reproduction(brief.whole_suite)
+    steps = brief.tests.reproduction(brief.attempt == "whole-suite")
     parameters = reproduction.Parameters(
         subject=obligation.claim.subject,
         new=obligation.new,
@@ -88,7 +87,7 @@ def _nothing_else_broke(brief: Brief) -> Draft:
         again=brief.again,
     )
     draft = Draft(required_evidence=("test-outcomes",))
-    return draft.ask("nothing-else-broke", parameters, tests.regression(brief.whole_suite))
+    return draft.ask("nothing-else-broke", parameters, tests.regression(brief.attempt))
 
 
 def _new_tests(brief: Brief) -> Draft:

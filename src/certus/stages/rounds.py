@@ -1,6 +1,6 @@
 """Frontier, plan, execute and judge, in rounds, until no other plan could settle a claim."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from certus.core.claim import ClaimKind, Judgement, Outcome
@@ -15,6 +15,7 @@ from certus.stages.executor import Evidence, Execution
 from certus.stages.frontier import select_frontier
 from certus.stages.graph import Group
 from certus.stages.planner import VALIDATOR, Brief, make_plan, rejected, unplanned
+from certus.stages.steps import Attempt
 from certus.stages.timeline import Timeline
 from certus.stages.trigger import Request, Trigger
 
@@ -62,21 +63,21 @@ class Rounds:
     def _settle(self, analysis: Analysis) -> list[Trial]:
         with self.timeline.stage(Stage.ANALYZE):
             obligations = derive(analysis)
-        trials = self._round(analysis, obligations, whole_suite=False)
-        retry = [i for i, trial in enumerate(trials) if _needs_whole_suite(trial, analysis)]
-        if retry:
-            second = self._round(analysis, [obligations[i] for i in retry], whole_suite=True)
-            for position, trial in zip(retry, second, strict=True):
-                # Finding no older reproduction adds nothing to what the first attempt said.
+        trials = self._round(analysis, obligations, "first")
+        for attempt, is_due in _LATER_ATTEMPTS.items():
+            due = [i for i, trial in enumerate(trials) if is_due(trial, analysis)]
+            later = self._round(analysis, [obligations[i] for i in due], attempt)
+            for position, trial in zip(due, later, strict=True):
+                # Finding no other reproduction adds nothing to what the first attempt said.
                 if (
                     trial.judgement.outcome is Outcome.PROVED
-                    or trials[position].judgement.cause == "unsettled"
+                    or trial.obligation.claim.kind is not ClaimKind.FIX
                 ):
                     trials[position] = trial
         return trials
 
     def _round(
-        self, analysis: Analysis, obligations: Sequence[Obligation], whole_suite: bool
+        self, analysis: Analysis, obligations: Sequence[Obligation], attempt: Attempt
     ) -> list[Trial]:
         request, again, stage = self.request, self.trigger.again, self.timeline.stage
         with stage(Stage.FRONTIER):
@@ -95,9 +96,7 @@ class Rounds:
                         Stage.FRONTIER, Status.INCONCLUSIVE, trials[position].judgement.reason
                     )
                     continue
-                brief = Brief(
-                    obligation, analysis, request.budget, request.seed, again, whole_suite
-                )
+                brief = Brief(obligation, analysis, request.budget, request.seed, again, attempt)
                 plan = make_plan(brief, frontier)
                 if rejections := VALIDATOR.validate(plan):
                     trials[position] = Trial(obligation, rejected(rejections[0]))
@@ -147,6 +146,12 @@ def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
         analysis.fixes or analysis.corrected
     )
     return bool(declared) and trial.judgement.cause == "green-on-base"
+
+
+_LATER_ATTEMPTS: dict[Attempt, Callable[[Trial, Analysis], bool]] = {
+    "repeats": lambda trial, _: trial.judgement.cause == "unconfirmed",
+    "whole-suite": _needs_whole_suite,
+}
 
 
 def _revise(analysis: Analysis, trials: Sequence[Trial]) -> Analysis | None:

@@ -3,18 +3,23 @@ executor runs it once."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from pydantic import JsonValue
 
 from certus.capabilities import run_tests
 from certus.core.coverage import Span
 from certus.core.model import Role, TestSelection
+from certus.core.oracles.regression import REPEATS
 from certus.core.plan import Reference, Step
 from certus.core.values import Side, Value
 from certus.languages.protocol import Overlay
 from certus.stages.analyze import Analysis
 
 MOST_SECONDS_PER_TEST = 120.0
+
+# Later attempts cost more, and are made only for a claim that the first leaves open.
+Attempt = Literal["first", "whole-suite", "repeats"]
 
 
 def step(id: str, capability: str, side: Side, inputs: Value) -> Step:
@@ -153,7 +158,7 @@ class TestSteps:
     def old_on_base(self) -> Step:
         return self._suspects("unpassed tests on BASE", "base")
 
-    def regression(self, whole_suite: bool) -> dict[str, Step]:
+    def regression(self, attempt: Attempt) -> dict[str, Step]:
         steps = {
             "old_on_head": self.old_on_head,
             "old": self.old,
@@ -162,7 +167,17 @@ class TestSteps:
             "head": self.head,
             "control": self.control,
         }
-        if whole_suite:
+        if attempt == "repeats":
+            for role, (side, number) in REPEATS.items():
+                steps[role] = self._run(
+                    f"broken tests on {side.upper()}, run {number}",
+                    "base",
+                    side,
+                    repeat=number,
+                    expected=_take(self.old_on_base, "passed"),
+                    settled=_take(steps["old_again"], "passed"),
+                )
+        if attempt == "whole-suite":
             steps["whole_on_base"] = self._run("BASE's tests on BASE", "base", "base")
             steps["whole_again"] = self._run("BASE's tests again on HEAD", "base", "head", repeat=2)
         return steps

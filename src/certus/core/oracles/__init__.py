@@ -42,7 +42,8 @@ ORACLES = {
     "nothing-else-broke": _entry(
         regression.nothing_else_broke,
         regression.Parameters,
-        ("whole_on_base", "whole_again"),
+        ("whole_on_base", "whole_again", *regression.REPEATS),
+        **dict.fromkeys(regression.REPEATS, TestRun),
         **dict.fromkeys(["old", "old_on_head", "old_on_base", "old_again"], TestRun),
         **dict.fromkeys(["head", "control", "whole_on_base", "whole_again"], TestRun),
     ),

@@ -6,9 +6,12 @@ from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.evidence import Outcomes, Red, TestRun, Why, by_function, function_of
 from certus.core.oracles.excuses import Excuses, Removals
-from certus.core.values import Value, counted
+from certus.core.values import SIDES, Side, Value, counted
 
 MOST_FINDINGS = 50
+# A test that is a coin toss then refutes one run in two thousand.
+REPEATS = {f"{side}_{number}": (side, number) for side in SIDES for number in range(2, 6)}
+_MAY_BE_CHANCE = (Why.ASSERTION, Why.EXCEPTION, Why.OWN, Why.CRASH)
 
 Standing = Literal["held", "never-passed", "broke", "unsettled", "flaky"]
 
@@ -29,6 +32,7 @@ def nothing_else_broke(
     control: TestRun,
     whole_on_base: TestRun | None = None,
     whole_again: TestRun | None = None,
+    **repeats: TestRun,
 ) -> Judgement:
     """`old` lists BASE's tests. Those that did not pass on HEAD ran again on both sides."""
     if unfit := _no_baseline(given, old, old_on_head, old_on_base):
@@ -41,6 +45,7 @@ def nothing_else_broke(
     excuses = Excuses(given.removals, head, control)
     still_there = by_function(old_on_head.collected)
     unofficial = set(old.unofficial)
+    repeated = [(REPEATS[role][0], Outcomes(run, ids)) for role, run in repeats.items()]
 
     broken: dict[str, Red] = {}
     doubts: dict[str, str] = {}
@@ -49,14 +54,18 @@ def nothing_else_broke(
     for test in ids:
         standing = _standing(test, first, base, again, whole)
         red = again.red(test) or first.red(test)
+        flips = _flips(test, repeated) if standing == "broke" else set()
+        standing = "flaky" if flips else standing
         if standing == "never-passed" and red and test not in unofficial:
             findings.append(_old_failure(test, red))
         elif standing == "unsettled":
             unsettled = whole is None
             doubts[test] = "has no steady outcome on both sides"
         elif standing == "flaky":
-            if any(span.on_import or span.reached([again.trace(test)]) for span in given.changed):
-                doubts[test] = "runs the changed code, and passes only some of the time on HEAD"
+            trace = [again.trace(test)]
+            involved = any(span.on_import or span.reached(trace) for span in given.changed)
+            if involved and len(flips) < len(SIDES):
+                doubts[test] = "runs the changed code, and passes only some of the time"
             findings.append(Finding(kind="flaky", subject=test, message="passes only at times"))
         elif standing == "broke":
             gone = not red and not first.skipped(test)
@@ -81,12 +90,15 @@ def nothing_else_broke(
     if broken:
         test, red = next(iter(broken.items()))
         others = f", as do {len(broken) - 1} more" if len(broken) > 1 else ""
+        # What is gone, skipped or in want of a name is not so by chance.
+        by_chance = all(again.red(t) and r.why in _MAY_BE_CHANCE for t, r in broken.items())
         return Judgement(
             outcome=Outcome.REFUTED,
             reason=f"{test} passes on BASE and not on HEAD{others}",
             shown=tuple(f"{test}: {red.error}" for test, red in list(broken.items())[:5]),
             next_step=red.command or given.again,
             findings=kept,
+            cause="unconfirmed" if by_chance and not (repeats or whole) else None,
         )
     if doubts:
         return Judgement(
@@ -148,6 +160,15 @@ def _standing(
         known = whole_on_base.red(test) or whole_on_base.skipped(test)
         return "never-passed" if known else "unsettled"
     return "flaky" if whole_again.passed(test) else "broke"
+
+
+def _flips(test: str, repeated: list[tuple[Side, Outcomes]]) -> set[Side]:
+    """The sides on which a test that seemed to break did otherwise when it was repeated."""
+    return {
+        side
+        for side, outcomes in repeated
+        if (outcomes.passed(test) if side == "head" else outcomes.red(test))
+    }
 
 
 def _alike(one: Red | None, other: Red | None) -> bool:
