@@ -14,7 +14,9 @@ from certus.host.clock import Clock
 
 
 def _user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default).resolve()
+    # A relative one is invalid by the XDG standard, and would land in the user's project.
+    named = Path(os.environ.get(variable, ""))
+    return (named if named.is_absolute() else Path.home() / default).resolve()
 
 
 def config_home() -> Path:

@@ -5,6 +5,7 @@ tree, goes to an object folder of our own that borrows from theirs.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -22,14 +23,22 @@ SUBMODULE, SYMLINK = "160000", "120000"
 # others change what is printed. Only those that find programs, settings and remotes stay.
 _KEPT = ("GIT_EXEC_PATH", "GIT_CONFIG_", "GIT_SSH", "GIT_SSL_", "GIT_CEILING_", "GIT_ASKPASS")
 _SETTINGS = (
+    "add.ignoreErrors=false",
     "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.hooksPath=/dev/null",
     "core.safecrlf=false",
-    "filter.lfs.required=false",
     "gc.auto=0",
     "submodule.recurse=false",
 )
+_FIXED = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    # A verdict names commits by hash, so nothing may stand in for their contents.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
+_WITHOUT_LFS = ("filter.lfs.required=false", "filter.lfs.process=", "filter.lfs.clean=")
 # Fixed, so that the same working tree always gives the same commit.
 _SNAPSHOT_AUTHOR = {
     f"GIT_{who}_{what}": value
@@ -39,7 +48,10 @@ _SNAPSHOT_AUTHOR = {
 NO_USER_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_CONFIG_COUNT": "0",
+    # The user's attributes file is read even when their settings are not.
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "core.attributesFile",
+    "GIT_CONFIG_VALUE_0": os.devnull,
     "GIT_CONFIG_PARAMETERS": "",
     "GIT_ATTR_NOSYSTEM": "1",
 }
@@ -48,6 +60,8 @@ _UNFINISHED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+# These also stop with no conflict, to let a commit be edited, and that can be verified.
+_PAUSED = {"rebase-apply/applying": "am", "rebase-apply": "rebase", "rebase-merge": "rebase"}
 
 
 class GitFailed(Blocked):
@@ -67,19 +81,19 @@ def git(
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(_KEPT)
     }
-    fixed = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+    lfs = () if shutil.which("git-lfs") else _WITHOUT_LFS
+    settings = [part for setting in (*_SETTINGS, *lfs) for part in ("-c", setting)]
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *settings, *args],
             input=feed,
             stdout=into or subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**inherited, **fixed, **(env or {})},
+            env={**inherited, **_FIXED, **(env or {})},
             check=False,
         )
     except FileNotFoundError:
-        raise Blocked("git is not installed", "install git 2.32 or later") from None
+        raise Blocked("git is not installed", "install git 2.34 or later") from None
     if done.returncode not in allow:
         said = " ".join(text(done.stderr).split())[-400:]
         raise GitFailed(f"git {args[0]} failed: {said}", "check the repository with: git fsck")
@@ -90,6 +104,17 @@ def text(output: bytes) -> str:
     return output.decode(errors="backslashreplace")
 
 
+def _path_text(name: bytes) -> str:
+    """Bytes that are not UTF-8 are escaped, in such a way that no two names become one."""
+    return text(re.sub(rb"\\(?=x[0-9a-f]{2})", rb"\\x5c", name))
+
+
+def on_disk(path: str) -> str:
+    """The file name that a path in a Tree stands for."""
+    name = re.sub(rb"\\x([0-9a-f]{2})", lambda byte: bytes([int(byte[1], 16)]), path.encode())
+    return os.fsdecode(name)
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     mode: str
@@ -97,11 +122,12 @@ class Entry:
 
 
 class Repository:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, bare: bool = False) -> None:
+        """`bare` opens a git folder without looking for the working tree that it names."""
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder", "name a git repository with --repo")
         self.folder = folder.resolve()
-        self._env: dict[str, str] = {}
+        self._env = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE") if bare else (), str(self.folder))
         try:
             self.git_folder = self._path("--absolute-git-dir")
         except GitFailed as error:
@@ -111,12 +137,13 @@ class Repository:
                 f"{folder} is not in a git repository", "run certus in one, or name one with --repo"
             ) from None
         self.common_folder = self._path("--git-common-dir")
-        self.has_working_tree = self.ask("rev-parse", "--is-inside-work-tree") == "true"
+        inside = self.ask("rev-parse", "--is-inside-work-tree") == "true"
+        self.has_working_tree = inside and not bare
         if self.has_working_tree:
             self.folder = self._path("--show-toplevel")
 
     def _path(self, option: str) -> Path:
-        found = git(self.folder, "rev-parse", "--path-format=absolute", option)
+        found = self.run("rev-parse", "--path-format=absolute", option)
         return Path(os.fsdecode(found.removesuffix(b"\n")))
 
     def run(
@@ -151,7 +178,7 @@ class Repository:
                 f"runs are stored in {self.own_folder}, which cannot be written: {error.strerror}",
                 "run certus in a clone that you own",
             ) from None
-        self._env = {"GIT_OBJECT_DIRECTORY": str(objects)}
+        self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
 
     def commit(self, revision: str) -> str | None:
         # Two steps, since `:/text` would take the suffix as part of its pattern.
@@ -162,17 +189,20 @@ class Repository:
         return revision
 
     def branch(self) -> str | None:
-        return self.ask("symbolic-ref", "--quiet", "--short", "HEAD", allow=(0, 1)) or None
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD", allow=(0, 1))
+        return ref.removeprefix("refs/heads/") or None
 
-    def default_branches(self) -> list[str]:
-        """The default branch under each name that it has here: local, then remote."""
-        pointer = ("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
-        named = self.ask(*pointer, allow=(0, 1, 128)).removeprefix("origin/")
+    def default_branches(self) -> dict[str, str]:
+        """The default branch's commit under each name that it has here: local, then remote."""
+        pointer = ("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+        named = self.ask(*pointer, allow=(0, 1, 128)).removeprefix("refs/remotes/origin/")
         configured = self.ask("config", "init.defaultBranch", allow=(0, 1))
         for name in filter(None, [named, "main", "master", configured, "trunk", "develop"]):
-            if found := [each for each in (name, f"origin/{name}") if self.commit(each)]:
+            # Spelt in full, since a tag of the same name would win.
+            refs = {name: f"refs/heads/{name}", f"origin/{name}": f"refs/remotes/origin/{name}"}
+            if found := {each: tip for each, ref in refs.items() if (tip := self.commit(ref))}:
                 return found
-        return []
+        return {}
 
     def merge_base(self, commit: str, *others: str) -> str | None:
         return self.ask("merge-base", commit, *others, allow=(0, 1)) or None
@@ -182,14 +212,28 @@ class Repository:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
     def unfinished_operation(self) -> str | None:
-        for marker, operation in _UNFINISHED.items():
+        for marker, operation in (_UNFINISHED | (_PAUSED if self.conflicts() else {})).items():
             if (self.git_folder / marker).exists():
                 return operation
-        if self.run("ls-files", "--unmerged"):
-            return "rebase" if any(self.git_folder.glob("rebase-*")) else "merge"
         return None
 
-    def snapshot(self, parent: str) -> str | None:
+    def conflicts(self) -> list[str]:
+        records = self.run("ls-files", "-z", "--unmerged").split(b"\0")[:-1]
+        return sorted({_path_text(record).partition("\t")[2] for record in records})
+
+    def edited_submodules(self) -> list[str]:
+        """Those with uncommitted changes to tracked files, which no snapshot can hold."""
+        if not (self.folder / ".gitmodules").exists():
+            return []
+        options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=untracked")
+        records = _path_text(self.run("status", *options)).split("\0")
+        return [each.split(" ", 8)[8] for each in records if re.match("1 .. S.M", each)]
+
+    def tree_paths(self, paths: Iterable[Path]) -> list[str]:
+        """Those of these that lie below the working tree's root, relative to it."""
+        return [str(each.relative_to(self.folder)) for each in paths if self.folder in each.parents]
+
+    def snapshot(self, parent: str, without: Iterable[Path] = ()) -> str | None:
         """A commit of the working tree, untracked files included, or None if it is clean."""
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(scratch, "index")
@@ -198,8 +242,16 @@ class Repository:
                 shutil.copy2(self.git_folder / "index", index)
             env = {"GIT_INDEX_FILE": str(index)}
             litter = [f":(exclude,glob)**/{name}/**" for name in ("__pycache__", "*.egg-info")]
-            # Exit 1 says only that a pattern above matched something already ignored.
-            self.run("add", "--all", "--", ".", *litter, env=env, allow=(0, 1))
+            litter += [f":(exclude,literal){path}" for path in self.tree_paths(without)]
+            try:
+                # Exit 1 says only that a pattern above matched something already ignored.
+                self.run("add", "--all", "--sparse", "--", ".", *litter, env=env, allow=(0, 1))
+            except GitFailed as error:
+                kind = UsageError if "does not have a commit" in error.cause else Blocked
+                raise kind(
+                    f"the working tree cannot be read: {error.cause}",
+                    "mend that, list the path in .gitignore, or verify a commit with --head",
+                ) from None
             tree = text(self.run("write-tree", env=env)).strip()
         if tree == self.tree_id(parent):
             return None
@@ -237,7 +289,7 @@ class Tree:
         self.commit = commit
         self.entries: dict[str, Entry] = {}
         for record in repository.run("ls-tree", "-rz", "--full-tree", commit).split(b"\0")[:-1]:
-            details, _, path = text(record).partition("\t")
+            details, _, path = _path_text(record).partition("\t")
             mode, _, blob = details.split()
             self.entries[path] = Entry(mode, blob)
 
@@ -258,11 +310,12 @@ class Tree:
 
     def grep(self, pattern: str, *globs: str) -> list[str]:
         """The files with a line that matches an extended regular expression."""
-        options = ("-lzIE", "--no-color", "--full-name", "--no-textconv", "-f", "-")
+        # As text, since an attribute can mark any file as binary.
+        options = ("-lzaE", "--no-color", "--full-name", "--no-textconv", "-f", "-")
         found = self.repository.run(
             "grep", *options, self.commit, "--", *globs, feed=pattern.encode(), allow=(0, 1)
         )
-        return [text(record).partition(":")[2] for record in found.split(b"\0")[:-1]]
+        return [_path_text(record).partition(":")[2] for record in found.split(b"\0")[:-1]]
 
     def changed_from(self, other: "Tree") -> list[str]:
         paths = self.entries.keys() | other.entries.keys()

@@ -20,13 +20,17 @@ def supplied_key() -> Path | None:
     return Path(os.environ[SUPPLIED]).resolve() if os.environ.get(SUPPLIED) else None
 
 
+def private_paths() -> list[Path]:
+    return [keys_folder(), *filter(None, [supplied_key()])]
+
+
 def public_key_path(isolation: Isolation) -> Path:
     return keys_folder() / f"{isolation}.pub"
 
 
 def signing_key(isolation: Isolation) -> Ed25519PrivateKey:
     if supplied := supplied_key():
-        return _read_private(supplied)
+        return read_private(supplied)
     path = keys_folder() / isolation
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -36,7 +40,7 @@ def signing_key(isolation: Isolation) -> Ed25519PrivateKey:
                 formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()
             ),
         )
-    key = _read_private(path)
+    key = read_private(path)
     if not public_key_path(isolation).exists():
         line = key.public_key().public_bytes(formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH)
         _publish(public_key_path(isolation), line + b"\n")
@@ -52,7 +56,7 @@ def _publish(path: Path, content: bytes) -> None:
             os.link(file.name, path)
 
 
-def _read_private(path: Path) -> Ed25519PrivateKey:
+def read_private(path: Path) -> Ed25519PrivateKey:
     with contextlib.suppress(OSError, ValueError, TypeError, UnsupportedAlgorithm):
         key = formats.load_ssh_private_key(path.read_bytes(), password=None)
         if isinstance(key, Ed25519PrivateKey):
@@ -78,5 +82,5 @@ def own_public_keys(allow_reduced: bool) -> list[Ed25519PublicKey]:
     paths = [public_key_path("full"), *([public_key_path("reduced")] if allow_reduced else [])]
     keys = [read_public(path) for path in paths if path.exists()]
     if supplied := supplied_key():
-        keys.append(_read_private(supplied).public_key())
+        keys.append(read_private(supplied).public_key())
     return keys

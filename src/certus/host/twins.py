@@ -1,5 +1,6 @@
 """Private checkouts. Each is a repository of its own that shares nothing with the user's."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,7 @@ from certus.core.claim import Finding
 from certus.core.errors import CertusError, UsageError
 from certus.core.values import listed
 from certus.host.folders import remove
-from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git
+from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git, on_disk
 
 
 def check_out(tree: Tree, folder: Path) -> list[Finding]:
@@ -16,13 +17,13 @@ def check_out(tree: Tree, folder: Path) -> list[Finding]:
     _clone(tree, folder)
     # Compiled files could stand in for the source beside them.
     for path in tree:
-        if "__pycache__" in Path(path).parts:
-            (folder / path).unlink(missing_ok=True)
+        if "__pycache__" in Path(path).parts and tree.entries[path].mode != SUBMODULE:
+            (folder / on_disk(path)).unlink(missing_ok=True)
     findings = []
     for path, entry in tree.entries.items():
         if entry.mode == SUBMODULE:
             if inner := _submodule(tree, path):
-                findings += check_out(inner, folder / path)
+                findings += check_out(inner, folder / on_disk(path))
             else:
                 message = (
                     f"was left empty, since its commit {entry.blob[:12]} is not here; "
@@ -69,9 +70,15 @@ def _clone(tree: Tree, folder: Path) -> None:
 
 def _submodule(tree: Tree, path: str) -> Tree | None:
     outer, commit = tree.repository, tree.entries[path].blob
-    for place in (outer.folder / path, outer.common_folder / "modules" / path):
+    # Git keeps a submodule's objects under its name, even once its folder is gone.
+    stores = [
+        folder / "modules" / name
+        for name in _submodule_names(tree, path)
+        for folder in dict.fromkeys([outer.git_folder, outer.common_folder])
+    ]
+    for place in (outer.folder / on_disk(path), *stores):
         try:
-            inner = Repository(place)
+            inner = Repository(place, bare=place in stores)
             if inner.git_folder != outer.git_folder and inner.commit(commit):
                 return Tree(inner, commit)
         except CertusError:
@@ -79,26 +86,39 @@ def _submodule(tree: Tree, path: str) -> Tree | None:
     return None
 
 
+def _submodule_names(tree: Tree, path: str) -> list[str]:
+    query = ("--fixed-value", "--name-only", "--get-regexp", r"^submodule\..*\.path$")
+    blob = f"--blob={tree.commit}:.gitmodules"
+    keys = tree.repository.run("config", "-z", blob, *query, on_disk(path), allow=(0, 1, 128))
+    names = [
+        key.removeprefix("submodule.").removesuffix(".path")
+        for key in os.fsdecode(keys).split("\0")[:-1]
+    ]
+    # The change wrote them, so they must not lead to some other repository.
+    return [name for name in names if not {"/", "//", ".."} & set(Path(name).parts)]
+
+
 def carry(repository: Repository, paths: Iterable[str], folder: Path) -> None:
     """Copy in files that git ignores. Links are not followed out of the working tree."""
     for path in paths:
-        source = repository.folder / path
-        if not (source.is_file() and source.resolve().is_relative_to(repository.folder)):
+        source = Path(os.path.realpath(repository.folder / path))
+        inside = repository.tree_paths([source])
+        if not (source.is_file() and inside and ".git" not in Path(inside[0]).parts):
             raise UsageError(
                 f"the recipe carries {path}, which is not a file in the working tree",
                 "create it, or take it out of `carry`",
             )
         if not (folder / path).exists():
-            shutil.copyfile(source, _clear(folder, path))
+            shutil.copy(source, _clear(folder, path))
 
 
 def overlay(folder: Path, source: Tree, paths: Iterable[str]) -> None:
     """Make these paths in `folder` what they are in `source`, or absent if it lacks them."""
-    targets = {path: _clear(folder, path) for path in paths}
+    targets = {path: _clear(folder, on_disk(path)) for path in paths}
     for path, content in source.read_all(targets).items():
-        target = _clear(folder, path)
+        target = _clear(folder, on_disk(path))
         if source.entries[path].mode == SYMLINK:
-            target.symlink_to(content.decode())
+            target.symlink_to(os.fsdecode(content))
         else:
             target.write_bytes(content)
             target.chmod(int(source.entries[path].mode, 8) & 0o777)

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from os import devnull
 from pathlib import Path
 
 from certus.core.claim import ChangeClass, Finding
@@ -9,8 +10,10 @@ from certus.core.errors import Blocked, UsageError
 from certus.core.events import Started
 from certus.core.intent import Intent, read_intent
 from certus.core.recipe import RECIPE_PATH, Recipe
-from certus.core.values import Side, digest
+from certus.core.values import Side, digest, listed
 from certus.core.yaml_file import MOST_BYTES, read_yaml
+from certus.host import keys
+from certus.host.folders import cache_folder
 from certus.host.git import Repository, Tree
 
 DEFAULT_BUDGET = 1800.0
@@ -30,6 +33,10 @@ class Request:
     recipe: Path | None = None
 
     def __post_init__(self) -> None:
+        # An unset variable in a script must not turn into a comparison of something else.
+        for option, revision in {"--base": self.base, "--head": self.head}.items():
+            if revision == "":
+                raise UsageError(f"{option} is empty", "name a commit, or leave it out")
         if not 0 < self.budget < 10**7:
             raise UsageError(f"a budget of {self.budget} s cannot be kept", "give --budget 600")
         if not 0 <= self.seed < 2**31:
@@ -61,8 +68,17 @@ def trigger(repository: Repository, request: Request) -> Trigger:
             f"nothing changed between {started.base_label} and {started.head_label}",
             "change something, or name an earlier commit with --base",
         )
+    _refuse_tracked_keys(repository, trees)
     content, name = _recipe_file(request, trees["base"])
-    recipe = Recipe() if content is None else read_yaml(content, name, Recipe)
+    try:
+        recipe = Recipe() if content is None else read_yaml(content, name, Recipe)
+    except UsageError as error:
+        if request.recipe:
+            raise
+        # No change can mend BASE's copy.
+        raise UsageError(
+            error.cause, f"correct {RECIPE_PATH}, then add --recipe {RECIPE_PATH}"
+        ) from None
     messages = [*repository.messages(started.base, started.head), request.intent]
     return Trigger(
         started=started,
@@ -81,39 +97,55 @@ def _sides(repository: Repository, request: Request) -> Started:
         head = tip = _resolve(repository, request.head)
         head_label = request.head
     elif current is None:
-        raise UsageError("the repository has no commits", "commit a starting point, then change it")
+        raise UsageError(
+            f"{repository.branch()} has no commits", "commit a starting point, then change it"
+        )
     else:
         head, tip, head_label = current, current, repository.branch() or "the current commit"
         if repository.has_working_tree:
-            if operation := repository.unfinished_operation():
-                raise UsageError(
-                    f"a {operation} is in progress, so the working tree is not one change",
-                    f"finish it (git {operation} --continue), or give --base and --head",
-                )
-            if snapshot := repository.snapshot(current):
+            _refuse_unfinished_work(repository)
+            if snapshot := repository.snapshot(current, [cache_folder(), *keys.private_paths()]):
                 head, head_label = snapshot, "the working tree"
     if request.base:
         return Started(_resolve(repository, request.base), request.base, head, head_label)
     return Started(*_default_base(repository, tip, head, bool(request.head)), head, head_label)
 
 
+def _refuse_unfinished_work(repository: Repository) -> None:
+    if operation := repository.unfinished_operation():
+        raise UsageError(
+            f"git {operation} is in progress, so the working tree is not one change",
+            f"finish it (git {operation} --continue), or give --base and --head",
+        )
+    if paths := repository.conflicts():
+        raise UsageError(
+            f"there are unresolved conflicts in {listed(paths)}",
+            "resolve them and mark them with git add, or give --base and --head",
+        )
+    if paths := repository.edited_submodules():
+        raise UsageError(
+            f"the submodule {paths[0]} has uncommitted changes, which neither side would run",
+            "commit them in the submodule, or verify a commit with --head",
+        )
+
+
 def _default_base(repository: Repository, tip: str, head: str, named: bool) -> tuple[str, str]:
     defaults, branch = repository.default_branches(), None if named else repository.branch()
-    on_default = bool(defaults) and branch == defaults[0].removeprefix("origin/")
-    if defaults and not on_default:
-        base = repository.merge_base(tip, *defaults)
+    default = next(iter(defaults), None)
+    if default is None:
+        _refuse_if_shallow(repository, "the default branch")
+    elif branch != default.removeprefix("origin/"):
+        base = repository.merge_base(tip, *defaults.values())
         if base is None:
-            _refuse_if_shallow(repository, f"where this change left {defaults[0]}")
+            _refuse_if_shallow(repository, f"where this change left {default}")
             raise UsageError(
-                f"this change shares no history with {defaults[0]}", "name its start with --base"
+                f"this change shares no history with {default}", "name its start with --base"
             )
         # A commit of the default branch, named or checked out, is its own change.
         if base != head or branch:
-            return base, f"the merge base with {defaults[0]}"
+            return base, f"the merge base with {default}"
     if head != tip:
         return tip, "the current commit"
-    if not defaults:
-        _refuse_if_shallow(repository, "the default branch")
     if parent := repository.commit(f"{tip}^"):
         return parent, "its parent"
     _refuse_if_shallow(repository, "the commit before this one")
@@ -142,6 +174,16 @@ def _refuse_if_shallow(repository: Repository, what: str) -> None:
         )
 
 
+def _refuse_tracked_keys(repository: Repository, trees: dict[Side, Tree]) -> None:
+    for private in repository.tree_paths(keys.private_paths()):
+        for path in (path for tree in trees.values() for path in tree):
+            if f"{path}/".startswith(f"{private}/") and not path.endswith(".pub"):
+                raise UsageError(
+                    f"git tracks the signing key {path}, so the code under test could read it",
+                    "sign with a new key that is kept outside the repository",
+                )
+
+
 def _recipe_file(request: Request, base: Tree) -> tuple[bytes | None, str]:
     if request.recipe is None:
         return base.read_all([RECIPE_PATH]).get(RECIPE_PATH), f"BASE's {RECIPE_PATH}"
@@ -161,6 +203,8 @@ def _again(request: Request, base: str) -> str:
         words += ["--repo", str(request.repo)]
     if request.recipe:
         words += ["--recipe", str(request.recipe)]
+    if request.python:
+        words += ["--python", request.python]
     if request.intent:
         words += ["--intent", request.intent.strip().partition("\n")[0][:100]]
     return shlex.join(words).encode(errors="replace").decode()
@@ -171,6 +215,8 @@ def _notes(repository: Repository, request: Request, trees: dict[Side, Tree]) ->
     notes = []
     if not request.recipe and base.entries.get(RECIPE_PATH) != head.entries.get(RECIPE_PATH):
         message = f"HEAD's copy was not used; to use it, add --recipe {RECIPE_PATH}"
+        if RECIPE_PATH not in head:
+            message = f"HEAD deletes it, but BASE's copy was used; for none, add --recipe {devnull}"
         notes.append(Finding(kind="recipe", subject=RECIPE_PATH, message=message))
     if request.base and repository.merge_base(base.commit, head.commit) != base.commit:
         message = "is not an ancestor of HEAD, so its own later commits count as undone"
