@@ -13,13 +13,13 @@ import click
 
 from certus.core.errors import CertusError
 from certus.host import keys
-from certus.host.folders import cache_folder
+from certus.host.folders import cache_folder, keys_folder
 from certus.host.git import git, text
 from certus.host.sandbox import Sandbox
 from certus.languages.python import environments, interpreters
 from certus.surfaces.terminal import as_text
 
-OLDEST_GIT = (2, 32)
+OLDEST_GIT = (2, 34)
 LEAST_FREE_BYTES = 2**30
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_REMEDY = (
@@ -83,11 +83,16 @@ def _python() -> Iterator[Reading]:
     yield Reading("ok", "installer", environments.installer())
 
 
+def _writable(folder: Path) -> Path | None:
+    """The folder, or the nearest above it that exists, if it can be written."""
+    nearest = next(each for each in [folder, *folder.parents] if os.path.exists(each))
+    return nearest if nearest.is_dir() and os.access(nearest, os.W_OK) else None
+
+
 def _cache() -> Reading:
     folder = cache_folder()
-    nearest = next(each for each in [folder, *folder.parents] if each.exists())
     remedy = "set XDG_CACHE_HOME to a folder with room that you can write"
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+    if not (nearest := _writable(folder)):
         return Reading("missing", "cache", f"{folder} cannot be written", remedy)
     free = shutil.disk_usage(nearest).free
     detail = f"{folder} ({free / 2**30:.1f} GiB free)"
@@ -99,14 +104,19 @@ def _cache() -> Reading:
 
 
 def _key(sandbox: Sandbox) -> Reading:
-    if supplied := keys.supplied_key():
-        if sandbox.why_reduced:
-            detail = f"{supplied} is not used in reduced isolation"
-            return Reading("missing", "key", detail, f"unset {keys.SUPPLIED}")
+    supplied, public = keys.supplied_key(), keys.public_key_path(sandbox.isolation)
+    if supplied and sandbox.why_reduced:
+        detail = f"{supplied} is not used in reduced isolation"
+        return Reading("missing", "key", detail, f"unset {keys.SUPPLIED}")
+    private = supplied or keys_folder() / sandbox.isolation
+    if supplied or os.path.exists(private):
         try:
-            keys.signing_key(sandbox.isolation)
+            keys.read_private(private)
         except CertusError as error:
             return Reading("missing", "key", error.cause, error.next_step)
+    elif not _writable(keys_folder()):
+        remedy = "set XDG_CONFIG_HOME to a folder that you can write"
+        return Reading("missing", "key", f"{keys_folder()} cannot be written", remedy)
+    if supplied:
         return Reading("ok", "key", f"{supplied}, from {keys.SUPPLIED}")
-    public = keys.public_key_path(sandbox.isolation)
     return Reading("ok", "key", f"{public}{'' if public.exists() else ' (made on first use)'}")
