@@ -3,6 +3,7 @@
 import difflib
 import io
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from certus.core.errors import UsageError
 from certus.core.values import Value
@@ -27,10 +29,18 @@ def read_yaml(content: bytes, name: str, model: type[V]) -> V:
     try:
         _refuse_clever_yaml(content)
         document = YAML(typ="rt", pure=True).load(content)
-        data = json.dumps({} if document is None else _without_empty_keys(document), default=str)
+        kept = {} if document is None else _without_empty_keys(document, model)
+        data = json.dumps(kept, default=str)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
-        raise UsageError(f"{name}:{line}: {error.problem}", next_step) from None
+        # Some messages begin in their context: "expected ...", "but found ...".
+        context = f"{error.context}, " if str(error.problem).startswith("but ") else ""
+        raise UsageError(f"{name}:{line}: {context}{error.problem}", next_step) from None
+    except ReaderError as error:
+        raise UsageError(
+            f"{name} is not plain UTF-8 text: {error.reason} at position {error.position}",
+            f"{next_step}, and save it as UTF-8",
+        ) from None
     except (YAMLError, TypeError, ValueError) as error:
         raise UsageError(f"{name} cannot be read: {error}", next_step) from None
     try:
@@ -62,17 +72,24 @@ def _refuse_clever_yaml(content: bytes) -> None:
             problem = "aliases are not allowed: write the value out"
         elif getattr(event, "tag", None) or getattr(event, "version", None):
             problem = "tags and directives are not allowed"
+        elif re.search("[\0\ud800-\udfff]", getattr(event, "value", "")):
+            problem = "text cannot hold \\0 or a surrogate: write the character itself"
         elif depth > MOST_DEPTH:
             problem = f"nested more than {MOST_DEPTH} deep"
         if problem:
             raise MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
-def _without_empty_keys(node: Any) -> Any:
-    """A key whose entries are all commented out counts as left out."""
+def _without_empty_keys(node: Any, model: Any) -> Any:
+    """A known key whose entries are all commented out counts as left out."""
     if not isinstance(node, dict):
         return node
-    return {key: _without_empty_keys(value) for key, value in node.items() if value is not None}
+    known = {key: field.annotation for key, field in getattr(model, "model_fields", {}).items()}
+    return {
+        key: _without_empty_keys(value, known.get(key))
+        for key, value in node.items()
+        if value is not None or key not in known
+    }
 
 
 def _line(node: Any, location: Sequence[int | str]) -> int:

@@ -8,6 +8,8 @@ from certus.core.errors import UsageError
 from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.values import listed
 from certus.core.yaml_file import write_yaml
+from certus.host import keys
+from certus.host.folders import cache_folder
 from certus.host.git import Repository, Tree
 from certus.languages.roles import Roles
 from certus.languages.table import discover
@@ -22,6 +24,11 @@ _HEADER = """\
 def write_recipe(folder: Path, force: bool) -> None:
     repository = Repository(folder)
     target = repository.folder / RECIPE_PATH
+    # A cloned repository could aim a link at any file of the user's.
+    if target.is_symlink() or target.parent.is_symlink():
+        raise UsageError(
+            f"{RECIPE_PATH} is reached through a link", "remove the link, then run certus init"
+        )
     if target.exists() and not force:
         raise UsageError(f"{RECIPE_PATH} is already there", "edit it, or replace it with --force")
     current = repository.commit("HEAD")
@@ -30,7 +37,8 @@ def write_recipe(folder: Path, force: bool) -> None:
             "there is no checked-out commit", "commit the project, then run certus init"
         )
     repository.use_own_objects()
-    tree = Tree(repository, repository.snapshot(current) or current)
+    snapshot = repository.snapshot(current, [cache_folder(), *keys.private_paths()])
+    tree = Tree(repository, snapshot or current)
     projects = discover({"base": tree, "head": tree}, Roles(tree), Recipe())
     if not projects:
         raise UsageError(
