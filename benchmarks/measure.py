@@ -12,7 +12,11 @@ def commit(repo: Path, message: str, files: Mapping[str, str]) -> None:
         (repo / name).parent.mkdir(parents=True, exist_ok=True)
         (repo / name).write_text(textwrap.dedent(text))
     git = ["git", "-C", str(repo), "-c", "user.name=certus", "-c", "user.email=certus@localhost"]
-    for args in (["init", "-q", "-b", "main"], ["add", "-A"], ["commit", "-q", "-m", message]):
+    for args in (
+        ["-c", "init.defaultBranch=main", "init", "-q"],
+        ["add", "-A"],
+        ["commit", "-q", "-m", message],
+    ):
         subprocess.run([*git, *args], check=True)
 
 

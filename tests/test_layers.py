@@ -9,7 +9,7 @@ import pytest
 import certus
 
 SOURCE = Path(certus.__file__).parent
-LAYERS = ["surfaces", "stages", "capabilities", "languages", "host", "core"]
+LAYERS = ["surfaces", "stages", "capabilities", "search", "languages", "host", "core"]
 PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}
 
 
@@ -41,8 +41,9 @@ def test_imports_point_down(layer):
     assert [(path, name) for path, name in ours if not f"{name}.".startswith(allowed)] == []
 
 
-def test_core_does_no_input_or_output():
-    assert [each for each in imports("core") if each[1].partition(".")[0] in PURE] == []
+@pytest.mark.parametrize("layer", ["core", "search"])
+def test_pure_layers_do_no_input_or_output(layer):
+    assert [each for each in imports(layer) if each[1].partition(".")[0] in PURE] == []
 
 
 def test_probes_use_only_the_standard_library():

@@ -48,5 +48,5 @@ def test_demo_accepts_only_the_true_fix(tmp_path):
     result = certus("demo", cwd=tmp_path)
     assert result.code == 0, result.err
     verdicts = [line.partition(":")[0] for line in result.out.splitlines() if line[:6].isupper()]
-    assert [each for each in verdicts if each.isalpha()] == ["PROVED", "INCONCLUSIVE"]
+    assert [each for each in verdicts if each.isalpha()] == ["REFUTED", "PROVED", "INCONCLUSIVE"]
     assert list(tmp_path.iterdir()) == []

@@ -75,6 +75,7 @@ class ClaimKind(StrEnum):
     PARTIAL = "partial"
     COMPLETION = "completion"
     INTERFACE = "interface"
+    BEHAVIOUR = "behaviour"
     DECLARED = "declared"
     FOREIGN = "foreign"
 
@@ -94,11 +95,28 @@ class Finding(Value):
     message: str
 
 
+class Difference(Value):
+    """A concrete call on which the twins disagree."""
+
+    subject: str
+    call: str
+    base: str
+    head: str
+    kind: Literal["behaviour", "crash", "reproduction", "interface"]
+    # A whole program that shows it, on either side.
+    snippet: str
+    # Whether the change's own tests show the like of it.
+    covered: bool = False
+    # A test that expects what the claim would have: BASE's result, or HEAD's if it may change.
+    test: str | None = None
+
+
 class Judgement(Value):
     outcome: Outcome
     reason: str
     shown: tuple[str, ...] = ()
     next_step: str | None = None
     findings: tuple[Finding, ...] = ()
+    differences: tuple[Difference, ...] = ()
     # Tells the planner that another plan, or another class, may settle the claim.
-    cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed"] | None = None
+    cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed", "moot"] | None = None

@@ -79,6 +79,16 @@ class TestRun(Value):
         return None
 
 
+class Parameter(Value):
+    name: str
+    kind: Literal[
+        "positional_only", "positional_or_keyword", "var_positional", "keyword_only", "var_keyword"
+    ]
+    default: str | None = None
+    # Whether the default is a number or text, and so is known by its spelling.
+    plain: bool = False
+
+
 class Loaded(Value):
     """The result of importing modules, each by its path, and looking names up in them."""
 
@@ -86,6 +96,9 @@ class Loaded(Value):
     errors: dict[str, Red] = Field(default_factory=dict)
     present: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
+    signatures: dict[str, tuple[Parameter, ...]] = Field(default_factory=dict)
+    # For each name, a program that shows it.
+    snippets: dict[str, str] = Field(default_factory=dict)
     strays: dict[str, str] = Field(default_factory=dict)
 
 

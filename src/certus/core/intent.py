@@ -61,6 +61,12 @@ _MISBEHAVIOUR = _words(
     r"crash\w*|bugs?|hangs?|leaks?|regression|overflow|race|deadlock|exceptions?|traceback"
     r"|vulnerabilit\w+|injection|off-by-one|\w+Error|when"
 )
+_RESHAPING = _words(
+    r"mov(?:e[sd]?|ing)|(?:re)?order\w*|swap\w*|keyword-only|positional\w*|requir\w+|mandatory"
+    r"|breaking|signature"
+)
+_DEAD = _words(r"dead|unused|unreachable|redundant|duplicated?|never (?:runs?|called|used|reached)")
+_HANG = _words(r"hang(?:s|ing)?|(?:infinite|endless)\w* (?:loop\w*|recursion)|for ?ever|deadlock")
 _CODE = re.compile(
     r"`([A-Za-z_][\w.]*)(?:\(\))?`|\b([A-Za-z_][\w.]*)\(\)|(?<![\w/.-])(\w*[a-z]_\w+)\b(?![./-]\w)"
 )
@@ -101,6 +107,32 @@ class Intent:
 
     def mentions(self, name: str) -> bool:
         return bool(_spelt(name).search(self.text))
+
+    def reshapes(self, *names: str) -> bool:
+        """Whether it says that a parameter, or its function, is called differently now."""
+        return any(
+            _RESHAPING.search(paragraph) and _spelt(name).search(paragraph)
+            for paragraph in self.text.split("\n\n")
+            for name in names
+        )
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        """The exceptions that its fixes name."""
+        words = {word for each in self.of("fix") for word in each.words}
+        return tuple(sorted(word for word in words if re.fullmatch(r"[A-Z]\w*Error", word)))
+
+    @property
+    def keeps_behaviour(self) -> bool:
+        return {each.kind for each in self.declarations} == {"refactor"}
+
+    @property
+    def drops_dead_code(self) -> bool:
+        return bool(_DEAD.search(self.text))
+
+    @property
+    def is_about_a_hang(self) -> bool:
+        return bool(_HANG.search(self.text))
 
     def removes(self, *names: str) -> bool:
         """Whether it says that something which goes by one of these names is taken away."""

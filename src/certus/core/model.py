@@ -24,6 +24,8 @@ class Statement:
     on_import: bool
     # False for what leaves no trace when it runs, such as `global` or a bare annotation.
     runs: bool
+    # Gated on another platform or version.
+    elsewhere: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,15 @@ class SymbolChange:
         symbol = self.head or self.base
         assert symbol
         return symbol
+
+    @property
+    def reshaped(self) -> bool:
+        """Whether what a call must pass may have changed."""
+        old, new = self.base, self.head
+        if not (old and new and old.statements and new.statements):
+            return False
+        has_parameters = old.kind in ("function", "class") or (old.kind == "variable" and old.owner)
+        return bool(has_parameters) and old.statements[0].hash != new.statements[0].hash
 
     @property
     def new_parameters(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ class Reference(Value):
 class Step(Value):
     id: str
     capability: str
-    side: Side
+    side: Side | Literal["both"]
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
     references: dict[str, Reference] = Field(default_factory=dict)
     repeat: int = 0
@@ -71,6 +71,8 @@ class Signature:
     effects: frozenset[Effect]
     # The least that a step costs. Its true cost is the project's, and the clock bounds that.
     seconds: float
+    # Whether one step drives the two twins together.
+    on_both: bool = False
 
 
 @dataclass(frozen=True)

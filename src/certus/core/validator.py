@@ -60,6 +60,9 @@ class Validator:
                 known = ", ".join(sorted(self.capabilities))
                 yield step.id, f"unknown capability {step.capability}", f"use one of {known}"
                 continue
+            if (step.side == "both") != signature.on_both:
+                sides = "both" if signature.on_both else "base or head"
+                yield step.id, f"it cannot run on {step.side}", f"give {sides} as its side"
             fix = f"its inputs are {', '.join(signature.inputs.model_fields)}"
             for problem in _misfits(signature.inputs, step.inputs, step.references):
                 yield step.id, problem, fix
@@ -87,7 +90,7 @@ class Validator:
     def _has_control(self, plan: Plan) -> Iterator[tuple[str, str, str]]:
         if plan.claim.kind not in _NEED_A_CONTROL:
             return
-        on_base = {step.id for step in plan.steps if step.side == "base"}
+        on_base = {step.id for step in plan.steps if step.side != "head"}
         if plan.negative_control not in on_base & _consumed(plan):
             problem = f"a {plan.claim.kind} needs a step on BASE that an oracle reads"
             yield "negative_control", problem, "run the deciding step on BASE too, and name it here"

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from certus.core.claim import ChangeClass, Claim, Confidence, Finding, Outcome
+from certus.core.claim import ChangeClass, Claim, Confidence, Difference, Finding, Outcome
 from certus.core.frontier import Frontier
 from certus.core.values import Side, Value
 
@@ -80,7 +80,7 @@ class Verdict(Value):
     next_step: str | None
     stages: tuple[StageResult, ...]
     claims: tuple[ClaimResult, ...]
-    differences: tuple[JsonValue, ...] = ()
+    differences: tuple[Difference, ...] = ()
     findings: tuple[Finding, ...]
     debt: tuple[JsonValue, ...] = ()
     environment: RunEnvironment

@@ -1,10 +1,13 @@
 """Child processes that cannot outlive their caller's interest in them."""
 
 import contextlib
+import fcntl
 import os
+import select
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +17,7 @@ from certus.host.clock import Clock
 POLL_SECONDS = 0.1
 MOST_OUTPUT_BYTES = 512 * 1024 * 1024
 KEPT_OUTPUT_BYTES = 16 * 1024
+MOST_LINE_BYTES = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,66 @@ def run(
                     if not keep_going() or os.fstat(output.fileno()).st_size > MOST_OUTPUT_BYTES:
                         break
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
+            _end(child)
         output.seek(max(0, os.fstat(output.fileno()).st_size - KEPT_OUTPUT_BYTES))
         return Exit(code, output.read(KEPT_OUTPUT_BYTES).decode(errors="replace"))
+
+
+def _end(child: subprocess.Popen[bytes]) -> int:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    return child.wait()
+
+
+class Child:
+    """A process that is prompted with a line, and answers in lines."""
+
+    def __init__(
+        self, command: Sequence[str], *, cwd: Path, env: Mapping[str, str], clock: Clock
+    ) -> None:
+        clock.check()
+        self._clock, self._unread = clock, bytearray()
+        self._process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            bufsize=0,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        # So that it can work on while we are busy. It is only slower if this is refused.
+        with contextlib.suppress(OSError, AttributeError):
+            fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, 2**20)
+
+    def prompt(self) -> None:
+        with contextlib.suppress(BrokenPipeError):  # The next read finds that it has ended.
+            self._input.write(b"\n")
+
+    def line(self, seconds: float) -> bytes | None:
+        """None if it has ended, stays silent for so long, or never ends its line."""
+        deadline = time.monotonic() + seconds
+        while (end := self._unread.find(b"\n")) < 0:
+            self._clock.check()
+            if time.monotonic() > deadline or len(self._unread) > MOST_LINE_BYTES:
+                return None
+            if select.select([self._output], [], [], POLL_SECONDS)[0]:
+                if not (more := self._output.read(2**20)):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        self._process.wait(1)
+                    return None
+                self._unread += more
+        line = bytes(self._unread[:end])
+        del self._unread[: end + 1]
+        return line
+
+    def end(self) -> int | None:
+        """Its exit code, or None if we ended it."""
+        code = self._process.poll()
+        _end(self._process)
+        self._input.close()
+        self._output.close()
+        return code

@@ -73,6 +73,15 @@ class Sandbox:
         clock: Clock,
         keep_going: Callable[[], bool] = lambda: True,
     ) -> process.Exit:
+        wrapped, cwd, env = self._launch(command, room)
+        return process.run(wrapped, cwd=cwd, env=env, clock=clock, keep_going=keep_going)
+
+    def start(self, command: Sequence[str], room: Room, clock: Clock) -> process.Child:
+        """The calling thread must end it, and outlive it."""
+        wrapped, cwd, env = self._launch(command, room)
+        return process.Child(wrapped, cwd=cwd, env=env, clock=clock)
+
+    def _launch(self, command: Sequence[str], room: Room) -> tuple[list[str], Path, dict[str, str]]:
         home, temporary = room.folder / "home", room.folder / "tmp"
         for folder in (home, temporary):
             folder.mkdir(parents=True, exist_ok=True)
@@ -87,13 +96,7 @@ class Sandbox:
             **room.env,
         }
         wrapper = [self.bwrap, *self._walls(room), "--"] if self.bwrap else []
-        return process.run(
-            [*wrapper, *_LIMITED, *command],
-            cwd=room.folder if self.bwrap else room.cwd,
-            env=env,
-            clock=clock,
-            keep_going=keep_going,
-        )
+        return [*wrapper, *_LIMITED, *command], room.folder if self.bwrap else room.cwd, env
 
     def _walls(self, room: Room) -> list[str]:
         args = [*_NAMESPACES, *_system_mounts()]

@@ -1,6 +1,7 @@
 """What the stages and capabilities ask of a language."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from pydantic import Field
@@ -10,10 +11,12 @@ from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun
 from certus.core.model import FileChange, Module, TestSelection
 from certus.core.recipe import Recipe
+from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side, Value
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
+from certus.languages.calling import Caller, Grammar
 
 Progress = Callable[[int, int], None]
 
@@ -45,6 +48,14 @@ class TestRequest(Value):
     seconds_per_test: float
 
 
+class SeedRequest(TestRequest):
+    subjects: tuple[Subject, ...]
+    # The tests that the change alters: those in these files, but for the untouched ones.
+    changed_files: tuple[str, ...] = ()
+    untouched: tuple[str, ...] = ()
+    intent: str = ""
+
+
 class Twins(Protocol):
     """A project, installed on both sides."""
 
@@ -61,6 +72,15 @@ class Twins(Protocol):
     def load(
         self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float
     ) -> Loaded: ...
+
+    def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds: ...
+
+    def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
+
+    def caller(
+        self, side: Side, watch: Mapping[str, Sequence[Span]], seeds: Sequence[Seed]
+    ) -> AbstractContextManager[Caller]:
+        """Arcs number their files in the order of `watch`."""
 
 
 class Project(Protocol):

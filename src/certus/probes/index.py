@@ -10,6 +10,8 @@ import base64
 import copy
 import hashlib
 import json
+import os
+import platform
 import re
 import sys
 import warnings
@@ -18,6 +20,13 @@ from typing import Any
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_ELSEWHERE = "elsewhere/"
+# Only text that matches this is ever evaluated: one known name, and literals.
+_LITERALS = r"(?:'\w*'|[\d,()\[\]{} ])+"
+_GATE = re.compile(
+    r"(?:sys\.platform|os\.name|platform\.system\(\)|sys\.version_info(?:\[:?\d\]|\.m\w{2}or)?)"
+    rf"(?: (?:[=!<>]=?|in|not in) {_LITERALS}|\.startswith\({_LITERALS}\))"
+)
 _MENTION = re.compile(r"\b(?:id|attr|arg|name)='(\w+)'|value='([A-Za-z_]\w*)'")
 
 
@@ -34,6 +43,12 @@ def _arguments(node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.arg]:
     spec = node.args
     every = [*spec.posonlyargs, *spec.args, spec.vararg, *spec.kwonlyargs, spec.kwarg]
     return [each for each in every if each]
+
+
+def _parameter_names(node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[str]:
+    """Those that a caller can spell."""
+    named = [*node.args.args, *node.args.kwonlyargs]
+    return [each.arg for each in named if each.arg not in ("self", "cls")]
 
 
 def _blocks(node: ast.AST) -> Iterator[tuple[str, list[Any]]]:
@@ -67,6 +82,25 @@ def _for_type_checkers(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
 
 
+def _gate(test: ast.expr, known: dict[str, bool]) -> bool | None:
+    """The value here of a test of the platform or version. None for any other test."""
+    if isinstance(test, ast.Name):
+        return known.get(test.id)
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        inner = _gate(test.operand, known)
+        return None if inner is None else not inner
+    if isinstance(test, ast.BoolOp):
+        deciding = isinstance(test.op, ast.Or)
+        values = {_gate(each, known) for each in test.values}
+        return deciding if deciding in values else None if None in values else not deciding
+    if not isinstance(test, (ast.Compare, ast.Call)) or not _GATE.fullmatch(ast.unparse(test)):
+        return None
+    try:
+        return bool(eval(ast.unparse(test), {"sys": sys, "os": os, "platform": platform}))
+    except Exception:
+        return None
+
+
 def _bound_names(node: ast.AST) -> list[str]:
     """The variables that a plain assignment sets, or sets a part of."""
     if isinstance(node, (ast.AnnAssign, ast.AugAssign)):
@@ -89,6 +123,12 @@ class _Indexer:
         self.imports: dict[str, str] = {}
         self.stars: list[str] = []
         self.order: list[str] = []
+        self.gates: dict[str, bool] = {}
+
+    def inside(self, place: str, node: Any, block: str) -> str:
+        gate = _gate(node.test, self.gates) if isinstance(node, ast.If) else None
+        shut = gate is (block != "body")
+        return f"{place}{type(node).__name__}.{block}/{_ELSEWHERE * shut}"
 
     def symbol(self, name: str, kind: str) -> dict[str, Any]:
         blank = {"statements": [], "mentions": set(), "annotations": "", "attributes": set()}
@@ -101,7 +141,7 @@ class _Indexer:
         self, symbol: dict[str, Any], node: Any, text: str, place: str, on_import: bool, runs: bool
     ) -> None:
         digest = _hash(place + text)
-        symbol["statements"].append([digest, *_lines(node), on_import, runs])
+        symbol["statements"].append([digest, *_lines(node), on_import, runs, _ELSEWHERE in place])
         symbol["mentions"].update(a or b for a, b in _MENTION.findall(text))
         self.order.append(digest)
 
@@ -131,6 +171,8 @@ class _Indexer:
                     symbol["mentions"].add(target.rpartition(".")[2])
             elif names := _bound_names(node):
                 self.order += names
+                if not place and node.value and (gate := _gate(node.value, self.gates)) is not None:
+                    self.gates[names[0]] = gate
                 for name in names:
                     self.variable(self.symbol(prefix + name, "variable"), node, owner, place, runs)
             else:
@@ -138,7 +180,7 @@ class _Indexer:
                 if not for_checkers:
                     self.add(self.symbol(owner, "module"), node, _header(node), place, True, runs)
                 for name, block in _blocks(node):
-                    inner = f"{place}{type(node).__name__}.{name}/"
+                    inner = self.inside(place, node, name)
                     self.scope(block, owner, inner, runs and not (for_checkers and name == "body"))
 
     def variable(
@@ -153,7 +195,7 @@ class _Indexer:
         self.add(symbol, node, text, place, True, runs)
 
     def function(self, symbol: dict[str, Any], node: Any, place: str, runs: bool) -> None:
-        symbol["parameters"] = [each.arg for each in _arguments(node)]
+        symbol["parameters"] = _parameter_names(node)
         self.strip_annotations(symbol, node)
         self.add(symbol, node, _header(node, name=""), place, True, runs)
         self.examples(symbol, node)
@@ -182,9 +224,7 @@ class _Indexer:
                     symbol["attributes"].add(target.attr)
             for name, block in _blocks(node):
                 dead = name == "body" and _for_type_checkers(node)
-                self.block(
-                    symbol, block, f"{place}{type(node).__name__}.{name}/", runs and not dead
-                )
+                self.block(symbol, block, self.inside(place, node, name), runs and not dead)
 
     def examples(self, symbol: dict[str, Any], node: Any) -> None:
         text = ast.get_docstring(node, clean=False) or ""

@@ -12,8 +12,8 @@ from typing import Any
 import pytest
 
 from . import stubs
-from .recorder import Recorder, report_strays, swap_examples
-from .session import current
+from .recorder import Recorder, swap_examples
+from .session import current, report_strays
 
 session = current()
 recorder = Recorder(session)
@@ -95,7 +95,10 @@ def pytest_collection_modifyitems(items: list[Any]) -> Wrapper:
     yield
     for item in items:
         _ids[item.nodeid] = session.clean(f"{_path(item)}::{item.nodeid.partition('::')[2]}")
-    items[:] = [item for item in items if recorder.wants(_ids[item.nodeid])]
+    wanted = [item for item in items if recorder.wants(_ids[item.nodeid])]
+    items[:] = recorder.arranged(
+        wanted, lambda item: (_ids[item.nodeid], getattr(item, "function", None))
+    )
     if os.environ.get("PYTEST_XDIST_WORKER", "gw0") == "gw0":
         recorder.collected([_ids[item.nodeid] for item in items])
     if session.request["list_only"]:
@@ -106,6 +109,12 @@ def pytest_runtest_logstart(nodeid: str) -> None:
     if not _state["relaying"]:
         _errors.clear()
         recorder.begin(_ids.get(nodeid, nodeid))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup() -> None:
+    if recorder.harvester and recorder.harvester.is_fruitless():
+        pytest.skip()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

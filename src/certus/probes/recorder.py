@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import doctest
-import os
-import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from . import stubs
@@ -27,6 +26,17 @@ class Recorder:
         self.seen: set[str] = set()
         self._started = 0.0
         self._outcome: dict[str, Any] = {}
+        self.harvester = None
+        if "seeds" in request:
+            from .harvest import Harvester
+
+            self.harvester = Harvester(session)
+
+    def arranged(self, tests: list[Any], describe: Callable[[Any], tuple[str, Any]]) -> list[Any]:
+        """`describe` gives a test's id and its function."""
+        if not self.harvester:
+            return tests
+        return [tests[position] for position in self.harvester.arrange([*map(describe, tests)])]
 
     def wants(self, test: str) -> bool:
         path, _, name = test.partition("::")
@@ -53,6 +63,8 @@ class Recorder:
         self.tracer.begin()
         stubs.touched.clear()
         self._started, self._outcome = _now(), {"status": None}
+        if self.harvester:
+            self.harvester.begin(test)
 
     def passed(self) -> None:
         self._outcome["status"] = self._outcome["status"] or "passed"
@@ -64,12 +76,14 @@ class Recorder:
     def failed(
         self, error: BaseException, phase: str = "call", last: list[str] | None = None
     ) -> None:
-        if self._outcome["status"] != "failed":
+        if self._outcome["status"] != "failed" and not self.harvester:
             call = self.tracer.latest_call() if last is None else last
             red = explain(self.session, error, phase)
             self._outcome = {"status": "failed", "red": red, "failing_call": call}
 
     def end(self) -> None:
+        if self.harvester:
+            self.harvester.end()
         test, calls = self.session.test, list(self.tracer.calls)
         self.session.begin("")
         if self._outcome["status"]:
@@ -79,17 +93,6 @@ class Recorder:
 
 def _holds(folder: str, path: str) -> bool:
     return not folder or path == folder or path.startswith(folder + "/")
-
-
-def report_strays(session: Session) -> None:
-    """Prove that each changed module came from this twin, and not from an installed copy."""
-    for name in session.request["modules"]:
-        origin = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-        if origin and session.relative(os.path.realpath(origin)) is None:
-            # A script that shares its name with a standard module is not what was imported.
-            standard = origin.startswith(os.path.dirname(os.__file__)) and "-packages" not in origin
-            if not standard:
-                session.say("stray", path=name, detail=session.clean(origin))
 
 
 def swap_examples(session: Session) -> None:

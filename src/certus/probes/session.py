@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-from types import FrameType
+import sys
+from types import FrameType, ModuleType
 from typing import Any
 
 REQUEST, CURRENT_TEST = "CERTUS_REQUEST", "CERTUS_TEST"
 PRODUCT, TEST, OTHER = "product", "test", "other"
+INPUT = "<input>"  # the file name of a generated input
 MOST_TEXT = 400
 
 # Taken now, so that a test which mocks them cannot silence or slow the report.
@@ -60,6 +62,12 @@ class Session:
     def kind(self, frame: FrameType) -> str:
         return self.place(frame.f_code.co_filename)[0]
 
+    def origin(self, thing: object) -> str:
+        """Whose a module, class or function is."""
+        if not isinstance(thing, ModuleType):
+            thing = sys.modules.get(getattr(thing, "__module__", None) or "")
+        return self.place(getattr(thing, "__dict__", {}).get("__file__") or "<none>")[0]
+
     def nearest(self, frame: FrameType | None) -> str:
         """Whose code, of the project's, is nearest to this frame on the stack."""
         while frame is not None:
@@ -75,6 +83,17 @@ class Session:
 
     def brief(self, text: str) -> str:
         return self.clean(" ".join(text.split()))[:MOST_TEXT]
+
+
+def report_strays(session: Session) -> None:
+    """Prove that each changed module came from this twin, and not from an installed copy."""
+    for name in session.request["modules"]:
+        origin = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        if origin and session.relative(os.path.realpath(origin)) is None:
+            # A script that shares its name with a standard module is not what was imported.
+            standard = origin.startswith(os.path.dirname(os.__file__)) and "-packages" not in origin
+            if not standard:
+                session.say("stray", path=name, detail=session.clean(origin))
 
 
 _current: list[Session] = []

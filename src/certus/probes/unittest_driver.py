@@ -105,7 +105,10 @@ class _Result(unittest.TestResult):
 def _run_suite(recorder: Recorder, suite: Any, official: bool = True) -> unittest.TestResult:
     real = [test for test in _flatten(suite) if type(test).__module__ != "unittest.loader"]
     ids = {id(test): _id(recorder.session, test) for test in real}
-    tests = [test for test in real if recorder.wants(ids[id(test)])]
+    tests = recorder.arranged(
+        [test for test in real if recorder.wants(ids[id(test)])],
+        lambda test: (ids[id(test)], getattr(test, test._testMethodName, None)),
+    )
     recorder.collected([ids[id(test)] for test in tests], official)
     result = _Result(recorder, ids, tests)
     if not recorder.session.request["list_only"]:

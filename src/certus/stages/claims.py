@@ -26,6 +26,8 @@ class Obligation:
     # The statements whose coverage it reports.
     covers: tuple[Span, ...] = ()
     names: tuple[str, ...] = ()
+    # The names and parameters whose change of shape the intent declares.
+    excused: tuple[str, ...] = ()
     # Whether red for want of a name supports it.
     new: bool = False
     # Why it cannot hold, where the diff alone shows that.
@@ -70,12 +72,13 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
         yield Obligation(
             _claim(ClaimKind.DECLARED, "the intent", declaration.text), objection=objection
         )
-    unsaid = [
-        gone for gone in analysis.graph.gone if gone.public and not analysis.facts.is_declared(gone)
-    ]
-    for project, names in _by_project(analysis, unsaid).items():
-        claim = _claim(ClaimKind.INTERFACE, listed(names), "no public name or parameter is lost")
-        yield Obligation(claim, project, names=names)
+    for group, ruling in zip(groups, analysis.rulings, strict=True):
+        yield from _of_interface(analysis, group)
+        if ruling.change_class in (ChangeClass.FIX, ChangeClass.FEATURE) and group.changes:
+            claim = _claim(
+                ClaimKind.BEHAVIOUR, listed(group.names), "nothing that worked now crashes"
+            )
+            yield Obligation(claim, _tested_from(analysis, group), group)
     kind = _ASKED_FOR.get(analysis.corrected)
     if kind and not any(each.claim.kind is kind for each in found):
         yield Obligation(_claim(kind, "the change", _STATEMENTS[kind]))
@@ -122,7 +125,7 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
         yield Obligation(claim, group.project, group, names=names)
 
     if change_class is ChangeClass.REFACTOR:
-        yield unplanned(ClaimKind.REFACTOR)
+        yield replace(unplanned(ClaimKind.REFACTOR), project=project)
     elif analysis.fixes:
         # Beside a feature, the fix belongs to whichever group changes old code.
         if not novelties or any(
@@ -172,10 +175,27 @@ def _tested_from(analysis: Analysis, group: Group) -> str:
     )
 
 
-def _by_project(analysis: Analysis, gone: Sequence[Gone]) -> dict[str, tuple[str, ...]]:
-    owners = {file.path: file.project or "" for file in analysis.index.files}
-    roots = dict.fromkeys(owners[each.symbol.path] for each in gone)
-    return {root: tuple(g.name for g in gone if owners[g.symbol.path] == root) for root in roots}
+def _of_interface(analysis: Analysis, group: Group) -> Iterator[Obligation]:
+    facts = analysis.facts
+    own = {each.base.qualified for each in group.changes if each.base}
+    gone = [each for each in analysis.graph.gone if each.public and each.symbol.qualified in own]
+    names = [each.name for each in gone if not each.parameter and not facts.is_declared(each)]
+    excused = [each.word for each in gone if each.parameter and facts.is_declared(each)]
+    for change in group.changes:
+        old, new = change.base, change.head
+        if old and new and old.public and old.qualified == new.qualified and change.reshaped:
+            # A constructor is called by the name of its class, and a field is its parameter.
+            of_class = new.owner and (new.short == "__init__" or new.kind == "variable")
+            name = f"{new.module}.{new.owner}" if of_class else new.qualified
+            names.append(name)
+            words = {*old.parameters, *new.parameters, new.short}
+            excused += sorted(word for word in words if facts.intent.reshapes(word))
+            excused += [name] * (facts.intent.reshapes(name.rpartition(".")[2]))
+    if names:
+        names = list(dict.fromkeys(names))
+        statement = "no public name or parameter is lost, moved or newly required"
+        claim = _claim(ClaimKind.INTERFACE, listed(names), statement)
+        yield Obligation(claim, group.project, group, names=tuple(names), excused=tuple(excused))
 
 
 def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:

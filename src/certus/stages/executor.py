@@ -113,7 +113,7 @@ class Execution:
         job = Job(
             step.capability,
             environment.project,
-            step.side,
+            "head" if step.side == "both" else step.side,
             seed,
             json.dumps(inputs, sort_keys=True),
         )

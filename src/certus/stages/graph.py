@@ -63,6 +63,13 @@ class Group:
         return [each.symbol.qualified for each in ordered] or list(self.files)
 
     @property
+    def elsewhere(self) -> list[Span]:
+        """The changed statements that are gated on another platform or version."""
+        heads = [each.head for each in self.changes if each.head]
+        gated = {span_of(s.path, each) for s in heads for each in s.statements if each.elsewhere}
+        return [span for span in self.spans if span in gated]
+
+    @property
     def spans(self) -> tuple[Span, ...]:
         substantive = [each for each in self.changes if not each.incidental] or self.changes
         return tuple(dict.fromkeys(span for each in substantive for span in each.spans))
@@ -176,7 +183,7 @@ def _diff(file: FileChange) -> Iterator[SymbolChange]:
     head = file.head.symbols if file.head else {}
     # What is only taken away has no statement on HEAD, so the module's import stands for it.
     first = [each for symbol in head.values() for each in symbol.statements if each.runs]
-    anchor = tuple(_span(file.path, each) for each in sorted(first, key=lambda s: s.first)[:1])
+    anchor = tuple(span_of(file.path, each) for each in sorted(first, key=lambda s: s.first)[:1])
     found = False
     for name in head | base:
         old, new = base.get(name), head.get(name)
@@ -205,7 +212,7 @@ def _diff(file: FileChange) -> Iterator[SymbolChange]:
         yield SymbolChange("modified", whole, whole, anchor)
 
 
-def _span(path: str, statement: Statement) -> Span:
+def span_of(path: str, statement: Statement) -> Span:
     return Span(
         path=path, first=statement.first, last=statement.last, on_import=statement.on_import
     )
@@ -229,7 +236,7 @@ def _spans(old: Symbol | None, new: Symbol) -> tuple[Span, ...]:
             chosen += inside
         else:  # Nothing runs where the change was made, so its neighbours stand for it.
             chosen += [i for i in usable if i < start][-1:] + [i for i in usable if i >= end][:1]
-    return tuple(_span(new.path, statements[i]) for i in sorted(set(chosen or usable[:1])))
+    return tuple(span_of(new.path, statements[i]) for i in sorted(set(chosen or usable[:1])))
 
 
 def _with_moves(changes: Sequence[SymbolChange]) -> list[SymbolChange]:

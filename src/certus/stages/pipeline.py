@@ -21,7 +21,7 @@ from certus.stages.index import index
 from certus.stages.rounds import Rounds, Trial
 from certus.stages.timeline import Timeline
 from certus.stages.trigger import Request, Trigger, trigger
-from certus.stages.verdict import conclude, in_reading_order, publish
+from certus.stages.verdict import conclude, differences_of, in_reading_order, publish
 
 _REDUCED = (
     "the code under test ran in a private copy with scrubbed variables, but your files, keys and "
@@ -119,6 +119,7 @@ class _Run:
                 "next_step": conclusion.next_step,
                 "stages": self.timeline.results(),
                 "claims": tuple(trial.result for trial in self.trials),
+                "differences": differences_of(self.trials),
                 "findings": in_reading_order(findings),
                 "environment": RunEnvironment(
                     certus=version("certus-verify"),

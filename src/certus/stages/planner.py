@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from certus.capabilities import CAPABILITIES, load_modules, read_syntax
 from certus.core.claim import ClaimKind, Judgement, Outcome
 from certus.core.frontier import Frontier
 from certus.core.model import Role
-from certus.core.oracles import ORACLES, modules, new_tests, regression, reproduction
+from certus.core.oracles import (
+    ORACLES,
+    differences,
+    interface,
+    modules,
+    new_tests,
+    regression,
+    reproduction,
+)
 from certus.core.oracles.excuses import Removals
 from certus.core.plan import Environment, Observation, Oracle, Plan, Step
 from certus.core.validator import Rejection, Validator
 from certus.core.values import SIDES, Side, Value
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
+from certus.stages.searches import SearchSteps, declared
 from certus.stages.steps import Attempt, TestSteps, step
 
 VALIDATOR = Validator(
@@ -54,7 +64,26 @@ class Draft:
         return self
 
 
+def _searched(oracle: str, brief: Brief) -> Draft:
+    analysis, group = brief.analysis, brief.obligation.group
+    assert group
+    search = SearchSteps(analysis, brief.tests, group)
+    steps, subjects = search.steps(), search.subjects
+    parameters = differences.Parameters(
+        declared=declared(analysis, group),
+        changed=tuple(dict.fromkeys(span for each in subjects for span in each.changed)),
+        elsewhere=tuple(span for each in subjects for span in each.elsewhere),
+        new=brief.obligation.new,
+        errors=analysis.facts.intent.errors,
+        again=brief.again,
+    )
+    draft = Draft({each.id: each for each in steps}, [], steps[-1].id, ("differences", "coverage"))
+    return draft.ask(oracle, parameters, {"search": steps[-1]})
+
+
 def _red_then_green(brief: Brief) -> Draft:
+    if brief.attempt == "search":
+        return _searched("reproduced", brief)
     obligation, graph = brief.obligation, brief.analysis.graph
     steps = brief.tests.reproduction(brief.attempt == "whole-suite")
     parameters = reproduction.Parameters(
@@ -120,8 +149,14 @@ def _removal(brief: Brief) -> Draft:
 
 
 def _interface(brief: Brief) -> Draft:
-    parameters = modules.Names(names=brief.obligation.names, again=brief.again)
-    return Draft(required_evidence=("names",)).ask("still-present", parameters, _look_up(brief))
+    obligation = brief.obligation
+    parameters = interface.Parameters(
+        names=obligation.names,
+        excused=obligation.excused,
+        declared=declared(brief.analysis, obligation.group),
+        again=brief.again,
+    )
+    return Draft(required_evidence=("names",)).ask("same-interface", parameters, _look_up(brief))
 
 
 def _parse(brief: Brief) -> dict[str, Step]:
@@ -166,6 +201,8 @@ def _files(brief: Brief) -> Draft:
 _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.FIX: _red_then_green,
     ClaimKind.FEATURE: _red_then_green,
+    ClaimKind.REFACTOR: partial(_searched, "equivalent"),
+    ClaimKind.BEHAVIOUR: partial(_searched, "no-new-crash"),
     ClaimKind.REMOVAL: _removal,
     ClaimKind.INTERFACE: _interface,
     ClaimKind.DOCS: _docs,
@@ -201,7 +238,7 @@ def rejected(rejection: Rejection) -> Judgement:
 
 
 _CANNOT_PROVE = {
-    ClaimKind.REFACTOR: "a refactor (class E), which needs both sides run on generated inputs",
+    ClaimKind.REFACTOR: "that a change to templates, assets or data keeps behaviour",
     ClaimKind.TESTS: "a change to tests alone (class G), which needs the code broken on purpose",
     ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
     ClaimKind.MIGRATION: "a data migration (class H)",

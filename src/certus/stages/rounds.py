@@ -1,9 +1,9 @@
 """Frontier, plan, execute and judge, in rounds, until no other plan could settle a claim."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from certus.core.claim import ClaimKind, Judgement, Outcome
+from certus.core.claim import ClaimKind, Finding, Judgement, Outcome
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
 from certus.core.oracles import judge
@@ -57,8 +57,19 @@ class Rounds:
             analysis = revised
             self.sink(Classified(analysis.classification))
             trials = self._settle(analysis)
+        # A claim with nothing to compare says nothing, for the change or against it.
+        moot = [trial for trial in trials if trial.judgement.cause == "moot"]
+        trials = [trial for trial in trials if trial.judgement.cause != "moot"]
+        notes = [
+            Finding(
+                kind="not-compared", subject=t.obligation.claim.subject, message=t.judgement.reason
+            )
+            for t in moot
+            if t.obligation.group
+            and any(each.base and each.head for each in t.obligation.group.main)
+        ]
         self._mark(trials)
-        return analysis, trials
+        return replace(analysis, findings=(*analysis.findings, *notes)), trials
 
     def _settle(self, analysis: Analysis) -> list[Trial]:
         with self.timeline.stage(Stage.ANALYZE):
@@ -68,11 +79,7 @@ class Rounds:
             due = [i for i, trial in enumerate(trials) if is_due(trial, analysis)]
             later = self._round(analysis, [obligations[i] for i in due], attempt)
             for position, trial in zip(due, later, strict=True):
-                # Finding no other reproduction adds nothing to what the first attempt said.
-                if (
-                    trial.judgement.outcome is Outcome.PROVED
-                    or trial.obligation.claim.kind is not ClaimKind.FIX
-                ):
+                if _says_more(trial, attempt):
                     trials[position] = trial
         return trials
 
@@ -138,6 +145,22 @@ _JUDGE_STATUS = {
 }
 
 
+def _says_more(trial: Trial, attempt: Attempt) -> bool:
+    """Finding no other reproduction adds nothing to what the first attempt said."""
+    judgement = trial.judgement
+    if trial.obligation.claim.kind not in (ClaimKind.FIX, ClaimKind.FEATURE):
+        return True
+    return judgement.outcome is Outcome.PROVED or (attempt == "search" and bool(judgement.shown))
+
+
+def _needs_search(trial: Trial, analysis: Analysis) -> bool:
+    """A fix or feature that no test shows may be shown by an example, or by a mended crash."""
+    group, kind = trial.obligation.group, trial.obligation.claim.kind
+    declared = kind is ClaimKind.FIX and (analysis.fixes or analysis.corrected)
+    wanted = bool(declared) or (kind is ClaimKind.FEATURE and trial.obligation.new)
+    return wanted and bool(group and group.changes) and trial.judgement.cause == "green-on-base"
+
+
 def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
     if trial.judgement.cause == "unsettled":
         return True
@@ -150,6 +173,7 @@ def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
 
 _LATER_ATTEMPTS: dict[Attempt, Callable[[Trial, Analysis], bool]] = {
     "repeats": lambda trial, _: trial.judgement.cause == "unconfirmed",
+    "search": _needs_search,
     "whole-suite": _needs_whole_suite,
 }
 

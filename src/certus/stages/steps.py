@@ -19,15 +19,15 @@ from certus.stages.analyze import Analysis
 MOST_SECONDS_PER_TEST = 120.0
 
 # Later attempts cost more, and are made only for a claim that the first leaves open.
-Attempt = Literal["first", "whole-suite", "repeats"]
+Attempt = Literal["first", "whole-suite", "repeats", "search"]
 
 
-def step(id: str, capability: str, side: Side, inputs: Value) -> Step:
+def step(id: str, capability: str, side: Side | Literal["both"], inputs: Value) -> Step:
     given: dict[str, JsonValue] = inputs.model_dump(mode="json", exclude_defaults=True)
     return Step(id=id, capability=capability, side=side, inputs=given)
 
 
-def _take(source: Step, field: str) -> Reference:
+def take(source: Step, field: str) -> Reference:
     return Reference(step=source.id, select=f"$.{field}")
 
 
@@ -110,9 +110,9 @@ class TestSteps:
         if whole_suite:
             control = self._run("every test on BASE", "head", "base")
             head = self._run(
-                "red tests on HEAD", "head", "head", trace=True, only=_take(control, "failed")
+                "red tests on HEAD", "head", "head", trace=True, only=take(control, "failed")
             )
-        turned = {"expected": _take(head, "passed"), "settled": _take(control, "passed")}
+        turned = {"expected": take(head, "passed"), "settled": take(control, "passed")}
 
         def again(side: Side) -> Step:
             id = f"deciding tests again on {side.upper()}"
@@ -149,9 +149,9 @@ class TestSteps:
             on,
             trace=on == "head",
             repeat=1,
-            only=_take(self.old_on_head, "failed"),
-            expected=_take(self.old, "collected"),
-            settled=_take(self.old_on_head, "passed"),
+            only=take(self.old_on_head, "failed"),
+            expected=take(self.old, "collected"),
+            settled=take(self.old_on_head, "passed"),
         )
 
     @property
@@ -174,8 +174,8 @@ class TestSteps:
                     "base",
                     side,
                     repeat=number,
-                    expected=_take(self.old_on_base, "passed"),
-                    settled=_take(steps["old_again"], "passed"),
+                    expected=take(self.old_on_base, "passed"),
+                    settled=take(steps["old_again"], "passed"),
                 )
         if attempt == "whole-suite":
             steps["whole_on_base"] = self._run("BASE's tests on BASE", "base", "base")
@@ -184,7 +184,7 @@ class TestSteps:
 
     def new_tests(self) -> dict[str, Step]:
         # Whole files and no tracing, so that neither order nor our own presence is to blame.
-        failing = _take(self.head, "failing_files")
+        failing = take(self.head, "failing_files")
         return {
             "head": self.head,
             "failing_again": self._run(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certus.core.attestation import Predicate, Statement, seal, subjects
-from certus.core.claim import Finding, Judgement, Outcome, fold
+from certus.core.claim import Difference, Finding, Judgement, Outcome, fold
 from certus.core.evidence import Stopped
 from certus.core.values import Value, counted, digest
 from certus.core.verdict import Verdict
@@ -22,6 +22,15 @@ def conclude(trials: Sequence[Trial]) -> Judgement:
     if outcome is Outcome.PROVED:
         return Judgement(outcome=outcome, reason=f"{counted(len(trials), 'claim')} proved")
     return deciding[0] if deciding else Judgement(outcome=outcome, reason="it makes no claim")
+
+
+def differences_of(trials: Sequence[Trial]) -> tuple[Difference, ...]:
+    """Those that decide a claim against the change come first."""
+    found: dict[str, Difference] = {}
+    for trial in sorted(trials, key=lambda each: list(Outcome).index(each.judgement.outcome)):
+        for difference in trial.judgement.differences:
+            found.setdefault(difference.call, difference)
+    return tuple(found.values())
 
 
 def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -41,7 +41,7 @@ def certus() -> None:
 @click.option("--intent", help="What the change is for, besides its commit messages.")
 @click.option("--intent-file", type=click.File(encoding="utf-8-sig"), help="The same, from a file.")
 @click.option("--budget", type=float, metavar="SECONDS", help="Time for the run. Default: 1800.")
-@click.option("--seed", type=int, default=0, metavar="N", help="Fixes hash order. Default: 0.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Fixes the search. Default: 0.")
 @click.option("--python", metavar="VERSION", help="The project's interpreter, such as 3.12.")
 @click.option(
     "--advisories",
@@ -51,12 +51,20 @@ def certus() -> None:
 )
 @click.option("--recipe", type=Path, metavar="FILE", help="Use this recipe in place of BASE's.")
 @click.option("--fail-on", type=click.Choice(["refuted"]), help="Exit 0 on every other verdict.")
+@click.option(
+    "--emit-tests",
+    "tests_folder",
+    type=Path,
+    metavar="DIR",
+    help="Write reproductions and differences here, as pytest files.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as one JSON object.")
 def verify(
     change_class: str | None,
     intent: str | None,
     intent_file: IO[str] | None,
     fail_on: str | None,
+    tests_folder: Path | None,
     as_json: bool,
     **options: Any,
 ) -> int:
@@ -69,6 +77,7 @@ def verify(
     from certus.core.claim import ChangeClass
     from certus.stages import pipeline
     from certus.stages.trigger import Request
+    from certus.surfaces import emit
     from certus.surfaces.terminal import Terminal
 
     request = Request(
@@ -76,10 +85,14 @@ def verify(
         intent=_intent(intent, intent_file),
         **{name: value for name, value in options.items() if value is not None},
     )
+    if tests_folder:
+        emit.check_folder(tests_folder)
     with Terminal(sys.stderr if as_json else sys.stdout) as terminal:
         verdict = pipeline.run(request, terminal)
         if not as_json:
             terminal.conclude(verdict)
+        if tests_folder:
+            terminal.wrote(emit.emit_tests(verdict, tests_folder))
     if as_json:
         click.echo(json.dumps(verdict.as_json(), indent=2))
     return 0 if fail_on and verdict.verdict != fail_on else EXIT[verdict.verdict]
@@ -157,7 +170,7 @@ def doctor() -> int:
 @certus.command()
 @click.option("--keep", type=Path, metavar="DIR", help="Build the repository here, and leave it.")
 def demo(keep: Path | None) -> int:
-    """Build a small repository, and verify a true fix and a fake one."""
+    """Build a small repository, and verify a false refactor, a true fix and a fake one."""
     from certus.surfaces.demo import show
 
     return show(keep)

@@ -1,8 +1,9 @@
-"""`certus demo`: two fixes whose tests pass, of which one is real."""
+"""`certus demo`: three changes whose tests pass, of which one is sound."""
 
 import contextlib
 import sys
 import tempfile
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,32 +16,45 @@ from certus.stages import pipeline
 from certus.stages.trigger import Request
 from certus.surfaces.terminal import Terminal
 
-_MESSAGE = "Fix the cent that is lost when a bill is split"
 _SOURCE = '''\
 def split(cents, people):
     """Share a bill as evenly as whole cents allow."""
     if people < 1:
         raise ValueError("a bill needs someone to pay it")
     return [cents // people] * people
+
+
+def payers(names):
+    """Each name once, in the order that they sat down."""
+    seen = []
+    for name in names:
+        if name not in seen:
+            seen.append(name)
+    return seen
 '''
 _TESTS = """\
 import unittest
 
-from bills import split
+from bills import payers, split
 
 
-class SplitTest(unittest.TestCase):
+class BillsTest(unittest.TestCase):
     def test_even_bill(self):
         self.assertEqual(split(900, 3), [300, 300, 300])
 
     def test_nobody_pays(self):
         with self.assertRaises(ValueError):
             split(900, 0)
+
+    def test_each_pays_once(self):
+        self.assertEqual(payers(["a", "b", "a"]), ["a", "b"])
 """
+_LOOP = _SOURCE[_SOURCE.index("    seen = []") :]
 _BUG = "    return [cents // people] * people\n"
+_FIX_MESSAGE = "Fix the cent that is lost when a bill is split"
 _NEW_TEST = """
     def test_no_cent_is_lost(self):
-        self.assertEqual(sum(split({bill}, 3)), {bill})
+        self.assertEqual(sum(split({0}, 3)), {0})
 """
 
 
@@ -48,25 +62,40 @@ _NEW_TEST = """
 class _Change:
     branch: str
     story: str
-    code: str
-    bill: int
+    message: str
+    old: str
+    new: str
+    new_test: str
     expected: Outcome
 
 
 _CHANGES = (
     _Change(
+        "false-refactor",
+        "A false refactor: a loop becomes one line.",
+        "Simplify payers",
+        _LOOP,
+        "    return sorted(set(names))\n",
+        "",
+        Outcome.REFUTED,
+    ),
+    _Change(
         "true-fix",
-        "A true fix: it hands out the cents that are left over, and tests a bill of 1000.",
+        "A true fix: split(1000, 3) loses a cent, and it hands out those that are left over.",
+        _FIX_MESSAGE,
+        _BUG,
         "    share, left = divmod(cents, people)\n"
-        "    return [share + 1] * left + [share] * (people - left)\n",
-        1000,
+        "    return [share + (seat < left) for seat in range(people)]\n",
+        _NEW_TEST.format(1000),
         Outcome.PROVED,
     ),
     _Change(
         "fake-fix",
         "A fake fix with the same message: it rewords the code, and tests a bill of 999.",
+        _FIX_MESSAGE,
+        _BUG,
         "    share, _ = divmod(cents, people)\n    return [share for _ in range(people)]\n",
-        999,
+        _NEW_TEST.format(999),
         Outcome.INCONCLUSIVE,
     ),
 )
@@ -78,10 +107,10 @@ def show(keep: Path | None) -> int:
     with contextlib.ExitStack() as stack:
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         _build(folder)
-        click.echo("split(1000, 3) loses a cent. Two branches say that they fix it, and the tests")
-        click.echo("of both pass.")
+        click.echo("Three branches of a small project. The tests pass on each of them.")
         for change in _CHANGES:
-            click.echo(f"\n== {change.story}\n\n{change.code}")
+            click.echo(f"\n== {change.story}\n")
+            click.echo(textwrap.indent(change.old, "-") + textwrap.indent(change.new, "+"))
             _git(folder, "switch", "--quiet", change.branch)
             with contextlib.chdir(folder), Terminal(sys.stdout) as terminal:
                 verdict = pipeline.run(Request(), terminal)
@@ -112,8 +141,4 @@ def _build(folder: Path) -> None:
     commit(_SOURCE, _TESTS, "Split bills")
     for change in _CHANGES:
         _git(folder, "switch", "--quiet", "--create", change.branch, "main")
-        commit(
-            _SOURCE.replace(_BUG, change.code),
-            _TESTS + _NEW_TEST.format(bill=change.bill),
-            _MESSAGE,
-        )
+        commit(_SOURCE.replace(change.old, change.new), _TESTS + change.new_test, change.message)

@@ -7,10 +7,12 @@ import textwrap
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TextIO
 
 from certus.core import events
-from certus.core.claim import Outcome
+from certus.core.claim import ClaimKind, Outcome
 from certus.core.verdict import ClaimResult, Verdict
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _MAGENTA, _CYAN = "1", "2", "31", "32", "33", "35", "36"
@@ -86,6 +88,7 @@ class Terminal:
         self.__exit__()
         for claim in verdict.claims:
             self._claim(claim)
+        self._differences(verdict)
         self._findings(verdict)
         title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{_LOOKS[verdict.verdict][1]}")
         self._print(
@@ -121,6 +124,32 @@ class Terminal:
             self._wrapped(f"- {line}")
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
+
+    def wrote(self, tests: Sequence[Path]) -> None:
+        for path in tests:
+            self._print(f"Wrote {as_text(str(path))}")
+        if not tests:
+            self._print("No test was written, since no difference can be made into one.")
+
+    def _differences(self, verdict: Verdict) -> None:
+        differences = verdict.differences
+        if differences:
+            self._print("\n" + self._paint("Differences", _BOLD))
+        tested = any(claim.kind is ClaimKind.NEW_TESTS for claim in verdict.claims)
+        for each in differences[:MOST_OF_A_KIND]:
+            note = each.kind
+            if note == "behaviour" and tested:
+                note = "its tests show the like" if each.covered else "not shown by its tests"
+            # Comments and no indent, so that all of it can be pasted into Python as it is.
+            lines = [
+                self._paint(f"# {as_text(each.subject)} ({note})", _DIM),
+                *map(as_text, each.snippet.split("\n")),
+                self._paint(f"# BASE: {as_text(each.base)}", _GREEN),
+                self._paint(f"# HEAD: {as_text(each.head)}", _RED),
+            ]
+            self._print("\n" + "\n".join(lines))
+        if (more := len(differences) - MOST_OF_A_KIND) > 0:
+            self._print(self._paint(f"\n{more} more; --json lists them", _DIM))
 
     def _findings(self, verdict: Verdict) -> None:
         if verdict.findings:

@@ -6,8 +6,17 @@ from dataclasses import dataclass
 
 from certus.core.claim import Judgement, Outcome, fold
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
-from certus.core.oracles import files, modules, new_tests, regression, reproduction
+from certus.core.oracles import (
+    differences,
+    files,
+    interface,
+    modules,
+    new_tests,
+    regression,
+    reproduction,
+)
 from certus.core.plan import Oracle, OracleSignature, Plan
+from certus.core.search import Search
 from certus.core.values import Value, listed
 
 
@@ -50,7 +59,12 @@ ORACLES = {
     "parses": _entry(modules.parses, modules.Paths, base=Syntax, head=Syntax),
     "imports": _entry(modules.imports, modules.Paths, base=Loaded, head=Loaded),
     "same-syntax": _entry(modules.same_syntax, modules.Paths, base=Syntax, head=Syntax),
-    "still-present": _entry(modules.still_present, modules.Names, base=Loaded, head=Loaded),
+    "same-interface": _entry(
+        interface.same_interface, interface.Parameters, base=Loaded, head=Loaded
+    ),
+    "equivalent": _entry(differences.equivalent, differences.Parameters, search=Search),
+    "no-new-crash": _entry(differences.no_new_crash, differences.Parameters, search=Search),
+    "reproduced": _entry(differences.reproduced, differences.Parameters, search=Search),
     "removed": _entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
     "files-read": _entry(
         files.files_read, modules.Paths, ("old", "head"), old=TestRun, head=TestRun
@@ -69,6 +83,7 @@ def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
         update={
             "reason": "; ".join(dict.fromkeys(each.reason for each in deciding)),
             "findings": tuple(finding for each in judgements for finding in each.findings),
+            "differences": tuple(found for each in judgements for found in each.differences),
         }
     )
 
@@ -82,7 +97,7 @@ def _ask(oracle: Oracle, observed: Mapping[str, Value]) -> Judgement:
                 reason=evidence.cause,
                 next_step=evidence.next_step,
             )
-        if isinstance(evidence, TestRun | Loaded) and evidence.strays:
+        if isinstance(evidence, TestRun | Loaded | Search) and evidence.strays:
             strays = listed(f"{name} from {path}" for name, path in evidence.strays.items())
             return Judgement(
                 outcome=Outcome.BLOCKED,

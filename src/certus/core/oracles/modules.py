@@ -76,17 +76,6 @@ def same_syntax(given: Paths, base: Syntax, head: Syntax) -> Judgement:
     return Judgement(outcome=Outcome.PROVED, reason=reason)
 
 
-def still_present(given: Names, base: Loaded, head: Loaded) -> Judgement:
-    # A name that looks gone may now be inherited, or imported with a star.
-    if gone := [name for name in given.names if name not in {*head.present, *base.absent}]:
-        return Judgement(
-            outcome=Outcome.INCONCLUSIVE,
-            reason=f"{listed(gone)} is gone, and the intent does not say so",
-            next_step=f"put it back, or name it: {given.again} --intent 'Remove {gone[0]}'",
-        )
-    return Judgement(outcome=Outcome.PROVED, reason="each can still be imported on HEAD")
-
-
 def removed(given: Names, base: Loaded, head: Loaded, syntax: Syntax) -> Judgement:
     if syntax.references:
         name, places = next(iter(syntax.references.items()))

@@ -7,7 +7,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from certus.core.evidence import Red, Trace, Why
+from certus.core.evidence import Parameter, Red, Trace, Why
+from certus.core.search import Seed
 from certus.core.values import Value
 
 MOST_LINE_BYTES = 4 * 1024 * 1024
@@ -26,6 +27,8 @@ class _Message(Value):
     red: Red | None = None
     calls: tuple[str, ...] = ()
     failing_call: tuple[str, ...] = ()
+    parameters: tuple[Parameter, ...] | None = None
+    seed: Seed | None = None
 
 
 class Report:
@@ -44,6 +47,8 @@ class Report:
         self.read: dict[str, bool] = {}
         self.strays: dict[str, str] = {}
         self.names: dict[str, bool] = {}
+        self.signatures: dict[str, tuple[Parameter, ...]] = {}
+        self.seeds: dict[str, Seed] = {}
         self.finished = False
         self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._files: dict[str, set[str]] = defaultdict(set)
@@ -116,6 +121,11 @@ class Report:
                 self.strays[message.path] = str(message.detail)
             case _Message(event="name"):
                 self.names[message.path] = bool(message.detail)
+                if message.parameters is not None:
+                    self.signatures[message.path] = message.parameters
+            case _Message(event="seed", seed=Seed() as seed):
+                if seed.want is not None or seed.program not in self.seeds:
+                    self.seeds[seed.program] = seed
             case _Message(event="finished"):
                 self.finished = True
 

@@ -1,27 +1,28 @@
 """Runs the probe in a copy of a twin, and turns its report into evidence."""
 
 import contextlib
-import json
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from certus.core.claim import Finding
-from certus.core.evidence import Loaded, Red, TestRun, Trace, Why, file_of, function_of
+from certus.core.coverage import Span
+from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
+from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
-from certus.languages.protocol import Progress, TestRequest
+from certus.languages.protocol import Progress, SeedRequest, TestRequest
+from certus.languages.python import recording
+from certus.languages.python.inputs.grammar import PythonGrammar
+from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
-from certus.languages.python.probe import PACKAGE
 from certus.languages.python.report import Report
 from certus.languages.python.runners import TestCommand
 from certus.languages.python.twin import Twin
-
-# A test that hangs or kills the interpreter costs one restart. Past these, the rest go unrun.
-MOST_CRASHES, MOST_HANGS = 10, 2
+from certus.languages.python.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,10 @@ class PythonTwins:
     def run_tests(self, side: Side, request: TestRequest, seed: int, progress: Progress) -> TestRun:
         twin = self.pair[side]
         other = twin.bench.trees["base" if side == "head" else "head"]
-        with self._session(twin, request.seconds_per_test) as (folder, report):
-            twins.overlay(folder / "tree", other, request.overlay.paths)
-
-            def tick() -> None:
-                progress(len(report.statuses), len(report.collected))
-
-            self._probe(twin, folder, report, self._asked(side, request), seed, tick)
+        with self._probe(side, request.seconds_per_test) as probe:
+            twins.overlay(probe.folder / "tree", other, request.overlay.paths)
+            probe.run(self._asked(side, request), seed, progress)
+        report = probe.report
 
         def reproducible(reds: dict[str, Red]) -> dict[str, Red]:
             return {
@@ -82,8 +80,9 @@ class PythonTwins:
         twin = self.pair[side]
         modules = {p: self.layout.module(p) for p in paths if p in twin.bench.trees[side]}
         asked = {"runner": None, "load": modules, "names": names, "modules": [*modules.values()]}
-        with self._session(twin, seconds) as (folder, report):
-            self._probe(twin, folder, report, asked, 0, lambda: None)
+        with self._probe(side, seconds) as probe:
+            probe.run(asked, 0, lambda done, total: None)
+        report = probe.report
         return Loaded(
             loaded=tuple(path for path, status in report.statuses.items() if status == "passed"),
             errors={
@@ -93,21 +92,55 @@ class PythonTwins:
             },
             present=tuple(name for name, present in report.names.items() if present),
             absent=tuple(name for name, present in report.names.items() if not present),
+            signatures=report.signatures,
+            snippets={name: _showing(name, name in report.signatures) for name in names},
             strays=report.strays,
         )
 
+    def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds:
+        tree = self.pair[side].bench.trees[side]
+        wanted = recording.wanted(side, request, tree, self.source_paths)
+        asked = self._asked(side, request) | {"parallel": False}
+        found: dict[str, Seed] = {}
+        # Making seeds imports modules in its own order, which must not disturb the tests.
+        made: dict[str, Any] = {"runner": None, "load": {}, "names": []}
+        for each in [asked | made, asked] if side == "head" else [asked]:
+            with self._probe(side, request.seconds_per_test) as probe:
+                probe.run(each | wanted, seed, progress)
+            found = probe.report.seeds | found
+        return Seeds(seeds=tuple(found.values())[: recording.MOST_SEEDS])
+
+    def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
+        return PythonGrammar(subjects, self.pair["head"].bench.trees)
+
     @contextlib.contextmanager
-    def _session(self, twin: Twin, seconds: float) -> Iterator[tuple[Path, Report]]:
+    def caller(
+        self, side: Side, watch: Mapping[str, Sequence[Span]], seeds: Sequence[Seed]
+    ) -> Iterator[Worker]:
         with (
-            twin.copy() as folder,
-            contextlib.closing(Report(folder / "report", seconds)) as report,
+            self._probe(side, 0) as probe,
+            contextlib.closing(
+                Worker(probe, watch, list(map(self.layout.module, watch)), seeds)
+            ) as worker,
         ):
-            yield folder, report
+            yield worker
+
+    @contextlib.contextmanager
+    def _probe(self, side: Side, seconds_per_test: float) -> Iterator[Probe]:
+        # Tests may import `src.module`, whatever the layout says.
+        packages = {
+            name
+            for path in self.source_paths
+            for name in (self.layout.module(path).partition(".")[0], path.partition("/")[0])
+        }
+        project = {"test_paths": self.test_paths, "packages": sorted(packages)}
+        with (
+            self.pair[side].copy() as folder,
+            contextlib.closing(Report(folder / "report", seconds_per_test)) as report,
+        ):
+            yield Probe(self.pair[side], self.command, project, folder, report)
 
     def _asked(self, side: Side, request: TestRequest) -> dict[str, Any]:
-        lines: dict[str, list[int]] = {}
-        for span in request.watch:
-            lines.setdefault(span.path, []).extend(range(span.first, span.last + 1))
         only = None if request.only is None else sorted(set(map(function_of, request.only)))
         files = None if request.files is None else set(request.files)
         if only is not None:
@@ -140,81 +173,9 @@ class PythonTwins:
             "absent": request.absent,
             "modules": [self.layout.module(path) for path in request.sources],
             "trace": request.trace,
-            "lines": lines,
+            "lines": lines_of(request.watch),
             "files": request.watch_files,
         }
-
-    def _probe(
-        self,
-        twin: Twin,
-        folder: Path,
-        report: Report,
-        asked: dict[str, Any],
-        seed: int,
-        tick: Callable[[], None],
-    ) -> None:
-        """Run the probe, and start it again past each test that hangs or kills it."""
-        # Tests may import `src.module`, whatever the layout says.
-        packages = {
-            name
-            for path in self.source_paths
-            for name in (self.layout.module(path).partition(".")[0], path.partition("/")[0])
-        }
-        request = {
-            "trace": False,
-            "lines": {},
-            "files": [],
-            "absent": [],
-            "skip": [],
-            **asked,
-            "folder": str(folder),
-            "tree": str(folder / "tree"),
-            "report": str(folder / "report"),
-            "test_paths": self.test_paths,
-            "packages": sorted(packages),
-        }
-        env = {
-            **self.command.env,
-            "PYTHONHASHSEED": str(seed % 2**32),
-            "CERTUS_REQUEST": str(folder / "request"),
-            **({"CERTUS_FOLLOW": "1"} if request["trace"] or request["files"] else {}),
-        }
-        room = twin.room(folder, self.command.folder, env, folder / "report", folder / "request")
-        command = [str(folder / "venv/bin/python"), "-m", PACKAGE]
-
-        def keep_going() -> bool:
-            report.catch_up()
-            tick()
-            return not report.stalled()
-
-        crashes = hangs = 0
-        while crashes < MOST_CRASHES and hangs < MOST_HANGS:
-            skip = [*request["skip"], *report.statuses]
-            (folder / "request").write_text(json.dumps({**request, "skip": skip}))
-            report.restart()
-            done = twin.bench.sandbox.run(command, room, twin.bench.clock, keep_going)
-            overdue = report.overdue()
-            report.catch_up()
-            hung = done.code is None
-            culprits = [test for test in report.running if not hung or test in overdue]
-            why = Why.TIMEOUT if hung else Why.CRASH
-            error = (
-                "did not finish in time" if hung else f"ended the interpreter (exit {done.code})"
-            )
-            for test in culprits:
-                report.fail(test, why, error)
-            if report.finished:
-                return
-            if not culprits:
-                said = (
-                    done.last_words().replace(f"{folder}/tree/", "").replace(str(folder), "<twin>")
-                )
-                red = Red(why=why, error=error if hung else f"the runner stopped: {said}")
-                # Once tests have begun, the others merely went unrun.
-                if not report.statuses:
-                    report.uncollected.setdefault("", red)
-                return
-            crashes, hangs = crashes + (not hung), hangs + hung
 
     def _command(self, test: str, side: Side, request: TestRequest) -> str:
         path = file_of(test)
@@ -225,3 +186,10 @@ class PythonTwins:
         copy = str(PurePosixPath(path).with_stem(f"test_on_base_{PurePosixPath(path).stem}"))
         fetch = f"git show {shlex.quote(f'{base}:{path}')} > {shlex.quote(copy)}"
         return f"{fetch} && {self.command.for_one(copy + test.removeprefix(path))}"
+
+
+def _showing(name: str, has_signature: bool) -> str:
+    found = f"pkgutil.resolve_name({name!r})"
+    if has_signature:
+        return f"import inspect, pkgutil\nprint(inspect.signature({found}))"
+    return f"import pkgutil\nprint({found})"

@@ -1,0 +1,259 @@
+"""What a search shows: that behaviour is kept, that nothing new crashes, or that a fix is real."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from certus.core.claim import Difference, Finding, Judgement, Outcome
+from certus.core.coverage import Span
+from certus.core.search import Found, Search
+from certus.core.values import Side, Value, counted, listed
+
+Declared = Literal["refactor", "change", "nothing"]
+
+_ASIDES = {
+    "invalid": "differs on an input of other types than it is meant for",
+    "guessed": "differs on an input that may not be valid",
+    "private": "differs when private code is called directly",
+    "wording": "words an error or warning differently",
+}
+
+
+class Parameters(Value):
+    declared: Declared
+    changed: tuple[Span, ...] = ()
+    elsewhere: tuple[Span, ...] = ()
+    # Whether red for want of a name counts.
+    new: bool = False
+    # The exceptions that the intent names.
+    errors: tuple[str, ...] = ()
+    again: str
+
+
+def equivalent(given: Parameters, search: Search) -> Judgement:
+    # What BASE could not finish, HEAD is free to.
+    decisive = [each for each in _having(search, "valid") if not each.base.ran_out]
+    crashes = [each for each in decisive if _is_new_fault(each)]
+    doubtful = [each for each in _having(search, "guessed") if each.base.ending == "returned"]
+    found = [*crashes, *(each for each in decisive if each not in crashes)] or doubtful
+    judgement = Judgement(
+        outcome=Outcome.INCONCLUSIVE,
+        reason="",
+        shown=(_counts(search),),
+        findings=_asides(each for each in search.found if each not in found),
+        differences=tuple(_difference(each, "base") for each in found),
+    )
+    update: dict[str, object]
+    if crashes or (decisive and given.declared == "refactor"):
+        update = {
+            "outcome": Outcome.REFUTED,
+            "reason": _contrast(found[0]),
+            "next_step": f"keep BASE's result, or declare the change and test it: {given.again}",
+        }
+    elif decisive:
+        update = {
+            "reason": f"behaviour changes, and the intent does not say so: {_contrast(found[0])}",
+            "next_step": f"if that is meant, commit its test: {given.again} --emit-tests tests",
+            "differences": tuple(_difference(each, "head") for each in found),
+        }
+    elif doubtful:
+        update = {
+            "reason": f"{_contrast(found[0])}, and nothing shows whether that input is valid",
+            "next_step": f"annotate its parameters, or add a test that calls it: {given.again}",
+        }
+    elif gap := _gap(search):
+        update = {"reason": gap, "next_step": f"add a test that gets there, then: {given.again}"}
+    else:
+        update = _kept(given, search)
+    return judgement.model_copy(update=update)
+
+
+def _gap(search: Search) -> str | None:
+    """Why agreement on every input that was tried is not enough."""
+    if search.untried:
+        why = "its result varies by itself" if search.noisy else "none ran it to its end"
+        return f"no valid input compared {listed(search.untried)}: {why}"
+    if search.unreached:
+        return f"no input reached {listed(map(str, search.unreached), 6)}"
+    if search.unreached_on_base:
+        places = listed(map(str, search.unreached_on_base), 6)
+        return f"no input reached what was taken out of BASE at {places}"
+    if search.reached_privately and (private := _having(search, "private")):
+        places = listed(map(str, search.reached_privately), 6)
+        return f"{_contrast(private[0])}, and no public caller was seen to reach {places}"
+    return None
+
+
+def _kept(given: Parameters, search: Search) -> dict[str, object]:
+    reason = "no statement changed, and no input tells the sides apart"
+    if given.changed:
+        count = len(given.changed)
+        total = counted(count, "changed statement")
+        reason = f"the sides agree, on inputs that reach {count} of {total}"
+    if not given.elsewhere:
+        return {"outcome": Outcome.PROVED, "reason": reason}
+    places = listed(map(str, given.elsewhere), 6)
+    return {
+        "outcome": Outcome.PARTIAL,
+        "reason": f"the sides agree here, but {places} runs only on another platform or version",
+        "next_step": f"verify it there too: {given.again}",
+    }
+
+
+def no_new_crash(given: Parameters, search: Search) -> Judgement:
+    valid = _having(search, "valid")
+    crashes = [each for each in valid if _is_new_fault(each)]
+    shown = [each for each in search.found if each.standing in ("valid", "guessed")]
+    rest = [each for each in shown if each not in crashes]
+    judgement = Judgement(
+        outcome=Outcome.PROVED,
+        reason="no input that worked on BASE crashes or hangs on HEAD",
+        shown=(_counts(search),),
+        findings=_asides(each for each in search.found if each not in shown),
+        differences=(
+            *(_difference(each, "base") for each in crashes),
+            *(_difference(each, "head") for each in rest),
+        ),
+    )
+    update: dict[str, object] = {}
+    if crashes:
+        always = crashes[0].base.ending == "missing"
+        update = {
+            "outcome": Outcome.REFUTED,
+            "reason": f"{crashes[0].subject} is new and always fails: {crashes[0].head.text}"
+            if always
+            else _contrast(crashes[0]),
+            "next_step": f"handle that input, or raise an error for it on purpose: {given.again}",
+        }
+    elif not search.reaching and not shown:
+        update = {
+            "outcome": Outcome.INCONCLUSIVE,
+            "reason": "no input ran the changed code on both sides, so it has no behaviour diff",
+            "cause": "moot",
+        }
+    elif uncovered := sum(not each.covered for each in rest):
+        note = f"{counted(uncovered, 'difference')} that the change's tests do not show: read below"
+        update = {"shown": (*judgement.shown, note)}
+    return judgement.model_copy(update=update)
+
+
+def reproduced(given: Parameters, search: Search) -> Judgement:
+    """For a fix or feature that brings no test."""
+    if search.examples:
+        return _by_example(given, search)
+    valid = _having(search, "valid")
+    mended = [
+        each
+        for each in valid
+        if each.base.is_fault
+        and each.head.ending in ("returned", "raised")
+        and (each.base.error in given.errors or not given.errors)
+    ]
+    worked = [
+        each
+        for each in search.found
+        if each.standing in ("valid", "guessed") and each.base.ending in ("returned", "raised")
+    ]
+    if mended and not worked and not given.new:
+        return Judgement(
+            outcome=Outcome.PROVED,
+            reason=f"{_contrast(mended[0])}, and nothing that worked on BASE was seen to change",
+            shown=(_counts(search),),
+            differences=tuple(_difference(each, "head", "reproduction") for each in mended),
+        )
+    changed = worked or valid
+    return Judgement(
+        outcome=Outcome.INCONCLUSIVE,
+        reason="no test shows it, and nothing says which of its differences are meant",
+        shown=tuple(_contrast(each) for each in changed[:1]),
+        next_step=f"commit the tests that you agree with: {given.again} --emit-tests tests",
+        cause="green-on-base",
+    )
+
+
+def _by_example(given: Parameters, search: Search) -> Judgement:
+    # An example that holds on BASE alone shows the fault, and not the cure.
+    wrong = [each for each in search.examples if not each.holds_on]
+    turned = [
+        each
+        for each in search.examples
+        if each.holds_on == ("head",)
+        and each.reaches
+        and (given.new or each.base.ending != "missing")
+    ]
+    if turned and not wrong:
+        return Judgement(
+            outcome=Outcome.PROVED,
+            reason=f"the example in the intent holds on HEAD alone: {_contrast(turned[0])}",
+            differences=tuple(_difference(each, "head", "reproduction") for each in turned),
+        )
+    return Judgement(
+        outcome=Outcome.INCONCLUSIVE,
+        reason="an example in the intent holds on neither side"
+        if wrong
+        else "no example in the intent fails on BASE and holds on HEAD, running the changed code",
+        shown=tuple(
+            f"{_contrast(each)}; the intent says {each.want}"
+            for each in (wrong or search.examples)[:3]
+        ),
+        next_step=f"correct the example or the code, then: {given.again}",
+        cause="green-on-base",
+    )
+
+
+def _having(search: Search, standing: str) -> list[Found]:
+    return [each for each in search.found if each.standing == standing]
+
+
+def _is_new_fault(found: Found) -> bool:
+    """An exception that the change's own tests expect is raised on purpose."""
+    worked = found.base.ending in ("returned", "missing")
+    return worked and found.head.is_fault and not found.covered
+
+
+def _counts(search: Search) -> str:
+    return (
+        f"{counted(search.inputs, 'input')} ran, and {search.reaching:,} reached the changed code"
+    )
+
+
+def _brief(text: str, most: int = 100) -> str:
+    text = " ".join(text.splitlines())
+    return text if len(text) <= most else f"{text[: most // 3]} … {text[most // 3 - most :]}"
+
+
+def _contrast(found: Found) -> str:
+    base, head = (
+        _brief(
+            text
+            if text.startswith(("raises ", "prints ", "does not ", "ends "))
+            else f"gives {text}"
+        )
+        for text in (found.base.text, found.head.text)
+    )
+    return f"{_brief(found.call, 160)} {base} on BASE, and {head} on HEAD"
+
+
+def _asides(found: Iterable[Found]) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(
+            kind=f"{each.standing}-difference",
+            subject=each.subject,
+            message=f"{_ASIDES.get(each.standing, 'exhausts BASE')}: {_contrast(each)}",
+        )
+        for each in found
+    )
+
+
+def _difference(
+    found: Found, right: Side, kind: Literal["behaviour", "reproduction"] = "behaviour"
+) -> Difference:
+    return Difference(
+        subject=found.subject,
+        call=found.call,
+        base=found.base.text,
+        head=found.head.text,
+        kind="crash" if _is_new_fault(found) else kind,
+        snippet=found.snippet,
+        covered=found.covered,
+        test=(found.base if right == "base" else found.head).test,
+    )

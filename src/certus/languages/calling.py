@@ -1,0 +1,92 @@
+"""What the search for differences asks of a language. An input is a short program in it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Literal, Protocol
+
+from certus.core.calls import Mode, Observed, Path
+
+Validity = Literal["valid", "guessed", "invalid"]
+
+
+class Caller(Protocol):
+    """A long-lived process that runs inputs on one twin."""
+
+    def restart(self, seed: int) -> None:
+        """Begin a fresh process, whose hash order the seed fixes."""
+
+    def send(self, programs: Sequence[str], mode: Mode, patience: int, alone: bool) -> None:
+        """With `alone`, none sees what an earlier one left behind."""
+
+    def receive(self) -> list[Observed]:
+        """One for each program that was sent, whatever became of the process."""
+
+    @property
+    def on_import(self) -> frozenset[int]: ...
+
+    @property
+    def strays(self) -> Mapping[str, str]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Slider:
+    """An integer that was changed, and the text on either side of it."""
+
+    before: str
+    after: str
+    old: int
+    new: int
+
+    def at(self, value: int) -> str:
+        return f"{self.before}{value}{self.after}"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    program: str
+    # The kind of change that made it.
+    move: str
+    slider: Slider | None = None
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What a person sees who runs a program."""
+
+    text: str
+    output: str = ""
+    raised: str = ""
+
+
+class Grammar(Protocol):
+    def prepare(self, program: str) -> str:
+        """The same input, written so that what it does to its arguments can be seen."""
+
+    def learn(self, program: str, observed: Observed, real: bool) -> None:
+        """Take in a studied input. Those that are `real` say which types are valid."""
+
+    def validity(self, observed: Observed) -> Validity: ...
+
+    def is_private(self, program: str) -> bool: ...
+
+    def vary(self, program: str, chance: Random) -> Variant | None: ...
+
+    def after(self, earlier: str, program: str) -> str: ...
+
+    def smaller(self, program: str) -> Iterator[str]:
+        """Biggest cuts first."""
+
+    def views(self, program: str, path: Path) -> list[str]:
+        """Programs whose result may show that part of what it did, plainest first."""
+
+    def at_another_time(self, program: str) -> str:
+        """The same, under another clock and other random numbers."""
+
+    def call(self, view: str) -> str: ...
+
+    def snippet(self, view: str, prints: bool) -> str: ...
+
+    def test(self, view: str, expected: Shown, other: Shown) -> str | None: ...
+
+    def gives(self, shown: Shown, want: str) -> bool: ...

@@ -1,0 +1,133 @@
+"""Python's side of the search: one object that knows this change's inputs."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+
+from certus.core.calls import Observed, Path
+from certus.core.search import Subject
+from certus.core.values import Side
+from certus.host.git import Tree
+from certus.languages.calling import Shown, Validity, Variant
+from certus.languages.python.inputs import showing
+from certus.languages.python.inputs.pool import Piece, Pool
+from certus.languages.python.inputs.sequences import vary_object, vary_order
+from certus.languages.python.inputs.shrinking import cuts
+from certus.languages.python.inputs.source import IMPORTS, Source, callee, source_of, tidied
+from certus.languages.python.inputs.study import Moves, Types, study_in
+from certus.languages.python.inputs.values import vary_call, vary_value
+
+MOST_HOISTED = 6
+_PRIVATE = re.compile(r"_(?!_\w+__$|(replace|asdict|fields|make)$)")
+
+
+class PythonGrammar:
+    def __init__(self, subjects: Sequence[Subject], trees: Mapping[Side, Tree]) -> None:
+        self._pool, self._types = Pool(subjects, trees), Types()
+        self._changed = {each.name.rpartition(".")[2] for each in subjects}
+        self._private = {
+            each.qualified for each in subjects if not each.public and "." not in each.name
+        }
+        self._positional: dict[str, list[str]] = {}
+        self._objects: dict[str, Mapping[str, Moves]] = {}
+
+    def prepare(self, program: str) -> str:
+        source = Source(program)
+        self._pool.take_from(source)
+        for _ in range(MOST_HOISTED):
+            if (hoisted := _hoist_one(source)) is None:
+                break
+            source = Source(hoisted)
+        return source.text
+
+    def learn(self, program: str, observed: Observed, real: bool) -> None:
+        if (study := study_in(observed.study)) is None:
+            return
+        # A test of a TypeError passes the very types that are not valid.
+        if real and observed.worked and observed.error != "TypeError":
+            self._types.learn(study)
+        self._objects[program] = study.objects
+        changed = [each for each in study.signatures.values() if each.changed]
+        for name, signature in study.signatures.items():
+            if name in self._positional and not (real and signature.open):
+                continue
+            self._positional[name] = signature.positional
+            for each in [signature, *(changed if signature.open else ())]:
+                for keyword, values in each.keywords.items():
+                    for value in values:
+                        self._pool.offer((name, keyword), Piece(value, each.imports))
+            for position, parameter in enumerate(signature.positional):
+                for value in signature.keywords.get(parameter, ()):
+                    self._pool.offer((name, position), Piece(value, signature.imports))
+
+    def validity(self, observed: Observed) -> Validity:
+        return self._types.validity(observed)
+
+    def is_private(self, program: str) -> bool:
+        tree = source_of(program).tree
+        nodes = list(ast.walk(tree))
+        own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        words = {node.attr for node in nodes if isinstance(node, ast.Attribute)} - own
+        for node in nodes:
+            for alias in node.names if isinstance(node, IMPORTS) else ():
+                dotted = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
+                if dotted in self._private:
+                    return True
+                words.update(dotted.split("."))
+        return any(map(_PRIVATE.match, words))
+
+    def vary(self, program: str, chance: Random) -> Variant | None:
+        source, roll = source_of(program), chance.random()
+        objects = self._objects.get(program)
+        if roll < 0.22 and objects:
+            return vary_object(source, objects, self._changed, chance)
+        if 0.22 <= roll < 0.29:
+            return vary_order(source, self._pool, chance)
+        if 0.29 <= roll < 0.47:
+            return vary_call(source, self._pool, self._positional, chance)
+        return vary_value(source, self._pool, chance)
+
+    def after(self, earlier: str, program: str) -> str:
+        return f"{earlier}\n{program}"
+
+    def smaller(self, program: str) -> Iterator[str]:
+        found = dict.fromkeys(map(tidied, cuts(Source(program))))
+        return iter(sorted((each for each in found if 0 < len(each) < len(program)), key=len))
+
+    def views(self, program: str, path: Path) -> list[str]:
+        return list(dict.fromkeys(showing.views(program, path)))
+
+    def at_another_time(self, program: str) -> str:
+        return f"# The clock and the random numbers follow from this text.\n{program}"
+
+    def call(self, view: str) -> str:
+        return showing.call(view)
+
+    def snippet(self, view: str, prints: bool) -> str:
+        return showing.snippet(view, prints)
+
+    def test(self, view: str, expected: Shown, other: Shown) -> str | None:
+        return showing.test(view, expected, other)
+
+    def gives(self, shown: Shown, want: str) -> bool:
+        return showing.gives(shown, want)
+
+
+def _hoist_one(source: Source) -> str | None:
+    """Name one thing that the last call could change: an argument, or its own object."""
+    final = source.statements[-1] if source.last else None
+    receivers = [call.func.value for call in source.calls if isinstance(call.func, ast.Attribute)]
+    for site in source.sites:
+        node = site.node
+        if site.statement is not final or site.nested:
+            continue
+        made_by = callee(node) if isinstance(node, ast.Call) else ""
+        if site.slot and site.slot[0] not in ("iter", "set", "frozenset", "tuple", "list"):
+            if isinstance(node, ast.List | ast.Dict | ast.Set) or made_by in ("iter", "set"):
+                return source.hoisted(site, source.of(node), "given")
+            if made_by[:1].isupper() and made_by not in ("Decimal", "Fraction", "Path", "UUID"):
+                return source.hoisted(site, source.of(node), made_by)
+        if made_by[:1].isupper() and node in receivers:
+            return source.hoisted(site, source.of(node), made_by)
+    return None

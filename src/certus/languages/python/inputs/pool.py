@@ -1,0 +1,129 @@
+"""The material that variations are made of: what the change mentions, and what seeds pass."""
+
+import ast
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from certus.core.coverage import Span
+from certus.core.search import Subject
+from certus.core.values import SIDES, Side
+from certus.host.git import Tree
+from certus.languages.python.inputs.patterns import matches
+from certus.languages.python.inputs.source import DEFINITIONS, Source, number_in, parse
+
+MOST_EACH = 300
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """An expression that needs nothing but its imports."""
+
+    text: str
+    imports: tuple[str, ...] = ()
+
+
+def _put(into: list[_T], *items: _T) -> None:
+    into.extend(each for each in dict.fromkeys(items) if len(into) < MOST_EACH and each not in into)
+
+
+class Pool:
+    def __init__(self, subjects: Sequence[Subject], trees: Mapping[Side, Tree]) -> None:
+        # What the changed statements say counts again, on top of their whole functions.
+        self.numbers: list[int | float] = []
+        self.words: list[str] = []
+        self.attributes: list[str] = []
+        self.seen_numbers: list[int | float] = []
+        self.seen_texts: list[str] = []
+        self.seen_words: list[str] = []
+        self.pieces: dict[tuple[str, str | int], list[Piece]] = defaultdict(list)
+        self.keywords: dict[str, list[str]] = defaultdict(list)
+        for side in SIDES:
+            wide = [span for each in subjects for span in each.watched(side)]
+            near = [
+                s for each in subjects for s in (each.changed if side == "head" else each.removed)
+            ]
+            modules = {path: parse(trees[side].text(path)) for path in {span.path for span in wide}}
+            for spans in (wide, near):
+                self._read(
+                    [node for path in sorted(modules) for node in _used(modules[path], path, spans)]
+                )
+
+    def _read(self, nodes: Sequence[ast.AST]) -> None:
+        numbers = [number for node in nodes if (number := _folded(node)) is not None]
+        texts = [
+            node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
+            for node in nodes
+            if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+        ]
+        chance, words = Random(0), []
+        for text in dict.fromkeys(texts):
+            samples = matches(text, chance, 12) if len(text) < 3000 else []
+            # A sentence is a message, and no input.
+            words += samples or ([text] if len(text) <= 30 and text.count(" ") < 3 else [])
+        self.numbers += list(dict.fromkeys(numbers))[:MOST_EACH]
+        self.words += list(dict.fromkeys(words))[:MOST_EACH]
+        attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute))
+        self.attributes += [name for name in dict.fromkeys(attributes) if name[0] != "_"]
+
+    def take_from(self, seed: Source) -> None:
+        for site in seed.sites:
+            node = site.node
+            if (number := number_in(node)) is not None:
+                _put(self.seen_numbers, number)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                _put(self.seen_texts, node.value[:300])
+                _put(self.seen_words, *re.findall(r"\w+|[^\w\s]+", node.value[:300]))
+            if site.slot and site.slot[1] != "" and not isinstance(node, ast.Starred):
+                names = sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)})
+                if all(name in seed.imports or hasattr(builtins, name) for name in names):
+                    imports = tuple(seed.imports[name] for name in names if name in seed.imports)
+                    self.offer(site.slot, Piece(seed.of(node), imports))
+
+    def offer(self, slot: tuple[str, str | int], piece: Piece) -> None:
+        _put(self.pieces[slot], piece)
+        if isinstance(slot[1], str):
+            _put(self.keywords[slot[0]], slot[1])
+
+
+def _used(module: ast.Module, path: str, spans: Sequence[Span]) -> Iterator[ast.AST]:
+    """The nodes on these lines, and those of the constants that they name."""
+    lines = {n for span in spans if span.path == path for n in range(span.first, span.last + 1)}
+    found = [
+        node
+        for top in module.body
+        if not lines.isdisjoint(range(top.lineno - 20, (top.end_lineno or 0) + 1))
+        for node in ast.walk(top)
+        if getattr(node, "lineno", 0) in lines
+    ]
+    docstrings = {id(node.value) for node in found if isinstance(node, ast.Expr)}
+    yield from (n for n in found if not (id(n) in docstrings and isinstance(n, ast.Constant)))
+    names = {getattr(node, "id", None) or getattr(node, "attr", None) for node in found}
+    classes = [each.body for each in module.body if isinstance(each, ast.ClassDef)]
+    for node in (node for body in [module.body, *classes] for node in body):
+        if not isinstance(node, DEFINITIONS):
+            targets = getattr(node, "targets", [getattr(node, "target", None)])
+            if any(getattr(target, "id", "") in names for target in targets):
+                yield from ast.walk(node)
+
+
+def _folded(node: ast.AST) -> int | float | None:
+    """`60 * 60` and `1024 ** 2` are constants too."""
+    if not isinstance(node, ast.BinOp):
+        return number_in(node)
+    left, right = _folded(node.left), _folded(node.right)
+    if not (isinstance(left, int) and isinstance(right, int)) or max(abs(left), abs(right)) > 2**64:
+        return None
+    match node.op:
+        case ast.Mult():
+            return left * right
+        case ast.Pow() if 0 <= right <= 100:
+            return int(left**right)
+        case ast.LShift() if 0 <= right <= 100:
+            return left << right
+    return None

@@ -1,0 +1,106 @@
+"""Variations of what an input does: more calls, in another order, on copies, or twice over."""
+
+import ast
+from collections.abc import Mapping
+from random import Random
+
+from certus.languages.calling import Variant
+from certus.languages.python.inputs.pool import Pool
+from certus.languages.python.inputs.source import Source, importing, tidied
+from certus.languages.python.inputs.study import Moves
+
+MOST_STATEMENTS = 14
+_COPIES = ("pickle.loads(pickle.dumps({}))", "copy.copy({})", "copy.deepcopy({})")
+_MODULES = ("import copy", "import pickle")
+
+
+def vary_order(source: Source, pool: Pool, chance: Random) -> Variant | None:
+    statements, last = source.statements, source.last
+    if not statements or len(statements) > MOST_STATEMENTS:
+        return None
+    one, other = chance.choice(statements), chance.choice(statements)
+    roll = chance.randrange(8)
+    if roll < 4 and (peeking := _peeking(source, pool, chance)):
+        return peeking
+    if roll < 2 and not isinstance(one, ast.ClassDef | ast.FunctionDef):
+        return Variant(source.ahead_of(one, source.of(one)), "called twice")
+    if roll < 4 and one is not statements[-1]:
+        if isinstance(other, ast.Expr) and other.lineno > one.lineno:
+            return Variant(source.ahead_of(one, source.of(other)), "called early")
+        return Variant(tidied(source.replaced(one, "")), "call dropped")
+    if last is None:
+        return None
+    call = source.of(last)
+    if roll < 6:
+        # A result that is shared, with a cache or an argument, shows once it is changed.
+        return Variant(source.ahead_of(statements[-1], f"({call}).clear()"), "result changed")
+    if roll == 6:
+        return Variant(source.replaced(last, f"next({call})"), "partly consumed")
+    return None
+
+
+def _peeking(source: Source, pool: Pool, chance: Random) -> Variant | None:
+    """Have a callback look at what it is given, at the moment when it is called."""
+    callbacks = [
+        node
+        for node in ast.walk(source.tree)
+        if isinstance(node, ast.FunctionDef)
+        and node.args.args
+        and node.body[0].lineno > node.lineno
+    ]
+    if not callbacks:
+        return None
+    callback = chance.choice(callbacks)
+    name = chance.choice(callback.args.args).arg
+    if pool.attributes and chance.random() < 0.8:
+        name += f".{chance.choice(pool.attributes)}"
+    return Variant(source.ahead_of(callback.body[0], f"print({name})"), "callback looks")
+
+
+def vary_object(
+    source: Source, objects: Mapping[str, Moves], changed: set[str], chance: Random
+) -> Variant | None:
+    """`objects` are the project's own that the input holds, by the expression for each."""
+    if not objects or not source.statements or len(source.statements) > MOST_STATEMENTS:
+        return None
+    target = chance.choice(list(objects))
+    moves, root = objects[target], target.partition(".")[0]
+    if root == "result":
+        if source.last is None:
+            return None
+        name = source.new_name("made")
+        source = Source(source.replaced(source.last, f"{name} = {source.of(source.last)}\n{name}"))
+        target, root = name + target.removeprefix(root), name
+    born = [
+        position
+        for position, each in enumerate(source.statements)
+        if getattr(each, "name", None) == root or source.of(each).startswith(f"{root} = ")
+    ]
+    later = source.statements[born[0] + 1 :] if born else []
+    if not later:
+        return None
+    roll = chance.random()
+    methods = [name for name, lists in moves.methods.items() if lists and name != "__new__"]
+    writes = [name for name, values in moves.writes.items() if values]
+    if roll < 0.15:
+        move, line = "copied", chance.choice(_COPIES).format(target)
+        return Variant(importing(_MODULES, f"{source.text}\n{line}"), move)
+    if roll < 0.4 and writes:
+        name = chance.choice(writes)
+        line = f"{target}.{name} = {chance.choice(moves.writes[name])}"
+        program = source.ahead_of(chance.choice(later), line)
+        return Variant(importing(moves.imports, program), f"{name} set")
+    names = [*methods, *moves.reads]
+    if not names:
+        return None
+    near = [name for name in names if name in changed]
+    name = chance.choice(near if near and chance.random() < 0.4 else names)
+    line = f"{target}.{name}"
+    if name in methods:
+        line += f"({chance.choice(moves.methods[name])})"
+    elif name.startswith("__"):
+        return None
+    program = (
+        f"{source.text}\n{line}" if roll > 0.7 else source.ahead_of(chance.choice(later), line)
+    )
+    return Variant(importing(moves.imports, program), f"{name} called")

@@ -1,0 +1,116 @@
+"""An input as a person meets it: a few lines to paste, or a test to commit."""
+
+import ast
+import builtins
+import doctest
+import re
+import textwrap
+from collections.abc import Iterator
+
+from certus.core.calls import Path
+from certus.languages.calling import Shown
+from certus.languages.python.inputs.source import Source, importing, is_import, tidied
+
+_MODULES = ("import asyncio", "import contextlib", "import itertools")
+_SOME = "list(itertools.islice({}, 100))"
+_GATHERED = "async def gathered(items):\n    return [each async for each in items]\n"
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict)
+
+
+def views(program: str, path: Path) -> Iterator[str]:
+    source, root = Source(program), path[0][1:]
+    final = source.statements[-1] if source.statements else None
+    if final is None:
+        yield program
+        return
+    before, last = source.around(final)[0], source.of(final)
+    if root == "result":
+        starts = [(before, last if isinstance(source.last, _ATOMS) else f"({last})")]
+        yield program
+        if source.last is None:
+            return
+    else:
+        # What a lazy result does, it does only when it is used.
+        forms = ["{}", _SOME, "asyncio.run({})"] if source.last else ["{}"]
+        acts = [form.replace("{}", last) for form in forms]
+        acts.append(f"with contextlib.suppress(Exception):\n{textwrap.indent(last, '    ')}")
+        starts = [(f"{before}{act}\n", root[1:] if root[0] == "$" else "None") for act in acts]
+    for setup, expression in starts:
+        for key in ("{}", *(each[1:] for each in path[1:])):
+            if key == "gathered({})":
+                setup, key = _GATHERED + setup, "asyncio.run(gathered({}))"
+            drains = key in ("list({})", "[*{}]")
+            forms = ["list({})", _SOME] if drains else [key]
+            for form in forms:
+                yield importing(_MODULES, setup + form.replace("{}", expression))
+            expression = forms[0].replace("{}", expression)
+
+
+def _split(view: str) -> tuple[str, str | None]:
+    """Its statements, and the expression that ends it."""
+    source = Source(tidied(view))
+    if source.last is None:
+        return source.text + "\n", None
+    last = source.of(source.statements[-1])
+    return source.around(source.statements[-1])[0], None if last == "None" else last
+
+
+def call(view: str) -> str:
+    setup, last = _split(view)
+    lines = [line for line in f"{setup}{last or ''}".splitlines() if not is_import(line)]
+    return ("\n" if any(line.startswith(" ") for line in lines) else "; ").join(lines)
+
+
+def snippet(view: str, prints: bool) -> str:
+    setup, last = _split(view)
+    return (setup + (f"print(repr({last}))" if prints and last else last or "")).rstrip()
+
+
+def test(view: str, expected: Shown, other: Shown) -> str | None:
+    """The body of a pytest function."""
+    setup, last = _split(view)
+    imports = [line for line in setup.splitlines() if is_import(line)]
+    acts = "".join(line for line in setup.splitlines(keepends=True) if not is_import(line))
+    if expected.raised:
+        inner = textwrap.indent(f"{acts}{last or ''}".rstrip(), "    ")
+        lines = [f"with pytest.raises({expected.raised}):", inner]
+        if not hasattr(builtins, expected.raised) or other.raised:
+            name = f"assert type(caught.value).__name__ == {expected.raised!r}"
+            lines = ["with pytest.raises(BaseException) as caught:", inner, name]
+        if expected.raised == other.raised:
+            return None
+    elif expected.text == other.text:
+        check = f"assert ''.join(capsys.readouterr()) == {expected.output!r}"
+        lines = [f"{acts}{last or ''}".rstrip(), check]
+    elif last is None or (other.raised and " at 0x" in expected.text):
+        lines = [f"{acts}{last or ''}".rstrip()]  # It must not raise.
+    elif " at 0x" in expected.text:
+        return None
+    elif (value := _literal(expected.text)) not in (NotImplemented, _literal(other.text)):
+        operator = "is" if value is None or isinstance(value, bool) else "=="
+        subject = last if isinstance(Source(last).last, _ATOMS) else f"({last})"
+        lines = [f"{acts}assert {subject} {operator} {value!r}"]
+    else:
+        lines = [f"{acts}assert repr({last}) == {expected.text!r}"]
+    return "\n".join([*imports, *[""] * bool(imports), *lines])
+
+
+def _literal(text: str) -> object:
+    try:
+        return NotImplemented if "..." in text else ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return NotImplemented
+
+
+def gives(shown: Shown, want: str) -> bool:
+    """As doctest would judge it."""
+    if want.startswith("raises "):
+        return shown.raised == re.split(r"[:(]", want[7:])[0].strip().rpartition(".")[2]
+    if shown.raised:
+        return False
+    got = shown.output + ("" if shown.text == "None" and want != "None" else shown.text)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    if doctest.OutputChecker().check_output(want, got.strip(), flags):
+        return True
+    wanted = _literal(want)
+    return wanted is not NotImplemented and repr(wanted) == got

@@ -1,0 +1,194 @@
+"""An input with its syntax tree. Changes are spliced into its text, which is quicker than
+rebuilding the tree."""
+
+import ast
+import builtins
+import functools
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+HOLDERS = (ast.List, ast.Tuple, ast.Set)
+IMPORTS = (ast.Import, ast.ImportFrom)
+_SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+Node = ast.expr | ast.stmt | ast.keyword
+
+
+def parse(text: str) -> ast.Module:
+    """Empty for syntax that is newer than ours, which then runs unvaried."""
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+# A project's doubtful escapes are no concern of the person who runs certus.
+warnings.filterwarnings("ignore", module="<unknown>")
+
+
+def number_in(node: ast.AST) -> int | float | None:
+    match node:
+        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+            return value
+        case ast.UnaryOp(op=ast.USub()) if (inner := number_in(node.operand)) is not None:
+            return -inner
+    return None
+
+
+def callee(call: ast.Call) -> str:
+    return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    node: ast.expr
+    statement: ast.stmt
+    # Passed to a call, whose parameters will show whether another type is valid.
+    passed: bool
+    # In a function or comprehension, and so perhaps run many times.
+    nested: bool
+    # The function and the parameter that it is given to.
+    slot: tuple[str, str | int] | None = None
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text, self.tree = text, parse(text)
+        # Columns count bytes.
+        self._bytes = text.encode(errors="replace")
+        self._starts = [0, *itertools.accumulate(len(n) + 1 for n in self._bytes.split(b"\n"))]
+
+    def _span(self, node: Node) -> tuple[int, int]:
+        start = self._starts[node.lineno - 1] + node.col_offset
+        if decorators := getattr(node, "decorator_list", None):
+            start = self._span(decorators[0])[0] - 1
+        return start, self._starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+
+    def of(self, node: Node) -> str:
+        start, end = self._span(node)
+        return self._bytes[start:end].decode(errors="replace")
+
+    def around(self, node: Node) -> tuple[str, str]:
+        start, end = self._span(node)
+        before, after = self._bytes[:start], self._bytes[end:]
+        return before.decode(errors="replace"), after.decode(errors="replace")
+
+    def replaced(self, node: Node, text: str) -> str:
+        return text.join(self.around(node))
+
+    def ahead_of(self, statement: ast.stmt, line: str) -> str:
+        return self.replaced(statement, f"{line}\n{' ' * statement.col_offset}{self.of(statement)}")
+
+    def called_with(self, call: ast.Call, arguments: list[str]) -> str:
+        function = self.of(call.func)
+        if not isinstance(call.func, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
+            function = f"({function})"
+        return self.replaced(call, f"{function}({', '.join(arguments)})")
+
+    def arguments(self, call: ast.Call) -> list[str]:
+        every: list[Node] = [*call.args, *call.keywords]
+        return [self.of(each) for each in every]
+
+    def hoisted(self, site: Site, text: str, stem: str) -> str:
+        """Give the value a name, so that what becomes of it is observed."""
+        if site.nested or getattr(site.statement, "value", None) is site.node:
+            return self.replaced(site.node, text)
+        name = self.new_name(stem)
+        ahead, _ = self.around(site.statement)
+        return f"{ahead}{name} = {text}\n{self.replaced(site.node, name)[len(ahead) :]}"
+
+    def new_name(self, stem: str) -> str:
+        stem = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", stem).lower().strip("_") or "value"
+        taken = {*re.findall(r"\w+", self.text), *dir(builtins)}
+        names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(1)))
+        return next(name for name in names if name not in taken)
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        return [node for node in self.tree.body if not isinstance(node, IMPORTS)]
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        """By the name that each binds."""
+        return {
+            alias.asname or alias.name.partition(".")[0]: self.of(node)
+            for node in self.tree.body
+            if isinstance(node, IMPORTS)
+            for alias in node.names
+        }
+
+    @property
+    def last(self) -> ast.expr | None:
+        """The expression whose value is the input's result."""
+        final = self.tree.body[-1] if self.tree.body else None
+        return final.value if isinstance(final, ast.Expr) else None
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return [site for each in self.statements for site in _sites(each, each, False, False, None)]
+
+    @cached_property
+    def calls(self) -> list[ast.Call]:
+        return [site.node for site in self.sites if isinstance(site.node, ast.Call)]
+
+    @cached_property
+    def values(self) -> list[Site]:
+        """What can be varied in place."""
+        literal = (ast.Constant, ast.UnaryOp, ast.Dict, *HOLDERS)
+        return [site for site in self.sites if site.slot or isinstance(site.node, literal)]
+
+
+def _sites(
+    node: ast.AST, top: ast.stmt, passed: bool, nested: bool, slot: tuple[str, str | int] | None
+) -> Iterator[Site]:
+    if isinstance(node, ast.expr):
+        if isinstance(getattr(node, "ctx", None), ast.Store) or isinstance(node, ast.JoinedStr):
+            return
+        yield Site(node, top, passed, nested, slot)
+        if number_in(node) is not None:
+            return
+    if isinstance(node, ast.Call):
+        yield from _sites(node.func, top, False, nested, None)
+        for position, each in enumerate(node.args):
+            yield from _sites(each, top, True, nested, (callee(node), position))
+        for keyword in node.keywords:
+            yield from _sites(keyword.value, top, True, nested, (callee(node), keyword.arg or ""))
+        return
+    named = node is top and isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+    inner = named or (passed and isinstance(node, (ast.Dict, *HOLDERS)))
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr_context | ast.arg):
+            yield from _sites(child, top, inner, nested or isinstance(node, _SCOPES), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def source_of(text: str) -> Source:
+    return Source(text)
+
+
+def importing(lines: list[str] | tuple[str, ...], program: str) -> str:
+    """With those of the imports that it uses and lacks."""
+    known = program.split("\n")
+    needed = [line for line in lines if line not in known and _is_used(line, program)]
+    return "\n".join([*dict.fromkeys(needed), program])
+
+
+def _is_used(line: str, text: str) -> bool:
+    names = re.findall(r"(?:import|,|as) (\w+)(?![\w.]* as )", line)
+    return any(re.search(rf"(?<![\w.]){name}\b", text) for name in names)
+
+
+def tidied(program: str) -> str:
+    """Without blank lines, or imports that it no longer uses."""
+    lines = [line for line in program.split("\n") if line.strip()]
+    rest = "\n".join(line for line in lines if not is_import(line))
+    return "\n".join(line for line in lines if not is_import(line) or _is_used(line, rest))
+
+
+def is_import(line: str) -> bool:
+    return line.startswith(("import ", "from "))

@@ -1,0 +1,102 @@
+"""Starts the probe in a copy of a twin."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from certus.core.coverage import Span
+from certus.core.evidence import Red, Why
+from certus.host.sandbox import Room
+from certus.languages.protocol import Progress
+from certus.languages.python.probe import PACKAGE
+from certus.languages.python.report import Report
+from certus.languages.python.runners import TestCommand
+from certus.languages.python.twin import Twin
+
+# A test that hangs or kills the interpreter costs one restart. Past these, the rest go unrun.
+MOST_CRASHES, MOST_HANGS = 10, 2
+
+
+def lines_of(spans: Iterable[Span]) -> dict[str, list[int]]:
+    lines: dict[str, list[int]] = {}
+    for span in spans:
+        lines.setdefault(span.path, []).extend(range(span.first, span.last + 1))
+    return lines
+
+
+@dataclass(frozen=True)
+class Probe:
+    twin: Twin
+    command: TestCommand
+    # What every request says of the project.
+    project: Mapping[str, object]
+    folder: Path
+    report: Report
+
+    @property
+    def python(self) -> str:
+        return str(self.folder / "venv/bin/python")
+
+    def room(self, asked: Mapping[str, Any], seed: int, *shared: Path) -> Room:
+        """Write the request, and give the room in which it is to be met."""
+        folder = self.folder
+        request = {
+            "trace": False,
+            "lines": {},
+            "files": [],
+            "absent": [],
+            "skip": [],
+            **asked,
+            **self.project,
+            "folder": str(folder),
+            "tree": str(folder / "tree"),
+            "report": str(folder / "report"),
+        }
+        (folder / "request").write_text(json.dumps(request))
+        env = {
+            **self.command.env,
+            "PYTHONHASHSEED": str(seed % 2**32),
+            "CERTUS_REQUEST": str(folder / "request"),
+            **({"CERTUS_FOLLOW": "1"} if request["trace"] or request["files"] else {}),
+        }
+        files = (folder / "report", folder / "request", *shared)
+        return self.twin.room(folder, self.command.folder, env, *files)
+
+    def run(self, asked: dict[str, Any], seed: int, progress: Progress) -> None:
+        """Run it to its end, starting it again past each test that hangs or kills it."""
+        bench, folder, report = self.twin.bench, self.folder, self.report
+
+        def keep_going() -> bool:
+            report.catch_up()
+            progress(len(report.statuses), len(report.collected))
+            return not report.stalled()
+
+        crashes = hangs = 0
+        while crashes < MOST_CRASHES and hangs < MOST_HANGS:
+            room = self.room(asked | {"skip": [*asked.get("skip", ()), *report.statuses]}, seed)
+            report.restart()
+            done = bench.sandbox.run([self.python, "-m", PACKAGE], room, bench.clock, keep_going)
+            overdue = report.overdue()
+            report.catch_up()
+            hung = done.code is None
+            culprits = [test for test in report.running if not hung or test in overdue]
+            why = Why.TIMEOUT if hung else Why.CRASH
+            error = (
+                "did not finish in time" if hung else f"ended the interpreter (exit {done.code})"
+            )
+            for test in culprits:
+                report.fail(test, why, error)
+            if report.finished:
+                return
+            if not culprits:
+                said = (
+                    done.last_words().replace(f"{folder}/tree/", "").replace(str(folder), "<twin>")
+                )
+                red = Red(why=why, error=error if hung else f"the runner stopped: {said}")
+                # Once tests have begun, the others merely went unrun.
+                if not report.statuses:
+                    report.uncollected.setdefault("", red)
+                return
+            crashes, hangs = crashes + (not hung), hangs + hung

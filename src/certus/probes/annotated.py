@@ -1,0 +1,116 @@
+"""The annotations of a function, from its source or its stub file, as far as they resolve."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import inspect
+import os
+import sys
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+UNKNOWN = inspect.Parameter.empty
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+namespaces: dict[str, dict[str, Any]] = {}
+
+
+def _parse(path: str) -> ast.Module:
+    with contextlib.suppress(OSError, SyntaxError, ValueError), open(path, "rb") as file:
+        return ast.parse(file.read())
+    return ast.Module([], [])
+
+
+@functools.cache
+def _stub(module: str) -> ast.Module:
+    return _parse(
+        os.path.splitext(getattr(sys.modules.get(module), "__file__", "") or "")[0] + ".pyi"
+    )
+
+
+def _declarations(body: list[ast.stmt], wanted: bool) -> Iterator[ast.stmt]:
+    for node in body:
+        if isinstance(node, ast.If):
+            for_checkers = ast.unparse(node.test).endswith("TYPE_CHECKING")
+            yield from _declarations(node.body, wanted or for_checkers)
+        elif wanted and isinstance(node, (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)):
+            yield node
+
+
+def namespace(module: str) -> dict[str, Any]:
+    """With the names that only a type checker sees."""
+    if module in namespaces:
+        return namespaces[module]
+    names = namespaces[module] = dict(getattr(sys.modules.get(module), "__dict__", {}))
+    source = _parse(names.get("__file__") or "")
+    for node in [*_declarations(source.body, False), *_declarations(_stub(module).body, True)]:
+        if isinstance(node, ast.AnnAssign):
+            if node.value and isinstance(node.target, ast.Name):
+                names[node.target.id] = _evaluate(node.value, names)
+        else:
+            with contextlib.suppress(Exception):
+                exec(ast.unparse(node), names)
+    return names
+
+
+def _union(options: list[Any]) -> Any:
+    return UNKNOWN if UNKNOWN in options else typing.Union[tuple(options)]
+
+
+def _evaluate(node: ast.expr, names: dict[str, Any]) -> Any:
+    try:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return _evaluate(ast.parse(node.value, mode="eval").body, names)
+        if isinstance(node, ast.BinOp):  # Python 3.9 cannot evaluate `int | None`.
+            return _union([_evaluate(node.left, names), _evaluate(node.right, names)])
+        return eval(ast.unparse(node), names)
+    except Exception:
+        return UNKNOWN
+
+
+def _stubbed(function: Any) -> dict[str, list[ast.expr]]:
+    """One annotation for each overload."""
+    scope: list[Any] = [_stub(function.__module__)]
+    for name in function.__qualname__.split("."):
+        scope = [each for node in scope for each in node.body if getattr(each, "name", "") == name]
+    found: dict[str, list[ast.expr]] = {}
+    for node in scope:
+        for each in ast.walk(node.args) if isinstance(node, _FUNCTIONS) else ():
+            if isinstance(each, ast.arg) and each.annotation:
+                found.setdefault(each.arg, []).append(each.annotation)
+    return found
+
+
+@functools.cache
+def annotations_of(function: Any) -> dict[str, Any]:
+    module = getattr(function, "__module__", None) or ""
+    found = {
+        name: _union([_evaluate(each, namespace(module)) for each in options])
+        for name, options in _stubbed(function).items()
+    }
+    with contextlib.suppress(Exception):
+        for name, each in getattr(function, "__annotations__", {}).items():
+            written = isinstance(each, str)
+            found.setdefault(
+                name, _evaluate(ast.Constant(each), namespace(module)) if written else each
+            )
+    return found
+
+
+def taken_apart(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Its origin and arguments, past aliases. Every kind of choice has the origin `Union`."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if annotation is None:
+        return type(None), ()
+    if origin is typing.Annotated:
+        return taken_apart(arguments[0])
+    for inner in ("__supertype__", "__value__"):  # NewType, and the type statement
+        if not isinstance(annotation, type) and hasattr(annotation, inner):
+            return taken_apart(getattr(annotation, inner))
+    if isinstance(annotation, typing.TypeVar):
+        return typing.Union, annotation.__constraints__ or (annotation.__bound__ or Any,)
+    if getattr(origin, "__name__", "") == "UnionType":
+        return typing.Union, arguments
+    return origin or annotation, arguments

@@ -1,0 +1,75 @@
+"""From a running frame to the function that it belongs to, and the name that users know it by."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+
+class Entry(NamedTuple):
+    function: Any
+    owner: type | None
+    name: str
+    # function, method, class, static, get or set
+    how: str
+
+
+_entries: dict[str, dict[CodeType, Entry]] = {}
+
+
+def unwrapped(member: Any) -> Iterator[tuple[Any, str]]:
+    """The plain functions inside a member of a module or class, and how each is called."""
+    if isinstance(member, property):
+        inner = [(member.fget, "get"), (member.fset, "set")]
+    elif isinstance(member, functools.cached_property):
+        inner = [(member.func, "get")]
+    elif isinstance(member, (classmethod, staticmethod)):
+        inner = [(member.__func__, "class" if isinstance(member, classmethod) else "static")]
+    else:
+        inner = [(member, "method")]
+    for function, how in inner:
+        for _ in range(8):
+            function = inspect.getattr_static(function, "__wrapped__", function)
+        if inspect.isfunction(function):
+            yield function, how
+
+
+def _scan(namespace: Any, owner: type | None, module: str) -> Iterator[Entry]:
+    for name, member in list(namespace.items()):
+        if issubclass(type(member), type):
+            inside = f"{owner.__qualname__}." if owner else ""
+            if (member.__module__, member.__qualname__) == (module, inside + name):
+                yield from _scan(vars(member), member, module)
+        elif type(member).__module__ in ("builtins", "functools"):
+            for function, how in unwrapped(member):
+                yield Entry(function, owner, name, how if owner else "function")
+
+
+def entry_of(frame: FrameType) -> Entry | None:
+    """None for what has no name outside its function, such as a decorator's wrapper."""
+    code, module = frame.f_code, frame.f_globals.get("__name__", "")
+    if code.co_filename == "<string>" and code.co_name == "__init__":  # A dataclass made it.
+        owner = type(frame.f_locals.get(code.co_varnames[0]))
+        return Entry(owner.__init__, owner, "__init__", "method")  # type: ignore[misc]
+    found = _entries.get(module)
+    if found is None:
+        found = {}
+        for each in _scan(frame.f_globals, None, module):
+            found.setdefault(each.function.__code__, each)
+        if not getattr(frame.f_globals.get("__spec__"), "_initializing", False):
+            _entries[module] = found
+    return found.get(code)
+
+
+def home(thing: object, module: str, name: str) -> str | None:
+    """The outermost package that exports it: an inner module is more likely to move."""
+    parts = module.split(".")
+    for count in range(1, len(parts) + 1):
+        candidate = ".".join(parts[:count])
+        if getattr(sys.modules.get(candidate), "__dict__", {}).get(name, parts) is thing:
+            return candidate
+    return None

@@ -1,0 +1,107 @@
+"""Gives a call the same clock and random numbers on either twin."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import gc
+import os
+import random
+import sys
+import time
+from typing import Any
+
+_START, _SPREAD = 1_750_000_000, 400 * 86_400
+_bits = random.Random(0)
+
+
+class _Clock:
+    """Moves only when code sleeps, so it does not matter how often it is read."""
+
+    now = float(_START)
+
+    def seconds(self) -> float:
+        return self.now
+
+    def nanoseconds(self) -> int:
+        return int(self.now * 10**9)
+
+    def sleep(self, seconds: float) -> None:
+        if seconds < 0:
+            raise ValueError("sleep length must be non-negative")
+        self.now += seconds
+
+
+_clock = _Clock()
+
+
+def fix() -> None:
+    """Called before the project is imported, since it may keep what it imports."""
+    for name in ("time", "monotonic", "perf_counter", "process_time"):
+        setattr(time, name, _clock.seconds)
+        setattr(time, name + "_ns", _clock.nanoseconds)
+    vars(time).update(sleep=_clock.sleep)
+    for name in ("localtime", "gmtime", "ctime"):
+        setattr(time, name, functools.partial(_of_now, getattr(time, name)))
+    vars(time).update(strftime=functools.partial(_strftime, time.strftime))
+    _fix_dates()
+
+    own_seed = random.Random.seed
+
+    def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
+        own_seed(self, _bits.getrandbits(64) if a is None else a, version)
+
+    random.Random.seed = seed  # type: ignore[method-assign]
+    vars(random).update(seed=vars(random)["_inst"].seed, _urandom=_bits.randbytes)
+    vars(os).update(urandom=_bits.randbytes)
+    reset(0)
+
+
+def _of_now(convert: Any, seconds: float | None = None) -> Any:
+    return convert(_clock.now if seconds is None else seconds)
+
+
+def _strftime(own: Any, pattern: str, moment: Any = None) -> Any:
+    return own(pattern, moment or time.localtime())
+
+
+def _fix_dates() -> None:
+    """Rewritten in place: a subclass would change the type of every date that code makes."""
+
+    def now(cls: Any, tz: Any = None) -> Any:
+        return cls.fromtimestamp(_clock.now, tz)
+
+    def utcnow(cls: Any) -> Any:
+        return now(cls, datetime.timezone.utc).replace(tzinfo=None)
+
+    def today(cls: Any) -> Any:
+        return cls.fromtimestamp(_clock.now)
+
+    for kind, methods in ((datetime.datetime, (now, utcnow)), (datetime.date, (today,))):
+        (members,) = gc.get_referents(vars(kind))
+        members.update({each.__name__: classmethod(each) for each in methods})
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+
+
+def fix_event_loop() -> None:
+    """An idle loop jumps to its next timer, which a clock that stands still would never reach."""
+    loop = sys.modules["asyncio"].BaseEventLoop
+    own = loop._run_once
+
+    def run_once(self: Any) -> None:
+        if self._scheduled and not self._ready:
+            _clock.now = max(_clock.now, self._scheduled[0].when())
+            self._clock_resolution = 1e-3
+        own(self)
+
+    loop._run_once = run_once
+
+
+def reset(seed: int) -> None:
+    _clock.now = float(_START + seed % _SPREAD)
+    _bits.seed(seed)
+    random.seed(seed + 1)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
+    if "tempfile" in sys.modules:
+        vars(sys.modules["tempfile"])["_name_sequence"] = None

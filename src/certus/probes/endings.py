@@ -1,0 +1,40 @@
+"""Whose doing an exception was."""
+
+from __future__ import annotations
+
+import dis
+import re
+from types import TracebackType
+
+from .session import INPUT, PRODUCT, Session
+
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_UNKNOWN_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'")
+_NOT_THERE = (TypeError, AttributeError, NameError, ImportError, SyntaxError)
+
+
+def _is_raise(entry: TracebackType) -> bool:
+    return entry.tb_frame.f_code.co_code[entry.tb_lasti] == _RAISE
+
+
+def ending(session: Session, error: BaseException, program: str) -> str:
+    """`raised` on purpose, `crashed`, or `missing` if the program asked for what is not there."""
+    entries, entry = [], error.__traceback__
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    files = [each.tb_frame.f_code.co_filename for each in entries]
+    places = [INPUT if file == INPUT else session.place(file)[0] for file in files]
+    keyword = _UNKNOWN_KEYWORD.search(str(error)) if type(error) is TypeError else None
+    if keyword and f"{keyword[1]}=" in program:
+        return "missing"
+    if not isinstance(error, Exception) or session.origin(type(error)) == PRODUCT:
+        return "raised"
+    explicit = bool(entries) and _is_raise(entries[-1])
+    ours = [place for place in places if place in (INPUT, PRODUCT)]
+    if ours and ours[-1] == INPUT:
+        by_itself = PRODUCT not in ours and not (explicit and places[-1] == INPUT)
+        return "missing" if by_itself and isinstance(error, _NOT_THERE) else "raised"
+    # A framework's own exception, as from `abort(404)`, is how a project says no.
+    by_framework = explicit and "-packages" in files[-1] and type(error).__module__ != "builtins"
+    return "raised" if by_framework or (explicit and places[-1] == PRODUCT) else "crashed"

@@ -1,0 +1,39 @@
+"""Keeps a generated input from doing harm: a varied path or command may name anything."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# By how many of the event's first arguments are paths.
+_CHANGING = {
+    **dict.fromkeys(["os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.chown"], 1),
+    **dict.fromkeys(["os.truncate", "os.utime", "shutil.rmtree", "sqlite3.connect", "open"], 1),
+    **dict.fromkeys(["os.rename", "os.link", "os.symlink"], 2),
+}
+_REACHING_OUT = (
+    *("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.kill", "os.killpg"),
+    *("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo", "webbrowser.open"),
+    "socket.gethostbyname",
+)
+
+
+def confine(scratch: str, sandboxed: bool) -> None:
+    """Files change only in `scratch`. With no sandbox, processes and sockets are refused too."""
+    watched = {**_CHANGING, **dict.fromkeys(() if sandboxed else _REACHING_OUT, 0)}
+    inside = os.path.realpath(scratch) + "/"
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event not in watched or (event == "open" and not args[2] & _WRITING):
+            return
+        if not watched[event]:
+            raise PermissionError(f"certus does not let a generated input use {event}")
+        for path in args[: watched[event]]:
+            if isinstance(path, (str, bytes, os.PathLike)):
+                real = os.path.realpath(os.fsdecode(path))
+                if real != os.devnull and not real.startswith(inside):
+                    raise PermissionError("certus lets a generated input write only in its folder")
+
+    sys.addaudithook(audit)

@@ -1,0 +1,149 @@
+"""Writes a live value as source that makes its like on either twin."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import enum
+import io
+import itertools
+import math
+import os
+import re
+import sys
+import types
+from collections.abc import Iterable
+from typing import Any
+
+from .callables import home
+from .session import TEST, Session
+
+MOST_ITEMS, MOST_TEXT, MOST_CALLS_KEPT = 60, 2000, 8
+_REPR_IS_SOURCE = {
+    "datetime": "import datetime",
+    "decimal": "from decimal import Decimal",
+    "fractions": "from fractions import Fraction",
+    "uuid": "from uuid import UUID",
+}
+
+# Statements, each with its place in the order. Imports come first.
+Lines = set[tuple[int, str]]
+
+
+class Unspellable(Exception):
+    pass
+
+
+def program(lines: Lines, last: str) -> str:
+    return "\n".join([*(text for _, text in sorted(lines)), last])
+
+
+class Speller:
+    """An object is written as the calls that made it, since its layout may differ by side."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._order = itertools.count(1)
+        self._names = collections.Counter[str]()
+        # Holding each object keeps its id from reuse.
+        self._made: dict[int, tuple[object, str, Lines]] = {}
+
+    def remember(self, thing: object, source: str, lines: Lines) -> None:
+        if id(thing) not in self._made:
+            word = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(thing).__name__).lower().strip("_")
+            self._names[word] += 1
+            name = f"{word}_{self._names[word]}"
+            self._made[id(thing)] = thing, name, {*lines, (next(self._order), f"{name} = {source}")}
+
+    def called(self, thing: object, statement: str, lines: Lines) -> None:
+        """A method may have changed it, so the call is part of how it came to be."""
+        known = self._made[id(thing)][2] if id(thing) in self._made else None
+        if known is not None and sum(place > 0 for place, _ in known) <= MOST_CALLS_KEPT:
+            known |= {*lines, (next(self._order), statement)}
+
+    def spell(self, value: Any, lines: Lines, depth: int = 5) -> str:
+        """Adds what must come first to `lines`."""
+        kind = type(value)
+        if kind in (type(None), bool, range) or (kind is int and value.bit_length() < 2000):
+            return repr(value)
+        if kind in (str, bytes, bytearray) and len(value) <= MOST_TEXT:
+            if kind is str and self._session.request["folder"] in value:
+                raise Unspellable
+            return repr(value)
+        if kind is float:
+            return repr(value) if math.isfinite(value) else f"float('{value}')"
+        if id(value) in self._made:
+            lines |= self._made[id(value)][2]
+            return self._made[id(value)][1]
+        if not depth or (isinstance(value, (list, tuple, set, dict)) and len(value) > MOST_ITEMS):
+            raise Unspellable
+
+        def each(items: Iterable[object]) -> list[str]:
+            return [self.spell(item, lines, depth - 1) for item in items]
+
+        if kind is list:
+            return f"[{', '.join(each(value))}]"
+        if kind is tuple:
+            return f"({', '.join(each(value))}{',' * (len(value) == 1)})"
+        if kind is dict:
+            pairs = map("{}: {}".format, each(value), each(value.values()))
+            return f"{{{', '.join(pairs)}}}"
+        if kind in (set, frozenset):
+            return f"{kind.__name__}([{', '.join(sorted(each(value)))}])"
+        if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
+            return self.name(value, lines)
+        if isinstance(value, enum.Enum) and value.name:
+            return f"{self.name(kind, lines)}.{value.name}"
+        if kind.__module__ in _REPR_IS_SOURCE and not re.search("<|zoneinfo", repr(value)):
+            lines.add((0, _REPR_IS_SOURCE[kind.__module__]))
+            return repr(value)
+        if kind.__module__ == "builtins" and kind.__name__.endswith("_iterator"):
+            _, (source, *_), *position = value.__reduce__()
+            return f"iter({self.spell(source[position[0] or 0 :] if position else source, lines)})"
+        if isinstance(value, os.PathLike) and kind.__module__.startswith("pathlib"):
+            lines.add((0, "from pathlib import Path"))
+            # A test's own temporary folder becomes the call's.
+            return f"Path({'.' if os.path.isabs(value) else str(value)!r})"
+        if kind is re.Pattern:
+            lines.add((0, "import re"))
+            return f"re.compile({value.pattern!r}, {value.flags})"
+        if kind.__name__ == "MonkeyPatch":
+            lines.add((0, "import pytest"))
+            return "pytest.MonkeyPatch()"
+        if dataclasses.is_dataclass(value):
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            fields = map("{}={}".format, names, each(getattr(value, name) for name in names))
+            return f"{self.name(kind, lines)}({', '.join(fields)})"
+        return f"{self.name(kind, lines)}({', '.join(each(_arguments(value)))})"
+
+    def name(self, thing: Any, lines: Lines) -> str:
+        module, dotted = thing.__module__ or "", thing.__qualname__
+        top = dotted.partition(".")[0]
+        if "<" in dotted or module == "__main__" or self._session.origin(thing) == TEST:
+            raise Unspellable
+        outer = thing if top == dotted else getattr(sys.modules.get(module), top, None)
+        found = home(outer, module.lstrip("_"), top) or home(outer, module, top)
+        if found is None:
+            raise Unspellable
+        if found != "builtins":
+            lines.add((0, f"from {found} import {top}"))
+        return str(dotted)
+
+
+def _arguments(value: Any) -> Iterable[object]:
+    kind = type(value)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return value
+    if kind in (collections.OrderedDict, collections.Counter):
+        return [dict(value)]
+    if kind is collections.deque:
+        return [list(value), value.maxlen]
+    if kind in (io.StringIO, io.BytesIO) and not value.closed:
+        return [value.getvalue()]
+    if kind is complex:
+        return [value.real, value.imag]
+    if kind is slice:
+        return [value.start, value.stop, value.step]
+    if kind is object:
+        return []
+    raise Unspellable

@@ -1,0 +1,77 @@
+"""Where two observations differ, leaving out what varies on BASE alone."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from certus.core.calls import FIRM, INTERNAL, WORDING, Observed, Path
+
+RESULT: Path = (" result",)
+_CUT = "…"  # stands for a part that was too deep or too big to look at
+_WEAKEST_LAST = FIRM + WORDING + INTERNAL
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    path: Path
+    base: str
+    head: str
+
+    @property
+    def weight(self) -> str:
+        """That of the weakest step on the way."""
+        return max((key[:1] for key in self.path), key=_WEAKEST_LAST.find)
+
+    def lies_in(self, other: "Mismatch") -> bool:
+        return self.path[: len(other.path)] == other.path
+
+
+def tree_of(observed: Observed) -> dict[str, object]:
+    try:
+        tree = json.loads(observed.tree)
+    except (ValueError, RecursionError):
+        tree = None
+    match tree:
+        case [_, _, dict(children)]:
+            return children
+    return {RESULT[0]: observed.ending}
+
+
+def compare(base: Observed, head: Observed, noise: Sequence[Mismatch] = ()) -> list[Mismatch]:
+    """The firmest first."""
+    if base.agrees_with(head):
+        return []
+    found = list(_children(tree_of(base), tree_of(head), "common", ()))
+    if any(each.path == RESULT for each in found) or not (base.worked or head.worked):
+        # What an accident leaves behind is no behaviour, and another result explains the rest.
+        found = [each for each in found if each.path[0] == RESULT[0]]
+    kept = [each for each in found if not any(map(each.lies_in, noise))]
+    return sorted(kept, key=lambda each: _WEAKEST_LAST.find(each.weight))
+
+
+def _nodes(base: object, head: object, path: Path) -> Iterator[Mismatch]:
+    if base == head or _CUT in (base, head):
+        return
+    match base, head:
+        case [label, str(keys), dict(one)], [same, _, dict(other)] if (
+            label == same and len(path) < 40
+        ):
+            yield from _children(one, other, keys, path)
+        case _:
+            yield Mismatch(path, _text(base), _text(head))
+
+
+def _children(
+    base: dict[str, object], head: dict[str, object], keys: str, path: Path
+) -> Iterator[Mismatch]:
+    """`keys` says which must be on both sides: `all`, `base's`, or only those in `common`."""
+    for key in base | head:
+        if key in base and key in head:
+            yield from _nodes(base[key], head[key], (*path, key))
+        elif keys == "all" or (keys == "base's" and key in base and key[:1] == FIRM):
+            texts = (_text(side.get(key, "absent")) for side in (base, head))
+            yield Mismatch((*path, key), *texts)
+
+
+def _text(node: object) -> str:
+    return str(node[0] if isinstance(node, list) and node else node)

@@ -1,0 +1,55 @@
+"""The three processes of a search, and a count of the work that they have done."""
+
+from collections.abc import Sequence
+
+from certus.core.calls import Mode, Observed
+from certus.languages.calling import Caller
+
+# Work is counted in traced steps and never in seconds, so that a search can be repeated.
+_PER_CALL, _PER_FORK, _PER_HANG = 150, 2_000, 150_000
+
+
+class Lab:
+    """BASE and HEAD share a hash order. `other` is BASE with another, and shows what is noise."""
+
+    def __init__(self, base: Caller, head: Caller, other: Caller, seed: int) -> None:
+        self.base, self.head, self.other = base, head, other
+        self.seed = seed - 2
+        self.work = 0
+
+    def refresh(self) -> None:
+        self.seed += 2
+        self.base.restart(self.seed)
+        self.head.restart(self.seed)
+        self.other.restart(self.seed + 1)
+
+    def send(
+        self,
+        callers: Sequence[Caller],
+        programs: Sequence[str],
+        mode: Mode = "plain",
+        patience: int = 1,
+        alone: bool = False,
+    ) -> None:
+        for caller in callers:
+            caller.send(programs, mode, patience, alone)
+        self.work += len(callers) * len(programs) * (_PER_CALL + _PER_FORK * alone)
+
+    def receive(self, caller: Caller, patience: int = 1) -> list[Observed]:
+        found = caller.receive()
+        self.work += sum(_PER_HANG * patience if o.ending == "hung" else o.steps for o in found)
+        return found
+
+    def on(self, caller: Caller, programs: Sequence[str], mode: Mode) -> list[Observed]:
+        self.send([caller], programs, mode)
+        return self.receive(caller)
+
+    def twins(
+        self, programs: Sequence[str], mode: Mode = "plain", patience: int = 1, alone: bool = False
+    ) -> list[tuple[Observed, Observed]]:
+        self.send([self.base, self.head], programs, mode, patience, alone)
+        return self.pairs(patience)
+
+    def pairs(self, patience: int = 1) -> list[tuple[Observed, Observed]]:
+        base, head = self.receive(self.base, patience), self.receive(self.head, patience)
+        return list(zip(base, head, strict=True))

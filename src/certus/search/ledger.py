@@ -1,0 +1,64 @@
+"""What the inputs on which the twins agree have shown."""
+
+from certus.core.search import Search, Standing
+from certus.search.reach import Place, Reach, Touch
+from certus.search.vetting import Trial
+
+
+class Ledger:
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        self.inputs = self.reaching = self.noisy = 0
+        self._reached: set[Place] = set()
+        self._publicly: set[Place] = set()
+        self._tried: set[int] = set()
+
+    def note_import(self, touch: Touch) -> None:
+        on_import = {each for each in touch.statements if each[1].on_import}
+        self._reached |= on_import
+        self._publicly |= on_import
+
+    def would_gain(self, trial: Trial) -> bool:
+        touch = self._reach.of(trial.base, trial.head)
+        return not (touch.statements <= self._publicly and touch.entered <= self._tried)
+
+    def note_agreement(self, trial: Trial, standing: Standing) -> None:
+        touch = self._reach.of(trial.base, trial.head)
+        self._reached |= touch.statements
+        if standing != "private":
+            self._publicly |= touch.statements
+        if standing != "invalid" and trial.head.worked:
+            self._tried |= touch.entered
+
+    def note_harmless(self, trial: Trial) -> None:
+        """It differs, on an input that no caller makes: so that is all that BASE's code did."""
+        statements = self._reach.of(trial.base, trial.head).statements
+        removed = {each for each in statements if each[0] == "base"}
+        self._reached |= removed
+        self._publicly |= removed
+
+    def _untried(self) -> list[str]:
+        return [
+            each.qualified
+            for position, each in enumerate(self._reach.subjects)
+            if position not in self._tried
+            and (each.removed or (each.changed and (each.body or each.users)))
+        ]
+
+    @property
+    def gaps(self) -> int:
+        return len(set(self._reach.targets) - self._reached) + len(self._untried())
+
+    def as_evidence(self) -> Search:
+        targets = list(dict.fromkeys(self._reach.targets))
+        missed = [each for each in targets if each not in self._reached]
+        private = [each for each in targets if each in self._reached - self._publicly]
+        return Search(
+            inputs=self.inputs,
+            reaching=self.reaching,
+            noisy=self.noisy,
+            unreached=tuple(span for side, span in missed if side == "head"),
+            unreached_on_base=tuple(span for side, span in missed if side == "base"),
+            reached_privately=tuple(span for side, span in private if side == "head"),
+            untried=tuple(self._untried()),
+        )

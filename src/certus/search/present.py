@@ -1,0 +1,157 @@
+"""Turns a difference into lines that a person can paste, by trying them on both twins."""
+
+import re
+from collections.abc import Sequence
+
+from certus.core.calls import Observed
+from certus.core.search import Example, Found, Result, Seed
+from certus.core.values import SIDES
+from certus.languages.calling import Grammar, Shown
+from certus.search.compare import RESULT, tree_of
+from certus.search.groups import Groups
+from certus.search.lab import Lab
+from certus.search.reach import Reach
+from certus.search.vetting import Vetted
+
+MOST_VIEWS, READABLE, MOST_TEXT = 14, 200, 600
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}")
+_NO_RESULT = {"hung": "does not finish", "died": "ends the interpreter"}
+
+Pair = tuple[Observed, Observed]
+
+
+def _shown(observed: Observed) -> Shown:
+    if observed.ending in _NO_RESULT:
+        return Shown(_NO_RESULT[observed.ending])
+    tree = tree_of(observed)
+    text, output = (_ADDRESS.sub("0x…", str(tree.get(key, ""))) for key in ("text", "output"))
+    return Shown(text, output, observed.error)
+
+
+def _texts(one: Shown, other: Shown) -> tuple[str, str]:
+    """Long ones are cut to the part around their first difference."""
+    texts = [f"raises {each.text}" if each.raised else each.text for each in (one, other)]
+    if one.text == other.text and one.output != other.output:
+        texts = [f"prints {each.output!r}" for each in (one, other)]
+    alike = next(
+        (i for i, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), min(map(len, texts))
+    )
+    start = alike - READABLE if alike > MOST_TEXT - 50 else 0
+    end = start + MOST_TEXT
+    first, second = ("…" * bool(start) + t[start:end] + "…" * (len(t) > end) for t in texts)
+    return first, second
+
+
+class Presenter:
+    def __init__(self, lab: Lab, grammar: Grammar, reach: Reach, groups: Groups) -> None:
+        self._lab, self._grammar, self._reach, self._groups = lab, grammar, reach, groups
+
+    def _show(self, programs: Sequence[str]) -> list[Pair]:
+        return self._lab.twins(programs, "show", 2, alone=True)
+
+    def _best_view(self, vetted: Vetted) -> tuple[str, Pair] | None:
+        trial, path = vetted.trial, vetted.mismatches[0].path
+        views = self._grammar.views(trial.input.program, path)[:MOST_VIEWS]
+        fallback = None
+        for view in views:
+            (pair,) = self._show([view])
+            base, head = map(_shown, pair)
+            endings = tuple(each.ending for each in pair)
+            # A way of looking may itself fail, or never end.
+            alike = path[0] != RESULT[0] or endings == (trial.base.ending, trial.head.ending)
+            if (
+                base == head
+                or not alike
+                or (endings[0] == endings[1] != "returned" and path[0] != RESULT[0])
+            ):
+                continue
+            text = max(_texts(base, head), key=len)
+            if len(text) <= READABLE and "0x…" not in text:
+                return view, pair
+            if fallback is None or len(text) < len(max(_texts(*map(_shown, fallback[1])), key=len)):
+                fallback = view, pair
+        return fallback
+
+    def _results(self, view: str, pair: Pair) -> tuple[Result, Result]:
+        shown = [_shown(each) for each in pair]
+        hung = any(each.ending == "hung" for each in pair)
+        later = pair if hung else self._show([self._grammar.at_another_time(view)])[0]
+        base, head = (
+            Result(
+                ending=pair[side].ending,
+                error=pair[side].error,
+                text=text,
+                # A test would not have the clock and the random numbers that this call had.
+                test=self._grammar.test(view, shown[side], shown[1 - side])
+                if pair[side].tree and _shown(later[side]) == shown[side]
+                else None,
+            )
+            for side, text in enumerate(_texts(*shown))
+        )
+        return base, head
+
+    def found(self, vetted: Vetted) -> Found:
+        trial, grammar, mismatch = vetted.trial, self._grammar, vetted.mismatches[0]
+        subject = self._reach.subject(self._reach.of(trial.base, trial.head), trial.input.program)
+        if best := self._best_view(vetted):
+            view, pair = best
+            results = self._results(view, pair)
+        else:
+            view, where = trial.input.program, mismatch.path[-1][1:].replace("{}", "it").lstrip("$")
+            results = tuple(  # type: ignore[assignment]
+                Result(ending="returned", text=f"{where}: {text}")
+                for text in (mismatch.base, mismatch.head)
+            )
+        base, head = (
+            result.model_copy(update={"ending": observed.ending, "error": observed.error})
+            for result, observed in zip(results, (trial.base, trial.head), strict=True)
+        )
+        return Found(
+            subject=(subject or self._reach.subjects[0]).qualified,
+            call=grammar.call(view),
+            snippet=grammar.snippet(view, not base.text.startswith("prints ")),
+            base=base,
+            head=head,
+            standing=vetted.standing,
+            covered=self._groups.is_covered(trial),
+        )
+
+    def stillborn(self, subject: str, program: str) -> Found:
+        base, head = self._results(program, self._show([program])[0])
+        call, snippet = self._grammar.call(program), self._grammar.snippet(program, True)
+        base = Result(ending="missing", text="does not exist")
+        return Found(subject=subject, call=call, snippet=snippet, base=base, head=head)
+
+    def examples(self, seeds: Sequence[Seed]) -> list[Example]:
+        """Each is run twice, in processes with different hash orders."""
+        programs = [each.program for each in seeds]
+        first = self._show(programs)
+        if seeds:
+            self._lab.refresh()
+        examples = []
+        for seed, pair, again in zip(seeds, first, self._show(programs), strict=True):
+            want, touch = seed.want or "", self._reach.of(*pair)
+            subject = self._reach.subject(touch, seed.program)
+            base, head = self._results(seed.program, pair)
+            holds = [
+                [self._grammar.gives(_shown(run[side]), want) for run in (pair, again)]
+                for side in (0, 1)
+            ]
+            examples.append(
+                Example(
+                    subject=(subject or self._reach.subjects[0]).qualified,
+                    call=self._grammar.call(seed.program),
+                    snippet=self._grammar.snippet(seed.program, True),
+                    base=base,
+                    head=head,
+                    want=want,
+                    holds_on=tuple(
+                        side
+                        for side, held in zip(SIDES, (any(holds[0]), all(holds[1])), strict=True)
+                        if held
+                    ),
+                    reaches=any(side == "head" for side, _ in touch.statements)
+                    or bool(subject and not subject.body),
+                )
+            )
+        return examples

@@ -1,0 +1,58 @@
+"""`--emit-tests`: a verdict's reproductions and differences, as pytest files."""
+
+import itertools
+import os
+import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from certus.core.claim import Difference
+from certus.core.errors import UsageError
+from certus.core.verdict import Verdict
+
+
+def check_folder(folder: Path) -> None:
+    """Before the run, so that its time is not lost."""
+    nearest = next(each for each in [folder, *folder.absolute().parents] if os.path.lexists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise UsageError(
+            f"{nearest} is not a folder that can be written to", "give --emit-tests another one"
+        )
+
+
+def emit_tests(verdict: Verdict, folder: Path) -> list[Path]:
+    """No file is overwritten."""
+    written = []
+    for stem, wanted in (("reproductions", True), ("differences", False)):
+        found = [d for d in verdict.differences if d.test and (d.kind == "reproduction") == wanted]
+        if not found:
+            continue
+        content = _module(found, f"{verdict.base:.10} and {verdict.head:.10}").encode()
+        names = (f"test_{stem}{f'_{n}' if n > 1 else ''}.py" for n in itertools.count(1))
+        paths = (folder / name for name in names)
+        path = next(p for p in paths if not os.path.lexists(p) or _holds(p, content))
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        written.append(path)
+    return written
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
+
+
+def _module(differences: Sequence[Difference], sides: str) -> str:
+    functions = []
+    for number, each in enumerate(differences, 1):
+        body = each.test or ""
+        name = re.sub(r"[^a-z0-9]+", "_", each.subject.rpartition(".")[2].lower()).strip("_")
+        notes = [
+            f"# {side}: {text[:80]!a}" for side, text in (("BASE", each.base), ("HEAD", each.head))
+        ]
+        fixtures = "capsys" if "capsys." in body else ""
+        inside = textwrap.indent("\n".join([*notes, body]), "    ")
+        functions.append(f"def test_{name}_{number}({fixtures}):\n{inside}\n")
+    imports = "\nimport pytest\n" if any("pytest." in each for each in functions) else ""
+    title = f'"""Calls on which {sides} differ. Keep those that you agree with."""\n'
+    return "\n\n".join([title + imports, *functions])
