@@ -248,7 +248,8 @@ def inputs(
 ) -> Iterator[str]:
     plain = [_Plain(instance).visit(copy.deepcopy(node)) for node in body]
     statements = list(_flat([ast.fix_missing_locations(node) for node in plain]))
-    for _, kept in zip(range(MOST_SLICES), _slices(statements)):
+    slices = list(_slices(statements))
+    for kept in slices[:: len(slices) // MOST_SLICES + 1]:
         try:
             yield scope.program(kept, speller)
         except Unspellable:

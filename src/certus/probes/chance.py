@@ -9,6 +9,7 @@ import os
 import random
 import sys
 import time
+import uuid
 from typing import Any
 
 _START, _SPREAD = 1_750_000_000, 400 * 86_400
@@ -54,6 +55,7 @@ def fix() -> None:
     random.Random.seed = seed  # type: ignore[method-assign]
     vars(random).update(seed=vars(random)["_inst"].seed, _urandom=_bits.randbytes)
     vars(os).update(urandom=_bits.randbytes)
+    vars(uuid).update(_generate_time_safe=None, _node=1 << 40)  # Its C library reads the clock.
     reset(0)
 
 
@@ -100,6 +102,7 @@ def fix_event_loop() -> None:
 def reset(seed: int) -> None:
     _clock.now = float(_START + seed % _SPREAD)
     _bits.seed(seed)
+    vars(uuid).update(_last_timestamp=None)
     random.seed(seed + 1)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(seed)

@@ -162,7 +162,9 @@ def _moves(session: Session, kind: type) -> dict[str, object]:
                 writes[name] = sampler.of_parameter(function, parameters[0], 1)
             elif name == "__init__":
                 # What the constructor takes and keeps is fair to write. Other state may not be.
-                kept = [p for p in parameters if p.name in function.__code__.co_names]
+                typed = {name for name, each in annotations_of(function).items() if each is not Any}
+                typed |= {p.name for p in parameters if type(p.default) in (bool, int, float, str)}
+                kept = [p for p in parameters if p.name in typed & {*function.__code__.co_names}]
                 for each in kept:
                     writes.setdefault(each.name, sampler.of_parameter(function, each, 0))
             else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import dis
+import heapq
 import inspect
 import math
 import os
@@ -24,7 +25,7 @@ from .spelling import Lines, Speller, Unspellable, program
 MOST_CASES, MOST_TESTS, MOST_SEEDS_EACH, MOST_PROGRAM = 40, 2500, 40, 5000
 # Counted in calls and tests, never in seconds, so that the same seeds come out every time.
 MOST_STEPS_EACH, MOST_STEPS = 100_000, 2_000_000
-ENOUGH_FUNCTIONS, MOST_FUNCTIONS, FRUITLESS_CASES = 40, 120, 4
+ENOUGH_FUNCTIONS, FRUITLESS_CASES = 60, 4
 # Test functions in a row that led nowhere.
 FEW_DRY, MOST_DRY = 25, 300
 _P = inspect.Parameter
@@ -79,17 +80,24 @@ class Harvester:
         }
         users = Counter(word for each in words.values() for word in each)
 
-        def promise(function: str) -> tuple[bool, float]:
-            # A word that few tests use says more.
-            score = sum(
-                weights[w] * math.log(1 + len(cases) / users[w]) for w in sorted(words[function])
-            )
-            return self._is_changed(function), score
+        # A word that few tests use says more, and it says less each time that it is followed.
+        worth = {w: weights[w] * math.log(1 + len(cases) / count) for w, count in users.items()}
 
+        def rank(function: str) -> tuple[bool, float, int, str]:
+            score = sum(worth[word] for word in sorted(words[function]))
+            return not self._is_changed(function), -score, cases[function][0], function
+
+        waiting = sorted(map(rank, cases))
         order: list[int] = []
-        for function in sorted(cases, key=promise, reverse=True):
+        while waiting and len(order) < MOST_TESTS:
+            best = heapq.heappop(waiting)
+            function = best[-1]
+            if rank(function) != best:
+                heapq.heappush(waiting, rank(function))
+                continue
             order += cases[function][:: math.ceil(len(cases[function]) / MOST_CASES)]
-        return order[:MOST_TESTS]
+            worth.update({word: worth[word] * 0.9 for word in words[function]})
+        return order
 
     def is_fruitless(self) -> bool:
         function = self._function
@@ -103,6 +111,8 @@ class Harvester:
         self._current: str | None = None
         self._led_there: dict[str, None] = {}
         self._calls: dict[str, None] = {}
+        # The calls that reached a changed statement before any other did.
+        self._firsts: list[str] = []
         self._entered = self._reached_more = False
         self._spelt = 0
 
@@ -115,19 +125,19 @@ class Harvester:
     def end(self) -> None:
         sys.settrace(None)
         function = self._function
-        if self._entered:
+        plenty = len(self._fruitful) >= ENOUGH_FUNCTIONS and not self._is_changed(function)
+        if self._entered and (self._reached_more or not plenty):
             self._fruitful[function] += 1
             self._dry = 0
-            found = list(self._led_there or self._calls)[:MOST_SEEDS_EACH]
+            found = [*self._firsts, *(self._led_there or self._calls)][:MOST_SEEDS_EACH]
             if self._fruitful[function] <= 6 or self._reached_more or not found:
                 found += self._body or ()
             origin = "new-test" if self._is_changed(function) else "old-test"
             for each in dict.fromkeys(found):
                 say_seed(self._session, each, origin, function)
-        count = len(+self._fruitful)
-        enough = count >= (MOST_FUNCTIONS if self._unreached else ENOUGH_FUNCTIONS)
-        dry = self._dry > (MOST_DRY if self._unreached or not count else FEW_DRY)
-        if enough or dry or self._steps > MOST_STEPS:
+        searching = self._unreached or not self._fruitful
+        dry = self._dry > (MOST_DRY if searching else FEW_DRY)
+        if (plenty and not searching) or dry or self._steps > MOST_STEPS:
             self._session.say("finished")
             os._exit(0)
 
@@ -146,15 +156,15 @@ class Harvester:
         watched = self._watches(frame.f_code, path)
         self._entered |= watched
         outermost, call = self._outer is None, None
-        if (outermost or watched) and self._spelt < 200 and (entry := entry_of(frame)):
+        if (outermost or watched) and self._spelt < 400 and (entry := entry_of(frame)):
             self._spelt += 1
             with contextlib.suppress(Exception):
                 call = self._call(entry, frame, outermost)
             if outermost:
                 self._outer, self._current = frame, call and program(call[1], call[0])
                 self._calls.update(dict.fromkeys(filter(None, [self._current])))
+        found = [self._current, call and program(call[1], call[0])] if watched else []
         if watched:
-            found = [self._current, call and program(call[1], call[0])]
             self._led_there.update(dict.fromkeys(filter(None, found)))
         elif frame is not self._outer:
             return None
@@ -169,6 +179,7 @@ class Harvester:
                 reached = {s for s in self._unreached if s[0] == path and s[1] <= line <= s[2]}
                 self._unreached -= reached
                 self._reached_more |= bool(reached)
+                self._firsts += filter(None, found if reached else ())
             elif event == "return" and frame is self._outer:
                 self._outer = self._current = None
                 lazy = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE)

@@ -22,9 +22,10 @@ from .session import OTHER, Session
 
 Node = Any
 CUT = "…"
-MOST_NODES, MOST_DEPTH, MOST_ITEMS, MOST_TEXT = 400, 6, 100, 600
+MOST_NODES, MOST_DEPTH, MOST_ITEMS, MOST_TEXT = 200, 6, 100, 600
 
 _EXACT = frozenset([type(None), bool, int, str, bytes, complex])
+_PLAIN = _EXACT | {float, list, tuple, set, frozenset, dict, collections.OrderedDict}
 _BUILT_IN: tuple[Any, ...] = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|(?<=\bid=')\d{9,}")
 _METHODS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
@@ -60,12 +61,14 @@ def _plain(value: Any, depth: int = 12) -> str:
 
 def type_name(kind: type) -> str:
     """A private class may be renamed freely, so it goes by its nearest public ancestor."""
+    if not kind.__name__.startswith("_"):
+        return kind.__name__
     return next(each.__name__ for each in kind.__mro__ if not each.__name__.startswith("_"))
 
 
 @functools.cache
-def _members(kind: type) -> tuple[list[str], list[str]]:
-    """The names in a class that hold data: its slots, and what is computed or shared."""
+def _members(kind: type) -> tuple[list[str], list[str], list[str]]:
+    """The names in a class that hold data: its slots, what is computed, and what is shared."""
     found = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
     slots = [name for name, each in found.items() if isinstance(each, types.MemberDescriptorType)]
     others = [
@@ -74,7 +77,8 @@ def _members(kind: type) -> tuple[list[str], list[str]]:
         if not (name.startswith("_") or callable(each))
         and not isinstance(each, (classmethod, staticmethod, functools.partialmethod))
     ]
-    return slots, others
+    computed = [name for name in others if hasattr(type(found[name]), "__get__")]
+    return slots, computed, [name for name in others if name not in computed]
 
 
 class Observer:
@@ -82,17 +86,22 @@ class Observer:
         self._session = session
         self._left = MOST_NODES
         self._above: set[int] = set()
+        # Holding each value keeps its id from reuse.
+        self._seen: dict[tuple[int, int], tuple[object, Node]] = {}
         # The first exception met while running an iterator or a coroutine to its end.
         self.error: BaseException | None = None
 
     def text(self, text: str) -> str:
-        text = _ADDRESS.sub("0x…", self._session.clean(text))
+        if "/" in text or not text.isascii():
+            text = self._session.clean(text)
+        if "0x" in text or "id=" in text:
+            text = _ADDRESS.sub("0x…", text)
         if len(text) <= MOST_TEXT:
             return text
         return f"{text[:MOST_TEXT]}… ({hashlib.sha256(text.encode()).hexdigest()[:12]})"
 
-    def top(self, value: object) -> Node:
-        self._left = MOST_NODES
+    def top(self, value: object, most_nodes: int = MOST_NODES) -> Node:
+        self._left = most_nodes
         if isinstance(value, type):
             return self._class(value)
         if type(value) is dict and len(value) <= 30:
@@ -101,10 +110,16 @@ class Observer:
         return self.see(value, 0)
 
     def see(self, value: object, depth: int) -> Node:
-        try:
-            return self.text(_plain(value))
-        except (_NotPlain, RecursionError):
-            pass
+        kind = type(value)
+        if value is None or kind is bool:
+            return repr(value)
+        if kind in _PLAIN:
+            try:
+                return self.text(_plain(value))
+            except (_NotPlain, RecursionError):
+                pass
+        if (id(value), depth) in self._seen:
+            return self._seen[id(value), depth][1]
         if id(value) in self._above:
             return "a cycle"
         if self._left <= 0 or depth > MOST_DEPTH:
@@ -112,7 +127,8 @@ class Observer:
         self._left -= 1
         self._above.add(id(value))
         try:
-            return self._composite(value, depth)
+            self._seen[id(value), depth] = value, self._composite(value, depth)
+            return self._seen[id(value), depth][1]
         except Exception as error:
             return f"unreadable: {type_name(type(error))}"
         finally:
@@ -206,13 +222,12 @@ class Observer:
         children = {}
         ours, near = self._is_ours(kind), depth <= 1
 
-        def look(key: str, read: Callable[[], object]) -> None:
-            children[key] = self._attempt(read, depth)
+        def look(key: str, read: Callable[[], object], at: int = depth) -> None:
+            children[key] = self._attempt(read, at)
 
-        for base in _BUILT_IN:
-            if isinstance(value, base):
-                look(f" {base.__name__}({{}})", functools.partial(base, value))
-                break
+        base = next((each for each in _BUILT_IN if isinstance(value, each)), None)
+        if base:
+            look(f" {base.__name__}({{}})", functools.partial(base, value))
         shows_itself = kind.__repr__ is not object.__repr__
         if isinstance(value, os.PathLike) or (shows_itself and (depth <= 2 or not ours)):
             look(" repr({})", lambda: repr(value))
@@ -222,17 +237,14 @@ class Observer:
             look(" {}.tolist()", value.tolist)
         if kind.__module__ == "unittest.mock":
             look("-{}.mock_calls", lambda: repr(value.mock_calls))
-        elif ours or not shows_itself:
-            slots, others = _members(kind)
-            for name in sorted(
-                {*getattr(value, "__dict__", ()), *slots, *(others if near else ())}
-            ):
+        elif (ours or not shows_itself) and (near or not base):
+            slots, computed, shared = _members(kind)
+            own = {*getattr(value, "__dict__", ()), *slots}
+            for name in sorted({*own, *((*computed, *shared) if near and ours else ())}):
                 if not name.startswith("_"):
-                    if ours or name not in others:
-                        look(f" {{}}.{name}", functools.partial(getattr, value, name))
-                elif depth == 0 and ours and not name.endswith("__"):
-                    held = getattr(value, name, None)
-                    children[f"-{{}}.{name}"] = self.see(held, MOST_DEPTH + 1)
+                    # What a class shares among its instances is compared only if it is plain.
+                    at = depth if name in own or name in computed else MOST_DEPTH
+                    look(f" {{}}.{name}", functools.partial(getattr, value, name), at)
             if near and hasattr(kind, "__len__") and hasattr(kind, "__iter__"):
                 look(" list({})", lambda: list(itertools.islice(value, MOST_ITEMS)))
         return [type_name(kind), "base's" if near and ours else "common", children]
@@ -245,7 +257,6 @@ class Observer:
         if issubclass(kind, enum.Enum):
             members = [(name, each.value) for name, each in kind.__members__.items()]
             children[" list({})"] = self.see(members, 1)
-        for name in _members(kind)[1]:
-            if not hasattr(type(held := getattr(kind, name, None)), "__get__"):
-                children[f" {{}}.{name}"] = self.see(held, 2)
+        for name in _members(kind)[2]:
+            children[f" {{}}.{name}"] = self.see(getattr(kind, name, None), 2)
         return ["a class", "base's", children]

@@ -3,93 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import io
 import json
 import os
 import shutil
-import signal
 import sys
-import threading
 import types
 import warnings
 import zlib
 from typing import Any
 
 from . import chance
+from .arcs import LINE_BITS, Arcs
 from .endings import ending
-from .observe import Node, Observer, type_name
-from .session import INPUT, PRODUCT, Session
+from .observe import MOST_NODES, Node, Observer, type_name
+from .session import INPUT, Session
 
 MOST_STEPS, MOST_FILES, MOST_SHOWN = 150_000, 20, 4000
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _UNOBSERVED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
 
-class Coverage:
-    """The arcs taken in each function that holds a watched line, and a count of the work done."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._watched = {path: set(lines) for path, lines in session.request["lines"].items()}
-        self._files = {path: number for number, path in enumerate(self._watched, 1)}
-        # By identity, since hashing code is slow. Holding the code keeps its id from reuse.
-        self._known: dict[int, int] = {}
-        self._held: list[types.CodeType] = []
-        self.arcs: set[int] = set()
-        self.steps = self.last = 0
-
-    def _file_of(self, code: types.CodeType) -> int:
-        kind, path = self._session.place(code.co_filename)
-        lines = self._watched.get(path, ()) if kind == PRODUCT else ()
-        found = lines and any(line in lines for _, line in dis.findlinestarts(code))
-        self._held.append(code)
-        self._known[id(code)] = self._files[path] << 40 if found else 0
-        return self._known[id(code)]
-
-    def start(self, most_steps: float, examiner: Any = None) -> None:
-        arcs = self.arcs = set()
-        self.steps = self.last = 0
-        known = self._known
-
-        def on_call(frame: types.FrameType, event: str, arg: object) -> Any:
-            self.steps += 1
-            if self.steps > most_steps:
-                signal.raise_signal(signal.SIGPROF)
-            file = known.get(id(frame.f_code))
-            if file is None:
-                file = self._file_of(frame.f_code)
-            if examiner:
-                examiner.called(frame, bool(file))
-            if not file:
-                return None
-            before = 0
-
-            def on_line(frame: types.FrameType, event: str, arg: object) -> Any:
-                nonlocal before
-                if event == "line":
-                    self.last = arc = file | before << 20 | (frame.f_lineno or 0)
-                    before = arc & 0xFFFFF
-                    arcs.add(arc)
-                    self.steps += 1
-                    if self.steps > most_steps:
-                        signal.raise_signal(signal.SIGPROF)
-                return on_line
-
-            return on_line
-
-        threading.settrace(on_call)
-        sys.settrace(on_call)
-
-    def stop(self) -> None:
-        sys.settrace(None)
-        threading.settrace(None)
-
-
 class Runner:
     def __init__(self, session: Session, scratch: str) -> None:
         self._session, self._scratch = session, scratch
-        self.coverage = Coverage(session)
+        self.arcs = Arcs(session)
         # Put in place once, before the project is imported and can keep hold of them.
         self._written = io.BytesIO(), io.BytesIO()
         self._streams = [
@@ -117,28 +55,30 @@ class Runner:
         names = vars(module)
         observer = Observer(self._session)
         value = error = None
+        if mode == "wait":
+            self.arcs.stop_for_good()
+        else:
+            self.arcs.start(MOST_STEPS * patience, examiner)
         try:
             setup, last = _compiled(program)
-            if mode != "wait":
-                self.coverage.start(MOST_STEPS * patience, examiner)
             exec(setup, names)
             value = eval(last, names)
         except BaseException as raised:
             error = raised
         if mode == "show":
-            seen = self._shown(value, error)
+            failed_at, seen = self.arcs.last, self._shown(value, error)
         else:
-            warned = sorted(set(self._warned))
+            failed_at, warned = self.arcs.last, sorted(set(self._warned))
             seen = {" result": observer.raised(error) if error else observer.top(value)}
-            error = error or observer.error
-            failed_at = self.coverage.last
+            if not error:
+                error, failed_at = observer.error, self.arcs.last
             seen.update(self._aftermath(observer, names), **{"~warnings": str(warned)})
-        self.coverage.stop()
+        self.arcs.stop()
+        arcs, steps = sorted(self.arcs.taken), self.arcs.steps
         ended = ending(self._session, error, program) if error else "returned"
-        arcs = self.coverage.arcs
-        if ended == "crashed" and mode != "show":  # The statement that failed did not really run.
-            arcs = {arc for arc in arcs if arc & 0xFFFFF != failed_at & 0xFFFFF}
-        facts = {"ending": ended, "arcs": sorted(arcs), "steps": self.coverage.steps}
+        if ended == "crashed":  # The statement that failed did not really run.
+            arcs = [arc for arc in arcs if arc & LINE_BITS != failed_at & LINE_BITS]
+        facts = {"ending": ended, "arcs": arcs, "steps": steps}
         if error:
             facts["error"] = type_name(type(error))
         if examiner:
@@ -173,7 +113,9 @@ class Runner:
         seen = {" output": observer.text(self._printed()), " files": self._files(observer)}
         for name, value in list(names.items()):
             if not name.startswith("__") and not isinstance(value, _UNOBSERVED):
-                seen[f"{'-' if name[0] == '_' else ' '}${name}"] = observer.top(value)
+                seen[f"{'-' if name[0] == '_' else ' '}${name}"] = observer.top(
+                    value, MOST_NODES // 3
+                )
         return seen
 
     def _files(self, observer: Observer) -> Node:

@@ -80,7 +80,7 @@ class Sampler:
         items = f"[{', '.join(first)}]"
         for kind, word in ((list, ""), (tuple, "tuple"), (set, "set"), (frozenset, "frozenset")):
             if issubclass(kind, origin):
-                return [f"{word}({items})", f"{word}([])"]
+                return [f"{word}({items})", f"{word}()"] if word else [items, "[]"]
         return [f"iter({items})"] if origin is abc.Iterator else []
 
     def _spelt(self, values: abc.Iterable[object]) -> list[str]:

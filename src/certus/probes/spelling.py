@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import enum
+import functools
+import inspect
 import io
 import itertools
 import math
@@ -16,7 +19,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .callables import home
-from .session import TEST, Session
+from .session import OTHER, PRODUCT, TEST, Session
 
 MOST_ITEMS, MOST_TEXT, MOST_CALLS_KEPT = 60, 2000, 8
 _REPR_IS_SOURCE = {
@@ -110,11 +113,42 @@ class Speller:
         if kind.__name__ == "MonkeyPatch":
             lines.add((0, "import pytest"))
             return "pytest.MonkeyPatch()"
-        if dataclasses.is_dataclass(value):
-            names = [field.name for field in dataclasses.fields(value) if field.init]
+        if id(value) in self._constants:
+            _, module, name = self._constants[id(value)]
+            lines.add((0, f"from {home(value, module, name) or module} import {name}"))
+            return name
+        if self._session.origin(kind) == TEST:
+            return self._stand_in(value, lines, depth)
+        if (self._session.origin(kind) != OTHER or dataclasses.is_dataclass(kind)) and (
+            names := _fields(value)
+        ):
             fields = map("{}={}".format, names, each(getattr(value, name) for name in names))
             return f"{self.name(kind, lines)}({', '.join(fields)})"
         return f"{self.name(kind, lines)}({', '.join(each(_arguments(value)))})"
+
+    def _stand_in(self, value: Any, lines: Lines, depth: int) -> str:
+        """No test module is imported, so a test's own plain object becomes a bag of its data."""
+        if any(self._session.origin(each) != TEST for each in type(value).__mro__[:-1]):
+            raise Unspellable
+        fields = []
+        for name, held in list(getattr(value, "__dict__", {}).items())[:MOST_ITEMS]:
+            with contextlib.suppress(Unspellable):
+                fields.append(f"{name}={self.spell(held, lines, min(depth - 1, 1))}")
+        if not fields:
+            raise Unspellable
+        lines.add((0, "from types import SimpleNamespace"))
+        return f"SimpleNamespace({', '.join(fields)})"
+
+    @functools.cached_property
+    def _constants(self) -> dict[int, tuple[object, str, str]]:
+        """The product's own singletons, which are known by their identity."""
+        return {
+            id(value): (value, module.__name__, name)
+            for module in list(sys.modules.values())
+            if isinstance(module, types.ModuleType) and self._session.origin(module) == PRODUCT
+            for name, value in vars(module).items()
+            if not name.startswith("__")
+        }
 
     def name(self, thing: Any, lines: Lines) -> str:
         module, dotted = thing.__module__ or "", thing.__qualname__
@@ -128,6 +162,18 @@ class Speller:
         if found != "builtins":
             lines.add((0, f"from {found} import {top}"))
         return str(dotted)
+
+
+def _fields(value: Any) -> list[str]:
+    """The parameters of its constructor, if it keeps each under the same name."""
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value) if field.init]
+    code = getattr(type(value).__init__, "__code__", None)
+    if code is None or code.co_posonlyargcount:
+        return []
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+    kept = all(inspect.getattr_static(value, name, names) is not names for name in names)
+    return list(names) if kept else []
 
 
 def _arguments(value: Any) -> Iterable[object]:

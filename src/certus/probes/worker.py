@@ -49,19 +49,19 @@ class Worker:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, hard))
         chance.fix()
-        coverage = self._runner.coverage
-        coverage.start(float("inf"))
+        arcs = self._runner.arcs
+        arcs.start(float("inf"))
         set_up_frameworks()
         for name in self._session.request["preload"]:
             with contextlib.suppress(BaseException):
                 importlib.import_module(name)
-        coverage.stop()
+        arcs.stop()
         if "asyncio" in sys.modules:
             chance.fix_event_loop()
         report_strays(self._session)
         gc.freeze()  # Else each fork copies every page that the collector visits.
         self._answer(
-            json.dumps({"ending": "returned", "arcs": sorted(coverage.arcs)}).encode() + b"\t\n"
+            json.dumps({"ending": "returned", "arcs": sorted(arcs.taken)}).encode() + b"\t\n"
         )
 
     def serve(self) -> None:

@@ -54,11 +54,23 @@ def search(
     examples = presenter.examples([each for each in seeds if each.want is not None][:MOST_EXAMPLES])
     return explorer.ledger.as_evidence().model_copy(
         update={
-            "found": tuple({each.call: each for each in found}.values()),
+            "found": _distinct(found),
             "examples": tuple(examples),
             "strays": {**lab.base.strays, **lab.head.strays},
         }
     )
+
+
+def _distinct(found: Sequence[Found]) -> tuple[Found, ...]:
+    """Shrinking brings many to the same place."""
+    kept: list[Found] = []
+    for each in found:
+        texts = each.base.text, each.head.text, each.standing
+        if all(
+            each.call != k.call and texts != (k.base.text, k.head.text, k.standing) for k in kept
+        ):
+            kept.append(each)
+    return tuple(kept)
 
 
 def _stillborn(

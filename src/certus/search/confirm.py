@@ -46,7 +46,7 @@ def confirm(
     for program in hangs[1:]:
         del confirmed[program]
     if hangs:
-        ((base, head),) = lab.twins(hangs[:1], "wait", PATIENCE_FOR_A_HANG)
+        ((base, head),) = lab.twins(hangs[:1], "wait", PATIENCE_FOR_A_HANG, alone=True)
         if (base.ending == "hung") == (head.ending == "hung"):
             del confirmed[hangs[0]]
     return list(confirmed.values())

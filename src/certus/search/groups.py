@@ -15,12 +15,22 @@ _ASIDES: tuple[Standing, ...] = ("private", "invalid", "wording", "internal")
 
 
 def symptom(trial: Trial, mismatch: Mismatch) -> Hashable:
-    where = tuple(re.sub(r"\[.*\]|\$\w+", "", key) for key in mismatch.path)
-    return trial.endings, where[:1], where[-1:]
+    """How the sides differ, whichever name or index the input finds it under."""
+    where = re.sub(r"\[.*\]|\$\w+|result", "", mismatch.path[-1])
+    return _contrast(trial), where
+
+
+def _contrast(trial: Trial) -> tuple[str, ...]:
+    return () if trial.endings[:2] == trial.endings[2:] else trial.endings
 
 
 def is_new_fault(trial: Trial) -> bool:
     return trial.base.ending in ("returned", "missing") and not trial.head.worked
+
+
+def _kind(found: Vetted) -> Hashable:
+    base, head = found.trial.base, found.trial.head
+    return (base.worked, head.worked) if base.worked or not head.worked else base.error
 
 
 class Groups:
@@ -65,7 +75,7 @@ class Groups:
     def note_tested(self, trial: Trial) -> None:
         """A call that one of the change's tests makes, and on which the sides differ."""
         route = self._reach.of(trial.base, trial.head).route
-        self._shown.add((trial.endings, route))
+        self._shown.add((_contrast(trial), route))
         self._shown_route |= route
         if not trial.head.worked:
             self._shown.add((trial.head.ending, trial.head.error))
@@ -73,7 +83,7 @@ class Groups:
     def is_covered(self, trial: Trial) -> bool:
         if is_new_fault(trial):
             return (trial.head.ending, trial.head.error) in self._shown
-        return (trial.endings, self._reach.of(trial.base, trial.head).route) in self._shown
+        return (_contrast(trial), self._reach.of(trial.base, trial.head).route) in self._shown
 
     def nature(self, trial: Trial) -> Hashable:
         """What shrinking must keep, or a side effect would shrink into the intended change."""
@@ -85,7 +95,8 @@ class Groups:
         trial = found.trial
         touch = self._reach.of(trial.base, trial.head)
         return {
-            ("endings", trial.endings): 2,
+            ("endings", _contrast(trial)): 1,
+            ("values", found.mismatches[0].base, found.mismatches[0].head): 3,
             ("symptom", symptom(trial, found.mismatches[0])): 1,
             ("statements", touch.statements): 2,
             ("route", touch.route): 1,
@@ -102,7 +113,9 @@ class Groups:
             + 1.5 * (not route <= self._shown_route)
             + 3 * (trial.base.ending == "returned")
             + 1 * (own.seed.origin != "new-test")
-            - 0.7 * len(own.moves)
+            + 1 * (trial.head.ending == "returned")
+            - 1 * len(own.moves)
+            - 2 * len({"huge", "afterwards", "called twice"} & set(own.moves))
             - len(own.program) / 1000
         )
 
@@ -117,13 +130,13 @@ class Groups:
         chosen: list[Vetted] = []
         seen: set[Hashable] = set()
         # Oracles ask whether there is any difference of a kind, so each kind keeps a place.
-        kinds = {each[0].trial.endings for each in left}
+        kinds = {_kind(each[0]) for each in left}
         while left and (len(chosen) < most or (standing == "valid" and kinds)):
             if len(chosen) >= most:
-                left = [each for each in left if each[0].trial.endings in kinds]
+                left = [each for each in left if _kind(each[0]) in kinds]
             best = max(left, key=lambda e: e[1] + sum(w for t, w in e[2].items() if t not in seen))
             left = [each for each in left if each is not best]
             chosen.append(best[0])
             seen |= best[2].keys()
-            kinds.discard(best[0].trial.endings)
+            kinds.discard(_kind(best[0]))
         return chosen

@@ -6,7 +6,7 @@ from certus.core.calls import Mode, Observed
 from certus.languages.calling import Caller
 
 # Work is counted in traced steps and never in seconds, so that a search can be repeated.
-_PER_CALL, _PER_FORK, _PER_HANG = 150, 2_000, 150_000
+_PER_CALL, _PER_FORK, _PER_HANG, _BYTES_A_STEP = 200, 3_000, 100_000, 5
 
 
 class Lab:
@@ -37,7 +37,9 @@ class Lab:
 
     def receive(self, caller: Caller, patience: int = 1) -> list[Observed]:
         found = caller.receive()
-        self.work += sum(_PER_HANG * patience if o.ending == "hung" else o.steps for o in found)
+        for each in found:
+            self.work += each.steps + len(each.tree) // _BYTES_A_STEP
+            self.work += _PER_HANG * patience * (each.ending == "hung")
         return found
 
     def on(self, caller: Caller, programs: Sequence[str], mode: Mode) -> list[Observed]:

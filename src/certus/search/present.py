@@ -7,7 +7,7 @@ from certus.core.calls import Observed
 from certus.core.search import Example, Found, Result, Seed
 from certus.core.values import SIDES
 from certus.languages.calling import Grammar, Shown
-from certus.search.compare import RESULT, tree_of
+from certus.search.compare import tree_of
 from certus.search.groups import Groups
 from certus.search.lab import Lab
 from certus.search.reach import Reach
@@ -52,18 +52,17 @@ class Presenter:
     def _best_view(self, vetted: Vetted) -> tuple[str, Pair] | None:
         trial, path = vetted.trial, vetted.mismatches[0].path
         views = self._grammar.views(trial.input.program, path)[:MOST_VIEWS]
-        fallback = None
+        sides, fallback = (trial.base, trial.head), None
         for view in views:
             (pair,) = self._show([view])
             base, head = map(_shown, pair)
-            endings = tuple(each.ending for each in pair)
-            # A way of looking may itself fail, or never end.
-            alike = path[0] != RESULT[0] or endings == (trial.base.ending, trial.head.ending)
-            if (
-                base == head
-                or not alike
-                or (endings[0] == endings[1] != "returned" and path[0] != RESULT[0])
-            ):
+            # A way of looking may itself never end.
+            cut_off = any(
+                now.ending != then.ending
+                for now, then in zip(pair, sides, strict=True)
+                if not now.tree
+            )
+            if base == head or cut_off:
                 continue
             text = max(_texts(base, head), key=len)
             if len(text) <= READABLE and "0x…" not in text:

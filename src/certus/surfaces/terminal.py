@@ -137,7 +137,7 @@ class Terminal:
             self._print("\n" + self._paint("Differences", _BOLD))
         tested = any(claim.kind is ClaimKind.NEW_TESTS for claim in verdict.claims)
         for each in differences[:MOST_OF_A_KIND]:
-            note = each.kind
+            note: str = each.kind
             if note == "behaviour" and tested:
                 note = "its tests show the like" if each.covered else "not shown by its tests"
             # Comments and no indent, so that all of it can be pasted into Python as it is.

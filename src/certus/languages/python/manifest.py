@@ -21,7 +21,7 @@ from certus.languages.python.requirements import (
     poetry_specifier,
     within,
 )
-from certus.languages.python.tox import Tox, read_ini, read_tox
+from certus.languages.python.tox import Tox, read_ini, read_tox, tested_minors
 
 PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
@@ -172,7 +172,7 @@ class Manifest:
     def newest_listed_python(self) -> int | None:
         texts = "".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py")))
         minors = re.findall(r"Programming Language :: Python :: 3\.(\d+)", texts)
-        return max(map(int, minors), default=None)
+        return max(map(int, minors or tested_minors(self.text("tox.ini"))), default=None)
 
     @property
     def pinned_python(self) -> str | None:

@@ -36,6 +36,18 @@ def read_tox(ini: str, table: Mapping[str, Any]) -> Tox:
     return _from_toml(table.get("env_run_base", {}))
 
 
+def tested_minors(ini: str) -> list[str]:
+    """The versions of Python 3 in its list of environments: `py39`, `py3{11,10}`, `py{310,39}`."""
+    parser = read_ini(ini)
+    listed = "".join(parser.get("tox", key, fallback="") for key in ("envlist", "env_list"))
+    names = [
+        stem + choice.strip()
+        for stem, choices in re.findall(r"\bpy([\d.]*)(?:\{(.*?)\})?", listed)
+        for choice in choices.split(",")
+    ]
+    return [match[1] for name in names if (match := re.fullmatch(r"3\.?(\d+)", name))]
+
+
 def _from_ini(parser: configparser.ConfigParser) -> Tox:
     def lines(*keys: str, section: str = "testenv", depth: int = 0) -> Iterator[str]:
         for key in keys:

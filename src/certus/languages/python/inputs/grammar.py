@@ -11,6 +11,7 @@ from certus.core.values import Side
 from certus.host.git import Tree
 from certus.languages.calling import Shown, Validity, Variant
 from certus.languages.python.inputs import showing
+from certus.languages.python.inputs.operators import with_operators
 from certus.languages.python.inputs.pool import Piece, Pool
 from certus.languages.python.inputs.sequences import vary_object, vary_order
 from certus.languages.python.inputs.shrinking import cuts
@@ -19,7 +20,9 @@ from certus.languages.python.inputs.study import Moves, Types, study_in
 from certus.languages.python.inputs.values import vary_call, vary_value
 
 MOST_HOISTED = 6
-_PRIVATE = re.compile(r"_(?!_\w+__$|(replace|asdict|fields|make)$)")
+_PRIVATE = re.compile(
+    r"_(?!(replace|asdict|fields|make)$|_(init|name|class|doc|enter|exit|[sd]e[tl]item|version)__$)"
+)
 
 
 class PythonGrammar:
@@ -33,7 +36,7 @@ class PythonGrammar:
         self._objects: dict[str, Mapping[str, Moves]] = {}
 
     def prepare(self, program: str) -> str:
-        source = Source(program)
+        source = Source(with_operators(program))
         self._pool.take_from(source)
         for _ in range(MOST_HOISTED):
             if (hoisted := _hoist_one(source)) is None:
@@ -65,10 +68,19 @@ class PythonGrammar:
         return self._types.validity(observed)
 
     def is_private(self, program: str) -> bool:
-        tree = source_of(program).tree
-        nodes = list(ast.walk(tree))
+        source = source_of(program)
+        # Which number a hash is, is the object's own affair.
+        if isinstance(source.last, ast.Call) and callee(source.last) in ("hash", "id"):
+            return True
+        nodes = list(ast.walk(source.tree))
         own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        words = {node.attr for node in nodes if isinstance(node, ast.Attribute)} - own
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+        own |= {
+            node.attr
+            for node in attributes
+            if isinstance(node.ctx, ast.Store) and getattr(node.value, "id", "") == "self"
+        }
+        words = {node.attr for node in attributes} - own
         for node in nodes:
             for alias in node.names if isinstance(node, IMPORTS) else ():
                 dotted = ".".join(filter(None, [getattr(node, "module", None), alias.name]))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from random import Random
 
 from certus.languages.calling import Variant
+from certus.languages.python.inputs.operators import with_operators
 from certus.languages.python.inputs.pool import Pool
 from certus.languages.python.inputs.source import Source, importing, tidied
 from certus.languages.python.inputs.study import Moves
@@ -97,10 +98,14 @@ def vary_object(
     name = chance.choice(near if near and chance.random() < 0.4 else names)
     line = f"{target}.{name}"
     if name in methods:
-        line += f"({chance.choice(moves.methods[name])})"
+        line = with_operators(f"{line}({chance.choice(moves.methods[name])})")
+        if name == "__hash__":
+            line = f"{line} == hash(copy.deepcopy({target}))"
+        elif "__(" in line and name not in changed:
+            return None
     elif name.startswith("__"):
         return None
     program = (
         f"{source.text}\n{line}" if roll > 0.7 else source.ahead_of(chance.choice(later), line)
     )
-    return Variant(importing(moves.imports, program), f"{name} called")
+    return Variant(importing((*_MODULES, *moves.imports), program), f"{name} called")

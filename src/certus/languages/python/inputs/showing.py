@@ -33,7 +33,7 @@ def views(program: str, path: Path) -> Iterator[str]:
         # What a lazy result does, it does only when it is used.
         forms = ["{}", _SOME, "asyncio.run({})"] if source.last else ["{}"]
         acts = [form.replace("{}", last) for form in forms]
-        acts.append(f"with contextlib.suppress(Exception):\n{textwrap.indent(last, '    ')}")
+        acts.append(f"with contextlib.suppress(BaseException):\n{textwrap.indent(last, '    ')}")
         starts = [(f"{before}{act}\n", root[1:] if root[0] == "$" else "None") for act in acts]
     for setup, expression in starts:
         for key in ("{}", *(each[1:] for each in path[1:])):

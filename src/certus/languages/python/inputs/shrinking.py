@@ -8,6 +8,7 @@ from typing import TypeVar
 from certus.languages.python.inputs.source import HOLDERS, Source, number_in
 from certus.languages.python.inputs.values import holding
 
+READABLE = 4
 _T = TypeVar("_T")
 
 
@@ -43,15 +44,17 @@ def _of_statements(source: Source) -> Iterator[str]:
 
 
 def _of_value(source: Source, node: ast.expr) -> Iterator[str]:
+    if len(source.of(node)) <= READABLE and not isinstance(node, (ast.Dict, ast.Call, *HOLDERS)):
+        return  # It would be smaller, and harder to read.
     if (number := number_in(node)) is not None:
         yield from ("0", "1", "2", "-1", "1.5", "10", "100", "1000")
         if abs(number) < 1e300:
             yield from (repr(int(number) // 10), repr(round(number, 2)), repr(int(number)))
     elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-        tokens = re.findall(r"\w+\s*|.\s*", node.value, re.DOTALL)
-        yield from (repr("".join(each)) for each in _fewer(tokens))
-        if len(node.value) <= 12:
-            yield from (repr("".join(each)) for each in _fewer(node.value))
+        tokens = re.findall(r"\w+\s*|\W+", node.value)
+        if len(node.value) > READABLE * 2:
+            yield from (repr("".join(each)) for each in _fewer(tokens))
+        yield repr(re.sub(r"\s+", " ", node.value))
     elif isinstance(node, ast.Constant) and isinstance(node.value, bytes):
         yield from (repr(bytes(each)) for each in _fewer(node.value))
     elif isinstance(node, HOLDERS):

@@ -26,10 +26,12 @@ def vary_value(source: Source, pool: Pool, chance: Random) -> Variant | None:
     node, roll = site.node, chance.random()
     pieces = pool.pieces.get(site.slot) if site.slot else None
     literal = isinstance(node, (ast.Constant, ast.UnaryOp, ast.Dict, *HOLDERS))
+    if site.slot and roll > 0.985:
+        return Variant(source.replaced(node, f"[{source.of(node)}]"), "other type")
     if pieces and (roll < 0.12 or not literal):
         piece = chance.choice(pieces)
         return Variant(importing(piece.imports, source.replaced(node, piece.text)), "borrowed")
-    if site.passed and roll > 0.96:
+    if site.passed and roll > 0.965:
         return Variant(source.replaced(node, chance.choice(_ANY_TYPE)), "other type")
     is_sequence = isinstance(node, ast.List | ast.Tuple) or _is_call_of(node, "range")
     is_text = isinstance(getattr(node, "value", None), str)
