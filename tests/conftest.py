@@ -6,6 +6,7 @@ from harness import Repo
 from hypothesis import settings
 
 from certus.host.sandbox import Sandbox
+from certus.languages.python.interpreters import named
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -40,6 +41,12 @@ def _missing(what):
 def program():
     """Finds a program. Without it, the test is skipped, or in CI fails."""
     return lambda name: shutil.which(name) or _missing(f"{name} is not installed")
+
+
+@pytest.fixture
+def python():
+    """The name of an installed Python 3 of this minor version."""
+    return lambda minor: f"3.{minor}" if named(f"3.{minor}") else _missing(f"no Python 3.{minor}")
 
 
 @pytest.fixture

@@ -113,6 +113,14 @@ def test_malformed_pyproject_is_a_fault_that_names_the_file(repo, settings):
     assert "pyproject.toml" in project.manifests["head"].fault.cause
 
 
+@pytest.mark.parametrize(
+    ("listed", "newest"), [("py3{11,10},pypy3{12}, docs", 11), ("py{39,310}", 10), ("lint", None)]
+)
+def test_without_classifiers_tox_says_which_pythons_are_supported(repo, listed, newest):
+    (project,) = projects_of(repo, {"tox.ini": f"[tox]\nenvlist = {listed}\n", "bills.py": ""})
+    assert project.manifests["head"].newest_listed_python == newest
+
+
 def test_setup_cfg_gives_the_name_the_python_and_the_sources(repo):
     settings = """
         [metadata]

@@ -30,6 +30,11 @@ class Observed:
     def worked(self) -> bool:
         return self.ending in ("returned", "raised")
 
+    @property
+    def ran_out(self) -> bool:
+        """Of time or of memory. Which comes first depends on the machine."""
+        return self.ending == "hung" or self.error == "MemoryError"
+
     def agrees_with(self, other: "Observed") -> bool:
         return self.tree == other.tree and (self.tree != b"" or self.ending == other.ending)
 

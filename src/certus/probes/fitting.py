@@ -42,6 +42,8 @@ def fits(value: Any, annotation: Any) -> bool | None:
         return any(type(each) is type(value) and each == value for each in arguments)
     if origin is UNKNOWN or not isinstance(origin, type):
         return None
+    if isinstance(value, bool) and origin in (int, float, complex):
+        return False  # Python allows it, but no one means it.
     promoted: dict[type, Any] = {float: (int, float), complex: (int, float, complex)}
     try:
         if not isinstance(value, promoted.get(origin, origin)):

@@ -27,7 +27,7 @@ MOST_NODES, MOST_DEPTH, MOST_ITEMS, MOST_TEXT = 200, 6, 100, 600
 _EXACT = frozenset([type(None), bool, int, str, bytes, complex])
 _PLAIN = _EXACT | {float, list, tuple, set, frozenset, dict, collections.OrderedDict}
 _BUILT_IN: tuple[Any, ...] = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|(?<=\bid=')\d{9,}")
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
 _METHODS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
 
 
@@ -94,7 +94,7 @@ class Observer:
     def text(self, text: str) -> str:
         if "/" in text or not text.isascii():
             text = self._session.clean(text)
-        if "0x" in text or "id=" in text:
+        if "<" in text or "0x" in text:
             text = _ADDRESS.sub("0x…", text)
         if len(text) <= MOST_TEXT:
             return text

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import sys
 import types
 import warnings
@@ -19,7 +20,8 @@ from .endings import ending
 from .observe import MOST_NODES, Node, Observer, type_name
 from .session import INPUT, Session
 
-MOST_STEPS, MOST_FILES, MOST_SHOWN = 150_000, 20, 4000
+MOST_STEPS, MOST_SIZE, MOST_FILES, MOST_SHOWN = 100_000, 50_000, 20, 4000
+_SIZED = (str, bytes, bytearray, list, tuple, set, dict)
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _UNOBSERVED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
@@ -54,7 +56,8 @@ class Runner:
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         names = vars(module)
         observer = Observer(self._session)
-        value = error = None
+        value: Any = None
+        error = None
         if mode == "wait":
             self.arcs.stop_for_good()
         else:
@@ -65,6 +68,9 @@ class Runner:
             value = eval(last, names)
         except BaseException as raised:
             error = raised
+        # Whether so much is made in time depends on the machine, which a search must not.
+        if patience == 1 and type(value) in _SIZED and len(value) > MOST_SIZE:
+            signal.raise_signal(signal.SIGPROF)
         if mode == "show":
             failed_at, seen = self.arcs.last, self._shown(value, error)
         else:

@@ -12,9 +12,10 @@ from certus.search.lab import Lab
 from certus.search.present import Presenter
 from certus.search.reach import Reach
 from certus.search.shrink import shrink
-from certus.search.vetting import Trial
+from certus.search.vetting import Trial, Vetted
 
-MOST_EXAMPLES = 20
+MOST_EXAMPLES, MOST_ATTEMPTS = 20, 4
+_DECIDING: dict[Standing, int] = {"valid": 4}
 _MOST_SHOWN: dict[Standing, int] = {
     "valid": 8,
     "guessed": 2,
@@ -39,13 +40,18 @@ def search(
     explorer = Explorer(lab, grammar, reach, Random(lab.seed), kept, mends_hang)
     explorer.run(seeds, progress)
     groups = explorer.groups
-    most: dict[Standing, int] = _MOST_SHOWN | ({"valid": 4} if kept else {})
-    # One difference that decides makes the doubtful ones needless.
-    if kept and len(groups):
-        most = {"valid": most["valid"]}
-    ranked = [each for standing, count in most.items() for each in groups.ranked(standing, count)]
-    shrunk = shrink(lab, grammar, groups, ranked)
-    confirmed = confirm(lab, grammar, ranked, shrunk, explorer.saw_noise)
+    confirmed: list[Vetted] = []
+    for _ in range(MOST_ATTEMPTS):
+        # One difference that decides makes the doubtful ones needless.
+        most = _DECIDING if kept and len(groups) else _MOST_SHOWN
+        ranked = [each for standing, n in most.items() for each in groups.ranked(standing, n)]
+        shrunk = shrink(lab, grammar, groups, ranked)
+        confirmed += confirm(lab, grammar, ranked, shrunk, explorer.saw_noise)
+        groups.discard(ranked)
+        # Those that proved to be noise must not stand in the way of one that is not.
+        valid = [any(each.standing == "valid" for each in some) for some in (ranked, confirmed)]
+        if valid != [True, False]:
+            break
     presenter = Presenter(lab, grammar, reach, groups)
     found = [
         *_stillborn(lab, grammar, reach, explorer.novel, presenter),
@@ -63,14 +69,11 @@ def search(
 
 def _distinct(found: Sequence[Found]) -> tuple[Found, ...]:
     """Shrinking brings many to the same place."""
-    kept: list[Found] = []
-    for each in found:
-        texts = each.base.text, each.head.text, each.standing
-        if all(
-            each.call != k.call and texts != (k.base.text, k.head.text, k.standing) for k in kept
-        ):
-            kept.append(each)
-    return tuple(kept)
+    kept: dict[tuple[str, ...], Found] = {}
+    for each in {each.call: each for each in found}.values():
+        key = each.base.text, each.head.text, each.standing
+        kept[key] = min(kept.get(key, each), each, key=lambda one: len(one.call))
+    return tuple(kept.values())
 
 
 def _stillborn(

@@ -20,12 +20,13 @@ def confirm(
 ) -> list[Vetted]:
     """Each in its shrunk form if that holds, and otherwise as it was found."""
     inputs = {each.program: each for each in [*shrunk, *(each.trial.input for each in found)]}
+    patience = max((each.patience for each in found if each.trial.head.tree), default=2)
     latest: dict[str, Vetted] = {}
     for replay in range(REPLAYS_WITH_NOISE):
         if not inputs or (replay and not saw_noise):
             break
         lab.refresh()
-        for now in vet(lab, grammar, list(inputs.values())):
+        for now in vet(lab, grammar, list(inputs.values()), patience):
             program = now.trial.input.program
             if before := latest.get(program):
                 noise = [*before.noise, *now.noise, *compare(before.trial.base, now.trial.base)]
@@ -47,7 +48,7 @@ def confirm(
         del confirmed[program]
     if hangs:
         ((base, head),) = lab.twins(hangs[:1], "wait", PATIENCE_FOR_A_HANG, alone=True)
-        if (base.ending == "hung") == (head.ending == "hung"):
+        if base.worked == head.worked:
             del confirmed[hangs[0]]
     return list(confirmed.values())
 

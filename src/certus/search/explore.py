@@ -54,7 +54,8 @@ class Explorer:
             progress(ledger.inputs, 0)
             if news or state != self._state():
                 grew_at, state = ledger.inputs, self._state()
-            settled = self._kept and len(self.groups)
+            # A difference that is sure to be confirmed settles a refactor.
+            settled = self._kept and len(self.groups) > self._hangs and not self.saw_noise
             factor = 0.3 if settled else WITH_GAPS if self._kept and ledger.gaps else 1
             stale = ledger.inputs - grew_at > STALE_INPUTS * factor
             if stale or lab.work - began > MOST_WORK * factor:
@@ -65,8 +66,8 @@ class Explorer:
     def _state(self) -> tuple[int, int]:
         return self.ledger.gaps, len(self.groups)
 
-    def _trials(self, inputs: Sequence[Input]) -> list[Trial]:
-        pairs = self._lab.twins([each.program for each in inputs])
+    def _trials(self, inputs: Sequence[Input], patience: int = 1) -> list[Trial]:
+        pairs = self._lab.twins([each.program for each in inputs], patience=patience)
         return [Trial(each, *pair) for each, pair in zip(inputs, pairs, strict=True)]
 
     def _sow(self, seeds: Sequence[Seed]) -> None:
@@ -83,8 +84,8 @@ class Explorer:
         waiting, trials, lab = list(inputs.values()), list[Trial](), self._lab
         while waiting and lab.work < MOST_WORK:
             batch, waiting = waiting[:40], waiting[40:]
-            lab.send([lab.other], [each.program for each in batch], "study")
-            found = self._trials(batch)
+            lab.send([lab.other], [each.program for each in batch], "study", 2)
+            found = self._trials(batch, 2)
             for trial, study in zip(found, lab.receive(lab.other), strict=True):
                 self._grammar.learn(trial.input.program, study, trial.input.is_real)
             trials += found
@@ -126,7 +127,7 @@ class Explorer:
 
     def _is_relevant(self, trial: Trial) -> bool:
         base, head = trial.base, trial.head
-        if {"hung", "MemoryError"} & set(trial.endings):
+        if base.ran_out or head.ran_out:
             self._corpus.note_hang(trial)
             heavy = base.steps + head.steps > HEAVY_STEPS and trial.input.moves
             mended = self._mends_hang and base.ending == "hung" and head.worked

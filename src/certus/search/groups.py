@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from certus.core.search import Standing
 from certus.search.compare import Mismatch
@@ -11,6 +11,7 @@ from certus.search.vetting import Trial, Vetted
 
 # Several, since a fault can take the same route as the fix that it comes with.
 EXAMPLES_EACH, MOST_ROUTES = 3, 60
+_ROUNDABOUT = {"huge", "afterwards", "called twice", "result changed", "partly consumed"}
 _ASIDES: tuple[Standing, ...] = ("private", "invalid", "wording", "internal")
 
 
@@ -72,6 +73,11 @@ class Groups:
         key = symptom(trial, mismatch) if found.standing in _ASIDES else self._key(trial, mismatch)
         self._groups[key, found.standing].append(found)
 
+    def discard(self, found: Sequence[Vetted]) -> None:
+        gone = set(map(id, found))
+        for group in self._groups.values():
+            group[:] = [each for each in group if id(each) not in gone]
+
     def note_tested(self, trial: Trial) -> None:
         """A call that one of the change's tests makes, and on which the sides differ."""
         route = self._reach.of(trial.base, trial.head).route
@@ -115,7 +121,7 @@ class Groups:
             + 1 * (own.seed.origin != "new-test")
             + 1 * (trial.head.ending == "returned")
             - 1 * len(own.moves)
-            - 2 * len({"huge", "afterwards", "called twice"} & set(own.moves))
+            - 3 * len(_ROUNDABOUT.intersection(own.moves))
             - len(own.program) / 1000
         )
 

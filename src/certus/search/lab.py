@@ -38,12 +38,12 @@ class Lab:
     def receive(self, caller: Caller, patience: int = 1) -> list[Observed]:
         found = caller.receive()
         for each in found:
-            self.work += each.steps + len(each.tree) // _BYTES_A_STEP
-            self.work += _PER_HANG * patience * (each.ending == "hung")
+            work = each.steps + len(each.tree) // _BYTES_A_STEP
+            self.work += _PER_HANG * patience if each.ran_out else work
         return found
 
     def on(self, caller: Caller, programs: Sequence[str], mode: Mode) -> list[Observed]:
-        self.send([caller], programs, mode)
+        self.send([caller], programs, mode, 2)
         return self.receive(caller)
 
     def twins(

@@ -14,7 +14,7 @@ from certus.search.reach import Reach
 from certus.search.vetting import Vetted
 
 MOST_VIEWS, READABLE, MOST_TEXT = 14, 200, 600
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}")
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
 _NO_RESULT = {"hung": "does not finish", "died": "ends the interpreter"}
 
 Pair = tuple[Observed, Observed]
@@ -46,15 +46,15 @@ class Presenter:
     def __init__(self, lab: Lab, grammar: Grammar, reach: Reach, groups: Groups) -> None:
         self._lab, self._grammar, self._reach, self._groups = lab, grammar, reach, groups
 
-    def _show(self, programs: Sequence[str]) -> list[Pair]:
-        return self._lab.twins(programs, "show", 2, alone=True)
+    def _show(self, programs: Sequence[str], patience: int = 2) -> list[Pair]:
+        return self._lab.twins(programs, "show", patience, alone=True)
 
     def _best_view(self, vetted: Vetted) -> tuple[str, Pair] | None:
         trial, path = vetted.trial, vetted.mismatches[0].path
         views = self._grammar.views(trial.input.program, path)[:MOST_VIEWS]
         sides, fallback = (trial.base, trial.head), None
         for view in views:
-            (pair,) = self._show([view])
+            (pair,) = self._show([view], vetted.patience)
             base, head = map(_shown, pair)
             # A way of looking may itself never end.
             cut_off = any(
@@ -73,8 +73,8 @@ class Presenter:
 
     def _results(self, view: str, pair: Pair) -> tuple[Result, Result]:
         shown = [_shown(each) for each in pair]
-        hung = any(each.ending == "hung" for each in pair)
-        later = pair if hung else self._show([self._grammar.at_another_time(view)])[0]
+        slow = any(each.ran_out for each in pair)
+        later = pair if slow else self._show([self._grammar.at_another_time(view)])[0]
         base, head = (
             Result(
                 ending=pair[side].ending,

@@ -1,7 +1,7 @@
 """Makes each difference as small as it can be while it stays the same difference."""
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from certus.languages.calling import Grammar
@@ -40,13 +40,15 @@ def shrink(lab: Lab, grammar: Grammar, groups: Groups, found: Sequence[Vetted]) 
     every = [_Shrinking(each, each.trial.input) for each in found]
     most_work = lab.work + MOST_WORK
 
-    def nature(trial: Trial, noise_of: Vetted) -> Hashable:
-        mismatches = compare(trial.base, trial.head, noise_of.noise) if trial.is_comparable else []
-        return bool(mismatches) and (
-            symptom(trial, mismatches[0]),
-            mismatches[0].weight,
-            groups.nature(trial),
-        )
+    def is_same(trial: Trial, before: Vetted) -> bool:
+        mismatches = compare(trial.base, trial.head, before.noise) if trial.is_comparable else []
+        if not mismatches:
+            return False
+        now, then = mismatches[0], before.mismatches[0]
+        if (symptom(trial, now), now.weight) != (symptom(before.trial, then), then.weight):
+            return False
+        same_values = (now.base, now.head) == (then.base, then.head)
+        return same_values or groups.nature(trial) == groups.nature(before.trial)
 
     for _ in range(MOST_ROUNDS):
         tries: list[tuple[_Shrinking, str]] = []
@@ -63,7 +65,7 @@ def shrink(lab: Lab, grammar: Grammar, groups: Groups, found: Sequence[Vetted]) 
         holding = []
         for (each, program), pair in zip(tries, lab.twins([p for _, p in tries]), strict=True):
             trial = Trial(replace(each.best, program=program), *pair)
-            if nature(trial, each.found) == nature(each.found.trial, each.found):
+            if is_same(trial, each.found):
                 holding.append((each, program))
             else:
                 each.failed.add(_cut(each.best.program, program))

@@ -46,7 +46,8 @@ class Vetted:
     # Empty if the sides agree after all.
     mismatches: Sequence[Mismatch]
     standing: Standing
-    noise: Sequence[Mismatch] = ()
+    noise: Sequence[Mismatch]
+    patience: int
 
 
 def standing_of(
@@ -74,5 +75,5 @@ def vet(lab: Lab, grammar: Grammar, inputs: Sequence[Input], patience: int = 2) 
         mismatches = compare(base, head, noise) if trial.is_comparable else []
         validity = grammar.validity(other)
         standing = standing_of(grammar, each.program, next(iter(mismatches), None), validity)
-        vetted.append(Vetted(trial, mismatches, standing, noise))
+        vetted.append(Vetted(trial, mismatches, standing, noise, patience))
     return vetted

@@ -82,9 +82,9 @@ def test(view: str, expected: Shown, other: Shown) -> str | None:
     elif expected.text == other.text:
         check = f"assert ''.join(capsys.readouterr()) == {expected.output!r}"
         lines = [f"{acts}{last or ''}".rstrip(), check]
-    elif last is None or (other.raised and " at 0x" in expected.text):
+    elif last is None or (other.raised and "0x…" in expected.text):
         lines = [f"{acts}{last or ''}".rstrip()]  # It must not raise.
-    elif " at 0x" in expected.text:
+    elif "0x…" in expected.text:
         return None
     elif (value := _literal(expected.text)) not in (NotImplemented, _literal(other.text)):
         operator = "is" if value is None or isinstance(value, bool) else "=="
