@@ -15,11 +15,11 @@ from certus.stages.trigger import Request, trigger
 
 CERTUS = [sys.executable, "-m", "certus"]
 
-# `split(1000, 3)` loses a cent. Nothing is built, which keeps a run short.
+# `split(1000, 3)` loses a cent. Nothing is built and no party is huge, which keeps a run short.
 BILLS = {
     "bills.py": """
         def split(cents, people):
-            if people < 1:
+            if people < 1 or people > 50:
                 raise ValueError("nobody pays")
             return [cents // people] * people
         """,

@@ -24,6 +24,8 @@ BATCH, MOST_SEEDS, MOST_EDGES, MOST_HISTORIES, MOST_HANGS = 160, 640, 30, 3, 2
 STALE_INPUTS, MOST_WORK, WITH_GAPS = 1600, 6_000_000, 3
 # Past this, running out of steps on the other side says only that the input is a heavy one.
 HEAVY_STEPS = 30_000
+# After so many results that were all noise, one input for each way through the code is vetted.
+MOST_NOISY = 50
 
 
 class Explorer:
@@ -166,6 +168,8 @@ class Explorer:
         self, differing: Sequence[tuple[Trial, Mismatch]], batch: Sequence[Trial]
     ) -> None:
         grammar, groups = self._grammar, self.groups
+        if self.ledger.noisy > MOST_NOISY:
+            differing = list({(t.head.arcs, t.endings): (t, m) for t, m in differing}.values())
         open_ = [
             (trial, mismatch)
             for trial, mismatch in differing
@@ -207,7 +211,7 @@ class Explorer:
                 self.groups.add(found)
                 self._hangs += "hung" in found.trial.endings
         elif any(each.path == RESULT for each in found.noise):
-            self.ledger.noisy += 1
+            self.ledger.note_noise(found.trial)
         elif found.trial.is_comparable and found.trial.head.tree:
             self.ledger.note_agreement(found.trial, found.standing)
 

@@ -12,6 +12,8 @@ class Ledger:
         self._reached: set[Place] = set()
         self._publicly: set[Place] = set()
         self._tried: set[int] = set()
+        self._tried_as_seeded: set[int] = set()
+        self._noisy: set[int] = set()
 
     def note_import(self, touch: Touch) -> None:
         on_import = {each for each in touch.statements if each[1].on_import}
@@ -29,6 +31,12 @@ class Ledger:
             self._publicly |= touch.statements
         if standing != "invalid" and trial.head.worked:
             self._tried |= touch.entered
+            self._tried_as_seeded |= set() if trial.input.moves else touch.entered
+
+    def note_noise(self, trial: Trial) -> None:
+        """Its whole result varies on BASE alone."""
+        self.noisy += 1
+        self._noisy |= self._reach.of(trial.base, trial.head).entered
 
     def note_harmless(self, trial: Trial) -> None:
         """It differs, on an input that no caller makes: so that is all that BASE's code did."""
@@ -38,10 +46,12 @@ class Ledger:
         self._publicly |= removed
 
     def _untried(self) -> list[str]:
+        # A varied input may agree only because it throws the noisy result away.
+        tried = (self._tried - self._noisy) | self._tried_as_seeded
         return [
             each.qualified
             for position, each in enumerate(self._reach.subjects)
-            if position not in self._tried
+            if position not in tried
             and (each.removed or (each.changed and (each.body or each.users)))
         ]
 

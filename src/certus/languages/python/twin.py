@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.probe import PACKAGE, PROBES
 
 _LARGEST_SCRIPT = 64 * 1024
+_NOT_COMPILED = shutil.ignore_patterns("__pycache__")
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,11 @@ class Twin:
     def add_tools(self) -> None:
         """The probe, and the dependencies' commands, made to run on this venv's interpreter."""
         venv = self.folder / "venv"
-        shutil.copytree(
-            PROBES,
-            site_packages(venv, self.interpreter) / PACKAGE,
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
+        probe = site_packages(venv, self.interpreter) / PACKAGE
+        shutil.copytree(PROBES, probe, ignore=_NOT_COMPILED)
+        # No run can write here, so each would otherwise compile it afresh.
+        command = [self.interpreter.executable, "-I", "-S", "-m", "compileall", "-q", str(probe)]
+        subprocess.run(command, capture_output=True, check=False)
         for script in (self.dependencies.venv / "bin").iterdir():
             target = venv / "bin" / script.name
             if os.path.lexists(target) or script.is_symlink() or not script.is_file():
@@ -75,9 +77,8 @@ class Twin:
         """No run sees what another wrote, compiled files included."""
         folder = self.bench.new_folder()
         try:
-            fresh = shutil.ignore_patterns("__pycache__")
-            for name in ("tree", "venv"):
-                shutil.copytree(self.folder / name, folder / name, symlinks=True, ignore=fresh)
+            for name, ignore in (("tree", _NOT_COMPILED), ("venv", None)):
+                shutil.copytree(self.folder / name, folder / name, symlinks=True, ignore=ignore)
             self._repoint(folder)
             self.link(folder)
             yield folder
