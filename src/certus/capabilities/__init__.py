@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from certus.capabilities import (
+    audit_tests,
+    examine_mutants,
+    falsify_results,
+    list_mutants,
     load_modules,
     read_syntax,
     record_inputs,
+    replay_tests,
+    run_mutants,
     run_tests,
     search_differences,
+    seek_special_cases,
 )
 from certus.capabilities.context import Context
 from certus.core.plan import Signature
@@ -28,4 +35,11 @@ CAPABILITIES = {
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
     "record-inputs": Capability(record_inputs.SIGNATURE, record_inputs.run),
     "search-differences": Capability(search_differences.SIGNATURE, search_differences.run),
+    "audit-tests": Capability(audit_tests.SIGNATURE, audit_tests.run),
+    "examine-mutants": Capability(examine_mutants.SIGNATURE, examine_mutants.run),
+    "falsify-results": Capability(falsify_results.SIGNATURE, falsify_results.run),
+    "list-mutants": Capability(list_mutants.SIGNATURE, list_mutants.run),
+    "replay-tests": Capability(replay_tests.SIGNATURE, replay_tests.run),
+    "run-mutants": Capability(run_mutants.SIGNATURE, run_mutants.run),
+    "seek-special-cases": Capability(seek_special_cases.SIGNATURE, seek_special_cases.run),
 }

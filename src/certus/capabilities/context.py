@@ -1,11 +1,15 @@
 """What a capability is given besides its inputs."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from certus.core.search import Seed
 from certus.core.values import Side
 from certus.host.git import Tree
 from certus.languages.protocol import Progress, Project, Twins
+from certus.search.lab import Lab
+from certus.search.reach import Reach
 
 
 @dataclass(frozen=True)
@@ -17,3 +21,13 @@ class Context:
     project: Callable[[], Project]
     twins: Callable[[], Twins]
     progress: Progress
+
+    @contextlib.contextmanager
+    def lab(self, sides: Sequence[Side], reach: Reach, seeds: Sequence[Seed]) -> Iterator[Lab]:
+        """`sides` are those of its three processes."""
+        with contextlib.ExitStack() as stack:
+            base, head, other = (
+                stack.enter_context(self.twins().caller(side, reach.watch(side), seeds))
+                for side in sides
+            )
+            yield Lab(base, head, other, self.seed)

@@ -1,13 +1,10 @@
 """Search both twins for inputs on which they differ."""
 
-import contextlib
-
 from certus.capabilities.context import Context
 from certus.core.plan import Signature
 from certus.core.search import Search, Seed, Subject
-from certus.core.values import Side, Value
+from certus.core.values import Value
 from certus.search import search
-from certus.search.lab import Lab
 from certus.search.reach import Reach
 
 
@@ -40,11 +37,6 @@ def run(inputs: Inputs, context: Context) -> Search:
     # What BASE's tests did is old, even where the change edits them.
     old = (seed.model_copy(update={"origin": "old-test"}) for seed in inputs.seeds_of_base)
     seeds = [*inputs.seeds, *old]
-    sides: tuple[Side, ...] = ("base", "head", "base")
-    with contextlib.ExitStack() as stack:
-        base, head, other = (
-            stack.enter_context(twins.caller(side, reach.watch(side), seeds)) for side in sides
-        )
-        lab = Lab(base, head, other, context.seed)
+    with context.lab(("base", "head", "base"), reach, seeds) as lab:
         grammar = twins.grammar(inputs.subjects)
         return search(lab, grammar, reach, seeds, inputs.kept, inputs.mends_hang, context.progress)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from certus.core.values import Value
 
 
@@ -51,6 +53,8 @@ _LABELS = {
 }
 
 Confidence = Literal["high", "medium", "low"]
+# `fair`: a changed statement was not reached, or a mutant survived. `judged`: by a model alone.
+Grade = Literal["strong", "fair", "judged"]
 
 
 class Classification(Value):
@@ -113,10 +117,14 @@ class Difference(Value):
 
 class Judgement(Value):
     outcome: Outcome
+    # Of a proof that the challenger can attack, and lower.
+    grade: Grade | None = None
     reason: str
     shown: tuple[str, ...] = ()
     next_step: str | None = None
     findings: tuple[Finding, ...] = ()
     differences: tuple[Difference, ...] = ()
+    # The tests on which a proof rests, each with its error on BASE.
+    deciding: dict[str, str] = Field(default_factory=dict)
     # Tells the planner that another plan, or another class, may settle the claim.
     cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed", "moot"] | None = None

@@ -67,6 +67,7 @@ _RESHAPING = _words(
 )
 _DEAD = _words(r"dead|unused|unreachable|redundant|duplicated?|never (?:runs?|called|used|reached)")
 _HANG = _words(r"hang(?:s|ing)?|(?:infinite|endless)\w* (?:loop\w*|recursion)|for ?ever|deadlock")
+_WILDCARD = _words(r"any(?:thing)?|every(?:thing)?|wild ?cards?|matchers?|universal")
 _CODE = re.compile(
     r"`([A-Za-z_][\w.]*)(?:\(\))?`|\b([A-Za-z_][\w.]*)\(\)|(?<![\w/.-])(\w*[a-z]_\w+)\b(?![./-]\w)"
 )
@@ -133,6 +134,10 @@ class Intent:
     @property
     def is_about_a_hang(self) -> bool:
         return bool(_HANG.search(self.text))
+
+    @property
+    def is_about_wildcards(self) -> bool:
+        return bool(_WILDCARD.search(self.text))
 
     def removes(self, *names: str) -> bool:
         """Whether it says that something which goes by one of these names is taken away."""

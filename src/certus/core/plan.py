@@ -25,6 +25,9 @@ class Step(Value):
     references: dict[str, Reference] = Field(default_factory=dict)
     repeat: int = 0
 
+    def taking(self, **references: Reference) -> "Step":
+        return self.model_copy(update={"references": {**self.references, **references}})
+
 
 class Observation(Value):
     id: str

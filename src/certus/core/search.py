@@ -6,6 +6,7 @@ from pydantic import Field
 
 from certus.core.calls import Ending
 from certus.core.coverage import Span
+from certus.core.evidence import Trace
 from certus.core.values import Side, Value
 
 # Whether a difference may decide a claim and, if not, why not.
@@ -46,8 +47,20 @@ class Seed(Value):
     want: str | None = None
 
 
+class Check(Value):
+    """A test as a program that needs no runner, and fails where the test would."""
+
+    test: str
+    program: str
+    # Whether set-up that the program lacks may matter.
+    ambient: bool
+
+
 class Seeds(Value):
     seeds: tuple[Seed, ...] = ()
+    checks: tuple[Check, ...] = ()
+    # By test function, for those that ran changed code.
+    traces: dict[str, Trace] = Field(default_factory=dict)
 
 
 class Result(Value):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from certus.core.claim import ChangeClass, Claim, Confidence, Difference, Finding, Outcome
+from certus.core.claim import ChangeClass, Claim, Confidence, Difference, Finding, Grade, Outcome
 from certus.core.frontier import Frontier
 from certus.core.values import Side, Value
 
@@ -39,11 +39,12 @@ class StageResult(Value):
 
 class ClaimResult(Claim):
     outcome: Outcome
-    grade: Literal["strong", "fair", "judged"] | None = None
+    grade: Grade | None = None
     reason: str
     shown: tuple[str, ...] = ()
     next_step: str | None = None
     plan: str | None = None
+    challenge: str | None = None
     frontier: Frontier | None = None
 
 

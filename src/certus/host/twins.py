@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -128,6 +129,14 @@ def overlay(folder: Path, source: Tree, paths: Iterable[str]) -> None:
             if parent == folder or not parent.is_dir() or any(parent.iterdir()):
                 break
             parent.rmdir()
+
+
+def replace(folder: Path, path: str, content: bytes) -> None:
+    """Put other source in a tree where code has run."""
+    target = _clear(folder, on_disk(path))
+    target.write_bytes(content)
+    # Compiled files go by size and time, and two versions may share both.
+    os.utime(target, (10**9 + zlib.crc32(content) % 10**8,) * 2)
 
 
 def _clear(folder: Path, path: str) -> Path:

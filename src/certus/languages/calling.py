@@ -6,6 +6,7 @@ from random import Random
 from typing import Literal, Protocol
 
 from certus.core.calls import Mode, Observed, Path
+from certus.core.mutation import Mutant
 
 Validity = Literal["valid", "guessed", "invalid"]
 
@@ -15,6 +16,9 @@ class Caller(Protocol):
 
     def restart(self, seed: int) -> None:
         """Begin a fresh process, whose hash order the seed fixes."""
+
+    def mutate(self, mutant: Mutant | None) -> None:
+        """From the next restart on, run this in place of the twin's own code."""
 
     def send(self, programs: Sequence[str], mode: Mode, patience: int, alone: bool) -> None:
         """With `alone`, none sees what an earlier one left behind."""
@@ -51,6 +55,17 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Atom:
+    """A number or a word in an input, with inputs that differ in nothing else."""
+
+    text: str
+    is_number: bool
+    # The whole literal that it is a part of.
+    value: str
+    neighbours: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Shown:
     """What a person sees who runs a program."""
 
@@ -71,6 +86,16 @@ class Grammar(Protocol):
     def is_private(self, program: str) -> bool: ...
 
     def vary(self, program: str, chance: Random) -> Variant | None: ...
+
+    def atoms(self, program: str) -> list[Atom]: ...
+
+    def in_proportion(self, program: str) -> list[str]:
+        """With all its numbers moved together."""
+
+    def with_value(self, program: str, old: str, new: str) -> str: ...
+
+    def disguised(self, program: str, test: str) -> str:
+        """The same, with the signs of a test runner about it."""
 
     def after(self, earlier: str, program: str) -> str: ...
 

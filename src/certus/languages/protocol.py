@@ -6,10 +6,12 @@ from typing import Protocol
 
 from pydantic import Field
 
+from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
 from certus.core.coverage import Span
-from certus.core.evidence import Loaded, Syntax, TestRun
+from certus.core.evidence import Loaded, Syntax, TestRun, Trace
 from certus.core.model import FileChange, Module, TestSelection
+from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.recipe import Recipe
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side, Value
@@ -25,6 +27,8 @@ class Overlay(Value):
     """What turns one side's tests and test configuration into the other's."""
 
     paths: tuple[str, ...] = ()
+    # Those of them that hold hooks or the runner's settings.
+    hooks: tuple[str, ...] = ()
     # Doctests by the name of what they document.
     examples: dict[str, str] = Field(default_factory=dict)
 
@@ -56,6 +60,15 @@ class SeedRequest(TestRequest):
     intent: str = ""
 
 
+class MutantRequest(TestRequest):
+    """Afterwards the tests in `only` are repeated, with no mutant."""
+
+    mutants: tuple[Mutant, ...] = ()
+    # The test functions that may kill them, likeliest first, with what each is known to reach.
+    reach: tuple[tuple[str, Trace], ...] = ()
+    on_import: Trace = Trace()
+
+
 class Twins(Protocol):
     """A project, installed on both sides."""
 
@@ -74,6 +87,12 @@ class Twins(Protocol):
     ) -> Loaded: ...
 
     def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds: ...
+
+    def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun: ...
+
+    def audit(self, side: Side, request: TestRequest, seed: int) -> Audit: ...
+
+    def falsify(self, side: Side, request: TestRequest, seed: int) -> Falsified: ...
 
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 
@@ -97,6 +116,9 @@ class Project(Protocol):
     def index(self, tree: Tree, paths: Iterable[str]) -> dict[str, Module]: ...
 
     def syntax(self, tree: Tree, paths: Sequence[str], names: Sequence[str]) -> Syntax: ...
+
+    def mutants(self, spans: Sequence[Span], most_each: int) -> list[Mutants]:
+        """For each of these statements of HEAD, most telling first."""
 
     def defines(self, word: str) -> bool:
         """Whether a module, class or function of the product goes by this name on BASE."""

@@ -45,6 +45,10 @@ _FOREIGN = {
 }
 
 
+def is_foreign(path: str) -> bool:
+    return PurePosixPath(path).suffix.lower() in _FOREIGN
+
+
 class Roles:
     def __init__(self, paths: Iterable[str]) -> None:
         self._packages: set[str] = set()
@@ -108,7 +112,7 @@ class Roles:
             return Role.DOCS if role is Role.CONFIG and suffix in _PROSE else role
         if suffix == ".py":
             return Role.CONFIG if _BUILD_SCRIPT.fullmatch(name) and not in_package else Role.SOURCE
-        if suffix in _FOREIGN:
+        if is_foreign(path):
             return Role.FOREIGN
         if _CONFIG_FILE.fullmatch(name):
             return Role.CONFIG

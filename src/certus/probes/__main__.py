@@ -14,6 +14,15 @@ from .session import Session, current, report_strays
 
 def run_tests(session: Session) -> bool:
     request = session.request
+    # Once, though the runner may be started again.
+    if not request["skip"] and request.get("plant"):
+        from .audit import plant
+
+        plant(session)
+    if not request["skip"] and request.get("falsify"):
+        from .falsify import instrument
+
+        instrument(session)
     if request["runner"] == "pytest":
         from . import pytest_driver
 

@@ -70,11 +70,11 @@ def _used(node: ast.AST) -> set[str]:
     return used - own
 
 
-class _Plain(ast.NodeTransformer):
-    """Rewrites a test's statements so that they run outside it, and assert nothing."""
+class Plain(ast.NodeTransformer):
+    """Rewrites a test's statements so that they run outside it."""
 
-    def __init__(self, instance: str | None) -> None:
-        self._instance = instance
+    def __init__(self, instance: str | None, in_function: bool = False) -> None:
+        self._instance, self._in_function = instance, in_function
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if isinstance(node.value, ast.Name) and node.value.id == self._instance:
@@ -82,6 +82,8 @@ class _Plain(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Await(self, node: ast.Await) -> ast.AST:
+        if self._in_function:
+            return self.generic_visit(node)
         return ast.Call(ast.Name("asyncio.run", ast.Load()), [self.visit(node.value)], [])
 
     def visit_FunctionDef(self, node: Any) -> Any:
@@ -246,7 +248,7 @@ class Scope:
 def inputs(
     body: list[ast.stmt], instance: str | None, scope: Scope, speller: Speller
 ) -> Iterator[str]:
-    plain = [_Plain(instance).visit(copy.deepcopy(node)) for node in body]
+    plain = [Plain(instance).visit(copy.deepcopy(node)) for node in body]
     statements = list(_flat([ast.fix_missing_locations(node) for node in plain]))
     slices = list(_slices(statements))
     for kept in slices[:: len(slices) // MOST_SLICES + 1]:

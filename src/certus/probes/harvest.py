@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from . import bodies
+from . import bodies, checks
 from .callables import Entry, entry_of
 from .samples import parameters_of
 from .session import PRODUCT, TEST, Session
@@ -63,6 +63,8 @@ class Harvester:
         self._speller = Speller(session)
         self._cases, self._fruitful = Counter[str](), Counter[str]()
         self._steps = self._dry = 0
+        # Whether any set-up so far may have changed what a later test finds.
+        self._ambient = False
         self._begin("")
 
     def _is_changed(self, function: str) -> bool:
@@ -115,6 +117,7 @@ class Harvester:
         self._firsts: list[str] = []
         self._entered = self._reached_more = False
         self._spelt = 0
+        self._lines: set[tuple[str, int]] = set()
 
     def begin(self, test: str) -> None:
         self._begin(test)
@@ -135,6 +138,8 @@ class Harvester:
             origin = "new-test" if self._is_changed(function) else "old-test"
             for each in dict.fromkeys(found):
                 say_seed(self._session, each, origin, function)
+            for path, line in sorted(self._lines):
+                self._session.say("line", test=function, path=path, detail=line)
         searching = self._unreached or not self._fruitful
         dry = self._dry > (MOST_DRY if searching else FEW_DRY)
         if (plenty and not searching) or dry or self._steps > MOST_STEPS:
@@ -148,6 +153,8 @@ class Harvester:
             self._body = []
             with contextlib.suppress(Exception):
                 self._body.extend(self._test_body(frame))
+        elif unread:
+            self._ambient |= checks.is_ambient(frame.f_code)
         if kind != PRODUCT:
             return None
         self._steps += 1
@@ -176,6 +183,7 @@ class Harvester:
                 if self._steps > self._limit:
                     raise _TooLong
                 line = frame.f_lineno or 0
+                self._lines.add((path, line))
                 reached = {s for s in self._unreached if s[0] == path and s[1] <= line <= s[2]}
                 self._unreached -= reached
                 self._reached_more |= bool(reached)
@@ -250,6 +258,12 @@ class Harvester:
             if hasattr(instance, name):
                 values[f"self_{name}"] = getattr(instance, name)
         scope = bodies.Scope(self._session, frame.f_globals, values)
+        if self._is_changed(self._function):
+            with contextlib.suppress(Exception):
+                text = self._session.clean(checks.program(node, scope, self._speller))
+                ambient = self._ambient or checks.has_surroundings(node, instance)
+                check = {"test": self._session.test, "program": text, "ambient": ambient}
+                self._session.say("check", check=check)
         return bodies.inputs(node.body, "self", scope, self._speller)
 
 

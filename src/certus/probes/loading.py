@@ -4,24 +4,13 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import os
-import sys
 from typing import Any
 
 from .reds import explain
-from .session import Session
+from .session import Session, set_up_frameworks
 
 _P = inspect.Parameter
 _PLAIN = (bool, int, float, str, bytes)
-
-
-def set_up_frameworks() -> None:
-    if os.environ.get("DJANGO_SETTINGS_MODULE"):
-        try:
-            importlib.import_module("django").setup()
-        except Exception as error:
-            # Each module that needs it then fails by itself.
-            print(error, file=sys.stderr)
 
 
 def load(session: Session) -> bool:

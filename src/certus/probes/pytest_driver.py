@@ -105,6 +105,23 @@ def pytest_collection_modifyitems(items: list[Any]) -> Wrapper:
         items.clear()
 
 
+def _run_variants(session: Any) -> bool:
+    from .variants import Variants
+
+    def run_tests(positions: list[int]) -> None:
+        items = [session.items[position] for position in positions]
+        for item, following in zip(items, [*items[1:], None]):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+    tests = [(_ids[item.nodeid], getattr(item, "function", None)) for item in session.items]
+    Variants(recorder, tests).run(run_tests)
+    return True
+
+
+if "variants" in session.request:
+    pytest_runtestloop = pytest.hookimpl(tryfirst=True)(_run_variants)
+
+
 def pytest_runtest_logstart(nodeid: str) -> None:
     if not _state["relaying"]:
         _errors.clear()

@@ -26,11 +26,20 @@ class Recorder:
         self.seen: set[str] = set()
         self._started = 0.0
         self._outcome: dict[str, Any] = {}
+        self._variant: dict[str, str] = {}
+        self._begun: Callable[[str], object] = lambda test: self.session.say("started", test=test)
+        self._ended: Callable[[str, str], object] = lambda test, status: None
         self.harvester = None
         if "seeds" in request:
             from .harvest import Harvester
 
             self.harvester = Harvester(session)
+
+    def follow(
+        self, variant: str, begun: Callable[[str], object], ended: Callable[[str, str], object]
+    ) -> None:
+        """From here on tests run under a variant, whose parent keeps the time."""
+        self._variant, self._begun, self._ended = {"variant": variant}, begun, ended
 
     def arranged(self, tests: list[Any], describe: Callable[[Any], tuple[str, Any]]) -> list[Any]:
         """`describe` gives a test's id and its function."""
@@ -58,7 +67,7 @@ class Recorder:
             self.session.say("uncollected", path=path, red=explain(self.session, error, "collect"))
 
     def begin(self, test: str) -> None:
-        self.session.say("started", test=test)
+        self._begun(test)
         self.session.begin(test)
         self.tracer.begin()
         stubs.touched.clear()
@@ -88,7 +97,9 @@ class Recorder:
         self.session.begin("")
         if self._outcome["status"]:
             seconds = _now() - self._started
-            self.session.say("ended", test=test, seconds=seconds, calls=calls, **self._outcome)
+            said = {**self._outcome, **self._variant}
+            self.session.say("ended", test=test, seconds=seconds, calls=calls, **said)
+            self._ended(test, said["status"])
 
 
 def _holds(folder: str, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import sys
@@ -83,6 +84,15 @@ class Session:
 
     def brief(self, text: str) -> str:
         return self.clean(" ".join(text.split()))[:MOST_TEXT]
+
+
+def set_up_frameworks() -> None:
+    if os.environ.get("DJANGO_SETTINGS_MODULE"):
+        try:
+            importlib.import_module("django").setup()
+        except Exception as error:
+            # Each module that needs it then fails by itself.
+            print(error, file=sys.stderr)
 
 
 def report_strays(session: Session) -> None:

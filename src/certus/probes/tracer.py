@@ -37,6 +37,21 @@ def _spell(value: Any, depth: int = 3) -> str:
     return f"<{kind.__name__}>"
 
 
+def spelt_call(session: Session, frame: FrameType) -> tuple[str, bool]:
+    """The call that has just begun, and whether it was given any plain data."""
+    code, values = frame.f_code, frame.f_locals
+    count = code.co_argcount + code.co_kwonlyargcount
+    count += bool(code.co_flags & _VARARGS) + bool(code.co_flags & _VARKEYWORDS)
+    names = [name for name in code.co_varnames[:count] if name not in ("self", "cls")]
+    # Trailing defaults are dropped, so that a new optional parameter is still the same call.
+    spelt = [_spell(values.get(name)) for name in names]
+    while spelt and spelt[-1] in ("None", "False", "[]", "{}"):
+        spelt.pop()
+    call = f"{code.co_name}({', '.join(spelt)})"
+    call = session.clean(_TEMPORARY.sub("<tmp>", call) if "/" in call else call)[:2000]
+    return call, any(not each.startswith("<") for each in spelt)
+
+
 class Tracer:
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -107,17 +122,7 @@ class Tracer:
         self._record(frame)
 
     def _record(self, frame: FrameType) -> None:
-        code, values = frame.f_code, frame.f_locals
-        count = code.co_argcount + code.co_kwonlyargcount
-        count += bool(code.co_flags & _VARARGS) + bool(code.co_flags & _VARKEYWORDS)
-        names = [name for name in code.co_varnames[:count] if name not in ("self", "cls")]
-        # Trailing defaults are dropped, so that a new optional parameter is still the same call.
-        spelt = [_spell(values.get(name)) for name in names]
-        while spelt and spelt[-1] in ("None", "False", "[]", "{}"):
-            spelt.pop()
-        call = f"{code.co_name}({', '.join(spelt)})"
-        call = self.session.clean(_TEMPORARY.sub("<tmp>", call) if "/" in call else call)[:2000]
-        has_data = any(not each.startswith("<") for each in spelt)
+        call, has_data = spelt_call(self.session, frame)
         self._last = [call] if has_data else [*self._last[:1], call]
         if len(self.calls) < MOST_CALLS:
             self.calls[call] = None

@@ -105,13 +105,22 @@ class _Result(unittest.TestResult):
 def _run_suite(recorder: Recorder, suite: Any, official: bool = True) -> unittest.TestResult:
     real = [test for test in _flatten(suite) if type(test).__module__ != "unittest.loader"]
     ids = {id(test): _id(recorder.session, test) for test in real}
-    tests = recorder.arranged(
-        [test for test in real if recorder.wants(ids[id(test)])],
-        lambda test: (ids[id(test)], getattr(test, test._testMethodName, None)),
-    )
+
+    def describe(test: Any) -> tuple[str, Any]:
+        return ids[id(test)], getattr(test, test._testMethodName, None)
+
+    def run_some(positions: list[int]) -> None:
+        some = [tests[position] for position in positions]
+        unittest.TestSuite(some).run(_Result(recorder, ids, some))
+
+    tests = recorder.arranged([test for test in real if recorder.wants(ids[id(test)])], describe)
     recorder.collected([ids[id(test)] for test in tests], official)
     result = _Result(recorder, ids, tests)
-    if not recorder.session.request["list_only"]:
+    if "variants" in recorder.session.request:
+        from .variants import Variants
+
+        Variants(recorder, list(map(describe, tests))).run(run_some)
+    elif not recorder.session.request["list_only"]:
         unittest.TestSuite(tests).run(result)
     return result
 

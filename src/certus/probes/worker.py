@@ -16,9 +16,8 @@ import threading
 from typing import Any
 
 from . import annotated, chance, guard
-from .loading import set_up_frameworks
 from .running import Runner
-from .session import Session, current, report_strays
+from .session import Session, current, report_strays, set_up_frameworks
 
 MOST_BYTES = 2 * 1024**3
 CPU_SECONDS, WAITING_SECONDS = 0.25, 1.0

@@ -21,7 +21,7 @@ from certus.search.vetting import PATIENCE, Input, Trial, Vetted, standing_of, v
 BATCH, MOST_SEEDS, MOST_EDGES, MOST_HISTORIES, MOST_HANGS = 160, 640, 30, 3, 2
 # A search ends after so many inputs that bring nothing new, or so much work. Both are raised
 # while a statement that must be reached has not been.
-STALE_INPUTS, MOST_WORK, WITH_GAPS = 1600, 6_000_000, 3
+STALE_INPUTS, MOST_WORK, WITH_GAPS, BRIEF = 1600, 6_000_000, 3, 0.25
 # Past this, running out of steps on the other side says only that the input is a heavy one.
 HEAVY_STEPS = 30_000
 # After so many results that were all noise, one input for each way through the code is vetted.
@@ -30,8 +30,17 @@ MOST_NOISY = 50
 
 class Explorer:
     def __init__(
-        self, lab: Lab, grammar: Grammar, reach: Reach, chance: Random, kept: bool, mends_hang: bool
+        self,
+        lab: Lab,
+        grammar: Grammar,
+        reach: Reach,
+        chance: Random,
+        kept: bool,
+        mends_hang: bool,
+        brief: bool = False,
     ) -> None:
+        """A `brief` search wants one difference, and gives up sooner."""
+        self._brief = brief
         self._lab, self._grammar, self._reach = lab, grammar, reach
         self._kept, self._mends_hang = kept, mends_hang
         self._corpus = Corpus(grammar, reach, chance)
@@ -49,7 +58,7 @@ class Explorer:
         ledger.note_import(self._reach.of_arcs(lab.base.on_import, lab.head.on_import))
         began, grew_at, state = lab.work, 0, self._state()
         batch = self._corpus.variants(BATCH)
-        while batch:
+        while batch and not (self._brief and len(self.groups)):
             lab.send([lab.base, lab.head], [each.program for each in batch])
             following = self._corpus.variants(BATCH)  # Made while the twins are busy.
             news = self._take([Trial(i, *pair) for i, pair in zip(batch, lab.pairs(), strict=True)])
@@ -59,11 +68,13 @@ class Explorer:
             # A difference that is sure to be confirmed settles a refactor.
             settled = self._kept and len(self.groups) > self._hangs and not self.saw_noise
             factor = 0.3 if settled else WITH_GAPS if self._kept and ledger.gaps else 1
+            factor = BRIEF if self._brief else factor
             stale = ledger.inputs - grew_at > STALE_INPUTS * factor
             if stale or lab.work - began > MOST_WORK * factor:
                 break
             batch = following or self._corpus.variants(BATCH)
-        self._close_in(lab.work + MOST_WORK // 3)
+        if not (self._brief and len(self.groups)):
+            self._close_in(lab.work + int(MOST_WORK * (BRIEF if self._brief else 1)) // 3)
 
     def _state(self) -> tuple[int, int]:
         return self.ledger.gaps, len(self.groups)
@@ -79,12 +90,13 @@ class Explorer:
             by_source[seed.origin, seed.source].append(seed)
         turns = [s for turn in itertools.zip_longest(*by_source.values()) for s in turn if s]
         inputs: dict[str, Input] = {}
-        for seed in turns[:MOST_SEEDS]:
+        for seed in turns[: MOST_SEEDS // 8 if self._brief else MOST_SEEDS]:
             program = self._grammar.prepare(seed.program)
             inputs.setdefault(program, Input(program, seed))
         self._corpus.tried |= inputs.keys()
         waiting, trials, lab = list(inputs.values()), list[Trial](), self._lab
-        while waiting and lab.work < MOST_WORK:
+        most_work = lab.work + MOST_WORK
+        while waiting and lab.work < most_work:
             batch, waiting = waiting[:40], waiting[40:]
             lab.send([lab.other], [each.program for each in batch], "study", 2)
             found = self._trials(batch, 2)
@@ -192,7 +204,7 @@ class Explorer:
         # A few at a time, since those that hold up make the rest of their groups needless.
         for _ in range(BATCH):
             waiting = [each for each in waiting if groups.wants(*each)]
-            if not waiting:
+            if not waiting or (self._brief and len(groups) > 2):
                 break
             count = 1 if "hung" in waiting[0][0].endings else 8
             now, waiting = [each[0] for each in waiting[:count]], waiting[count:]

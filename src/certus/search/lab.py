@@ -17,11 +17,12 @@ class Lab:
         self.seed = seed - 2
         self.work = 0
 
-    def refresh(self) -> None:
+    def refresh(self, with_other: bool = True) -> None:
         self.seed += 2
         self.base.restart(self.seed)
         self.head.restart(self.seed)
-        self.other.restart(self.seed + 1)
+        if with_other:
+            self.other.restart(self.seed + 1)
 
     def send(
         self,

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from certus.capabilities import CAPABILITIES
+from certus.core.attacks import challenge
 from certus.core.attestation import Envelope, Statement, subjects, unseal
-from certus.core.claim import Outcome, fold
+from certus.core.claim import Judgement, Outcome, fold
 from certus.core.errors import NotAuthentic
 from certus.core.evidence import Stopped
 from certus.core.oracles import judge
 from certus.core.plan import Plan, Step
+from certus.core.validator import Validator
 from certus.core.values import Value
 from certus.core.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
+from certus.stages.challenger import CHALLENGE_VALIDATOR
 from certus.stages.planner import VALIDATOR
 
 
@@ -58,19 +61,22 @@ def _require(holds: bool, otherwise: str) -> None:
 
 
 def _recompute(claim: ClaimResult, statement: Statement, run: StoredRun) -> Outcome:
-    outcome = Outcome.INCONCLUSIVE
-    if claim.plan:
-        plan = Plan.model_validate_json(run.object(claim.plan))
-        same = all(getattr(claim, name) == value for name, value in plan.claim)
+    def opened(name: str, validator: Validator) -> tuple[Plan, dict[str, Value]]:
+        plan = Plan.model_validate_json(run.object(name))
+        same = all(getattr(claim, field) == value for field, value in plan.claim)
         _require(same, f"the plan of {claim.id} is for another claim")
-        _require(not VALIDATOR.validate(plan), f"the plan of {claim.id} is not valid")
-        hashes = statement.predicate.evidence[claim.plan]
-        evidence = {step.id: _evidence(step, run.object(hashes[step.id])) for step in plan.steps}
-        outcome = judge(plan, evidence).outcome
-    _require(
-        outcome is claim.outcome, f"the evidence makes {claim.id} {outcome}, not {claim.outcome}"
-    )
-    return outcome
+        _require(not validator.validate(plan), f"the plan of {claim.id} is not valid")
+        hashes = statement.predicate.evidence[name]
+        return plan, {step.id: _evidence(step, run.object(hashes[step.id])) for step in plan.steps}
+
+    found = Judgement(outcome=Outcome.INCONCLUSIVE, reason="")
+    if claim.plan:
+        found = judge(*opened(claim.plan, VALIDATOR))
+    if claim.challenge:
+        found = challenge(found, *opened(claim.challenge, CHALLENGE_VALIDATOR))
+    for own, signed in ((found.outcome, claim.outcome), (found.grade, claim.grade)):
+        _require(own == signed, f"the evidence makes {claim.id} {own}, not {signed}")
+    return found.outcome
 
 
 def _evidence(step: Step, content: bytes) -> Value:

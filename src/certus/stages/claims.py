@@ -1,6 +1,6 @@
 """The claims that a change makes, whatever its author wrote down."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from certus.core.claim import ChangeClass, Claim, ClaimKind
 from certus.core.coverage import Span
 from certus.core.model import Role
 from certus.core.values import listed
-from certus.languages.roles import READ_BY_INSTALL
+from certus.languages.roles import READ_BY_INSTALL, is_foreign
 from certus.stages.analyze import Analysis
 from certus.stages.classify import spans_of
 from certus.stages.graph import Gone, Group
@@ -214,12 +214,18 @@ def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:
         ]
         yield Obligation(_claim(ClaimKind.CONFIG, listed(paths), "the new configuration is sound"))
         return
-    tests = [file.path for file in index.having(Role.TEST) if file.code_changed]
-    for selection in analysis.selections.values():
-        tests += selection.files or ()
-    if tests:
-        subject = listed(dict.fromkeys(tests))
-        yield Obligation(_claim(ClaimKind.TESTS, subject, "the tests check what they name"))
+    tests: dict[str | None, list[str]] = defaultdict(list)
+    for file in index.having(Role.TEST):
+        tests[file.project] += [file.path] * file.code_changed
+    for root, selection in analysis.selections.items():
+        tests[root] += selection.files or ()
+    if any(tests.values()):
+        for owner, paths in tests.items():
+            # Tests that belong to no project, or are in another language, cannot be run.
+            runs = owner in index.projects and not any(map(is_foreign, paths))
+            kind = ClaimKind.TESTS if runs else ClaimKind.FOREIGN
+            claim = _claim(kind, listed(dict.fromkeys(paths)), "the tests check what they name")
+            yield from [Obligation(claim, owner or "")] * bool(paths)
         return
     for project in dict.fromkeys(file.project for file in index.files):
         own = [file for file in index.files if file.project == project]

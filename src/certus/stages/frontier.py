@@ -10,6 +10,7 @@ _OBSERVED = {
     ClaimKind.FEATURE: ("test outcomes", "changed statements reached"),
     ClaimKind.REFACTOR: _CALLS,
     ClaimKind.BEHAVIOUR: _CALLS,
+    ClaimKind.TESTS: ("test outcomes",),
     ClaimKind.NEW_TESTS: ("test outcomes",),
     ClaimKind.NOTHING_ELSE_BROKE: ("test outcomes",),
     ClaimKind.REMOVAL: ("names present", "references"),

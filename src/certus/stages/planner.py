@@ -16,6 +16,7 @@ from certus.core.oracles import (
     new_tests,
     regression,
     reproduction,
+    retirement,
 )
 from certus.core.oracles.excuses import Removals
 from certus.core.plan import Environment, Observation, Oracle, Plan, Step
@@ -113,6 +114,7 @@ def _nothing_else_broke(brief: Brief) -> Draft:
     parameters = regression.Parameters(
         changed=tuple(span for group in graph.groups for span in group.spans),
         removals=Removals(declared=tuple(sorted(declared)), private=tuple(sorted(private))),
+        scope=tests.edits.scope,
         again=brief.again,
     )
     draft = Draft(required_evidence=("test-outcomes",))
@@ -125,6 +127,13 @@ def _new_tests(brief: Brief) -> Draft:
     draft.ask("new-tests-pass", new_tests.Parameters(again=brief.again), tests.new_tests())
     draft.steps[tests.old_on_head.id] = tests.old_on_head  # Read by a step, though by no oracle.
     return draft
+
+
+def _tests(brief: Brief) -> Draft:
+    tests, edits = brief.tests, brief.tests.edits
+    parameters = retirement.Parameters(scope=edits.scope, written=edits.written, again=brief.again)
+    observed = {"head": tests.head, "old_on_head": tests.old_on_head}
+    return Draft(required_evidence=("test-outcomes",)).ask("tests-hold", parameters, observed)
 
 
 def _on_both_sides(verb: str, capability: str, inputs: Value) -> dict[str, Step]:
@@ -208,13 +217,17 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.DOCS: _docs,
     ClaimKind.BOOTS: _boots,
     ClaimKind.NEW_TESTS: _new_tests,
+    ClaimKind.TESTS: _tests,
     ClaimKind.NOTHING_ELSE_BROKE: _nothing_else_broke,
     ClaimKind.FILES: _files,
 }
 
 
 def make_plan(brief: Brief, frontier: Frontier) -> Plan:
-    draft = _PLANNERS[brief.obligation.claim.kind](brief)
+    return as_plan(brief, frontier, _PLANNERS[brief.obligation.claim.kind](brief))
+
+
+def as_plan(brief: Brief, frontier: Frontier, draft: Draft) -> Plan:
     observed = dict.fromkeys(id for oracle in draft.oracles for id in oracle.observations.values())
     return Plan(
         claim=brief.obligation.claim,
@@ -239,7 +252,6 @@ def rejected(rejection: Rejection) -> Judgement:
 
 _CANNOT_PROVE = {
     ClaimKind.REFACTOR: "that a change to templates, assets or data keeps behaviour",
-    ClaimKind.TESTS: "a change to tests alone (class G), which needs the code broken on purpose",
     ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
     ClaimKind.MIGRATION: "a data migration (class H)",
     ClaimKind.PARTIAL: "code that no public name reaches (class B)",

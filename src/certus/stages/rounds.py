@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from certus.core.attacks import challenge
 from certus.core.claim import ClaimKind, Finding, Judgement, Outcome
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
@@ -10,6 +11,7 @@ from certus.core.oracles import judge
 from certus.core.plan import Plan
 from certus.core.verdict import ClaimResult, Stage, Status
 from certus.stages.analyze import Analysis
+from certus.stages.challenger import CHALLENGE_VALIDATOR, CHALLENGERS, Target, make_challenge
 from certus.stages.claims import Obligation, derive
 from certus.stages.executor import Evidence, Execution
 from certus.stages.frontier import select_frontier
@@ -28,16 +30,25 @@ class Trial:
     judgement: Judgement
     plan: Plan | None = None
     evidence: Evidence = field(default_factory=dict)
+    # The plan that attacked its proof.
+    challenge: tuple[Plan, Evidence] | None = None
+
+    @property
+    def plans(self) -> list[tuple[Plan, Evidence]]:
+        own = [(self.plan, self.evidence)] if self.plan else []
+        return [*own, self.challenge] if self.challenge else own
 
     @property
     def result(self) -> ClaimResult:
         return ClaimResult(
             **dict(self.obligation.claim),
             outcome=self.judgement.outcome,
+            grade=self.judgement.grade,
             reason=self.judgement.reason,
             shown=self.judgement.shown,
             next_step=self.judgement.next_step,
             plan=self.plan.hash() if self.plan else None,
+            challenge=self.challenge[0].hash() if self.challenge else None,
             frontier=self.plan.frontier if self.plan else None,
         )
 
@@ -57,6 +68,7 @@ class Rounds:
             analysis = revised
             self.sink(Classified(analysis.classification))
             trials = self._settle(analysis)
+        trials = self._challenge(analysis, trials)
         # A claim with nothing to compare says nothing, for the change or against it.
         moot = [trial for trial in trials if trial.judgement.cause == "moot"]
         trials = [trial for trial in trials if trial.judgement.cause != "moot"]
@@ -118,15 +130,46 @@ class Rounds:
                     plan = plans[position]
                     trial = Trial(obligations[position], judge(plan, evidence), plan, evidence)
                 trials[position] = trial
-                if trial.judgement.cause is None:
+                if trial.judgement.cause is None and not _is_open_to_attack(trial):
                     self.sink(Judged(trial.result))
         return [trials[position] for position in range(len(obligations))]
+
+    def _challenge(self, analysis: Analysis, trials: Sequence[Trial]) -> list[Trial]:
+        request, stage, trials = self.request, self.timeline.stage, list(trials)
+        plans: dict[int, Plan] = {}
+        with stage(Stage.PLAN):
+            for position, trial in enumerate(trials):
+                if not (trial.plan and _is_open_to_attack(trial)):
+                    continue
+                obligation = trial.obligation
+                beside = (t for t in trials if t.obligation.project == obligation.project)
+                evidence = {id: seen for t in (*beside, trial) for id, seen in t.evidence.items()}
+                brief = Brief(
+                    obligation, analysis, request.budget, request.seed, self.trigger.again
+                )
+                plan = make_challenge(Target(brief, trial.plan, trial.judgement, evidence))
+                if plan and (rejections := CHALLENGE_VALIDATOR.validate(plan)):
+                    trials[position] = Trial(obligation, rejected(rejections[0]))
+                    self.timeline.mark(Stage.PLAN, Status.FAILED, trials[position].judgement.reason)
+                elif plan:
+                    plans[position] = plan
+        with stage(Stage.EXECUTE):
+            for finished, evidence in self.execution.run(list(plans.values())):
+                position, plan = list(plans.items())[finished]
+                with stage(Stage.JUDGE):
+                    left = challenge(trials[position].judgement, plan, evidence)
+                trials[position] = replace(
+                    trials[position], judgement=left, challenge=(plan, evidence)
+                )
+                self.sink(Judged(trials[position].result))
+        return trials
 
     def _mark(self, trials: Sequence[Trial]) -> None:
         stops = [
             each
             for trial in trials
-            for each in trial.evidence.values()
+            for _, evidence in trial.plans
+            for each in evidence.values()
             if isinstance(each, Stopped)
         ]
         for stop in sorted(stops, key=lambda each: each.outcome):
@@ -143,6 +186,10 @@ _JUDGE_STATUS = {
     Outcome.BLOCKED: Status.BLOCKED,
     Outcome.INCONCLUSIVE: Status.INCONCLUSIVE,
 }
+
+
+def _is_open_to_attack(trial: Trial) -> bool:
+    return trial.judgement.outcome is Outcome.PROVED and trial.obligation.claim.kind in CHALLENGERS
 
 
 def _says_more(trial: Trial, attempt: Attempt) -> bool:

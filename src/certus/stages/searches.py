@@ -17,6 +17,10 @@ from certus.stages.subjects import subjects_of
 MOST_SECONDS_PER_TEST = 20.0
 
 
+def recording_id(side: Side) -> str:
+    return f"recording calls on {side.upper()}"
+
+
 def declared(analysis: Analysis, group: Group | None) -> Declared:
     rulings = dict(zip(analysis.graph.groups, analysis.rulings, strict=True))
     ruling = rulings.get(group) if group else None
@@ -38,7 +42,7 @@ class SearchSteps:
     def subjects(self) -> tuple[Subject, ...]:
         return subjects_of(self.group, self.analysis.facts)
 
-    def _record(self, side: Side) -> Step:
+    def record(self, side: Side) -> Step:
         analysis, selection = self.analysis, self.tests.selection
         changed = selection.files or ()
         every = [
@@ -55,7 +59,7 @@ class SearchSteps:
             intent=analysis.facts.intent.text if side == "head" else "",
             seconds_per_test=min(MOST_SECONDS_PER_TEST, self.tests.seconds_per_test),
         )
-        return step(f"recording calls on {side.upper()}", "record-inputs", side, inputs)
+        return step(recording_id(side), "record-inputs", side, inputs)
 
     def steps(self) -> list[Step]:
         """The search itself comes last."""
@@ -73,9 +77,9 @@ class SearchSteps:
             kept=kept,
             mends_hang=not kept and analysis.facts.intent.is_about_a_hang,
         )
-        head, base = self._record("head"), self._record("base")
+        head, base = self.record("head"), self.record("base")
         search = step(
             f"comparing {listed(self.group.names, 1)}", "search-differences", "both", inputs
         )
-        references = {"seeds": take(head, "seeds"), "seeds_of_base": take(base, "seeds")}
-        return [head, base, search.model_copy(update={"references": references})]
+        seeded = search.taking(seeds=take(head, "seeds"), seeds_of_base=take(base, "seeds"))
+        return [head, base, seeded]

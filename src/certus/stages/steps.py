@@ -1,20 +1,21 @@
 """The steps that plans are made of. Claims that need the same run get an identical step, and the
 executor runs it once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from pydantic import JsonValue
 
-from certus.capabilities import run_tests
 from certus.core.coverage import Span
 from certus.core.model import Role, TestSelection
 from certus.core.oracles.regression import REPEATS
 from certus.core.plan import Reference, Step
 from certus.core.values import Side, Value
-from certus.languages.protocol import Overlay
+from certus.languages.protocol import Overlay, TestRequest
 from certus.stages.analyze import Analysis
+from certus.stages.edits import TestEdits, edits_of
 
 MOST_SECONDS_PER_TEST = 120.0
 
@@ -61,6 +62,27 @@ class TestSteps:
             side: project.overlay(index.files, side) if project else Overlay() for side in sides
         }
 
+    @cached_property
+    def edits(self) -> TestEdits:
+        return edits_of(self.analysis.index, self.root, self.selection)
+
+    def request(self, tests: Side, on: Side, only: Sequence[str] | None = None) -> TestRequest:
+        """One side's tests, on one side's source."""
+        index, graph = self.analysis.index, self.analysis.graph
+        gone = [
+            *(each.word for each in graph.gone),
+            *(m.rpartition(".")[2] for m in graph.gone_modules),
+        ]
+        lacking = graph.added_words if on == "base" else tuple(sorted(set(gone)))
+        return TestRequest(
+            overlay=self._overlays[tests] if tests != on else Overlay(),
+            only=None if only is None else tuple(only),
+            doctests=self.selection.doctests if tests == "head" else (),
+            absent=lacking if tests != on else (),
+            sources=tuple(file.path for file in index.having(Role.SOURCE)),
+            seconds_per_test=self.seconds_per_test,
+        )
+
     def _run(
         self,
         id: str,
@@ -73,28 +95,28 @@ class TestSteps:
         repeat: int = 0,
         **references: Reference,
     ) -> Step:
-        index, graph = self.analysis.index, self.analysis.graph
-        gone = [
-            *(each.word for each in graph.gone),
-            *(m.rpartition(".")[2] for m in graph.gone_modules),
-        ]
-        lacking = graph.added_words if on == "base" else tuple(sorted(set(gone)))
+        index = self.analysis.index
         files = self.selection.files if changed_only else None
-        inputs = run_tests.Inputs(
-            overlay=self._overlays[tests] if tests != on else Overlay(),
-            list_only=list_only,
-            files=files if self.root in index.projects or "files" in references else (),
-            skip=self.selection.untouched if changed_only else (),
-            doctests=self.selection.doctests if tests == "head" else (),
-            absent=lacking if tests != on else (),
-            sources=tuple(file.path for file in index.having(Role.SOURCE)),
-            trace=trace,
-            watch=self.changed if trace and on == "head" else (),
-            watch_files=tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
-            seconds_per_test=self.seconds_per_test,
-        )
-        made = step(id, "run-tests", on, inputs)
+        narrowed = {
+            "list_only": list_only,
+            "files": files if self.root in index.projects or "files" in references else (),
+            "skip": self.selection.untouched if changed_only else (),
+            "trace": trace,
+            "watch": self.changed if trace and on == "head" else (),
+            "watch_files": tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
+        }
+        made = step(id, "run-tests", on, self.request(tests, on).model_copy(update=narrowed))
         return made.model_copy(update={"references": references, "repeat": repeat})
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        """The changed files that act on a test without being asked to."""
+        return self._overlays["base"].hooks
+
+    def under_old_hooks(self, subject: str, tests: Sequence[str]) -> Step:
+        overlay = Overlay(paths=self.hooks)
+        inputs = self.request("head", "head", tests).model_copy(update={"overlay": overlay})
+        return step(f"the tests of {subject} under BASE's hooks", "run-tests", "head", inputs)
 
     @property
     def head(self) -> Step:

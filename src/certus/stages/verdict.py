@@ -13,7 +13,7 @@ from certus.host.store import Store
 from certus.stages.rounds import Trial
 
 # Regressions hide behind tests that were rewritten or removed, so those are read first.
-_FIRST = ("changed-expectation", "removed-test", "changed-test")
+_FIRST = ("changed-expectation", "removed-test", "changed-test", "dropped-test")
 
 
 def conclude(trials: Sequence[Trial]) -> Judgement:
@@ -48,16 +48,15 @@ def stored_form(evidence: Value) -> bytes:
 def publish(
     verdict: Verdict, trials: Sequence[Trial], key: Ed25519PrivateKey, store: Store
 ) -> None:
-    distinct = {id(each): each for trial in trials for each in trial.evidence.values()}
+    plans = [each for trial in trials for each in trial.plans]
+    distinct = {id(each): each for _, seen in plans for each in seen.values()}
     contents = {identity: stored_form(each) for identity, each in distinct.items()}
     hashes = {identity: digest(content) for identity, content in contents.items()}
     evidence = {
-        trial.plan.hash(): {step: hashes[id(each)] for step, each in trial.evidence.items()}
-        for trial in trials
-        if trial.plan
+        plan.hash(): {step: hashes[id(each)] for step, each in seen.items()} for plan, seen in plans
     }
     statement = Statement(
         subject=subjects(verdict), predicate=Predicate(verdict=verdict.as_json(), evidence=evidence)
     )
-    plans = [trial.plan.content() for trial in trials if trial.plan]
-    store.save(verdict, seal(statement, key), [*plans, *contents.values()])
+    objects = [*(plan.content() for plan, _ in plans), *contents.values()]
+    store.save(verdict, seal(statement, key), objects)

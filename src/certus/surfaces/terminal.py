@@ -108,9 +108,8 @@ class Terminal:
             return
         self._shown.add(identity)
         symbol, colour = _LOOKS[claim.outcome]
-        mark = (
-            self._paint(f"{symbol} {claim.outcome}", colour) if self._live else f"[{claim.outcome}]"
-        )
+        said = ", ".join(filter(None, [claim.outcome, claim.grade]))
+        mark = self._paint(f"{symbol} {said}", colour) if self._live else f"[{said}]"
         kind = self._paint(claim.kind.replace("-", " "), _BOLD)
         self._print(f"\n{mark} {kind}: {as_text(claim.subject)}")
         self._wrapped(f"claim: {claim.statement}", _DIM)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from certus.core.claim import Judgement, Outcome, fold
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
@@ -14,41 +15,44 @@ from certus.core.oracles import (
     new_tests,
     regression,
     reproduction,
+    retirement,
 )
 from certus.core.plan import Oracle, OracleSignature, Plan
 from certus.core.search import Search
 from certus.core.values import Value, listed
 
+_Answer = TypeVar("_Answer")
+
 
 @dataclass(frozen=True)
-class Entry:
-    decide: Callable[..., Judgement]
+class Entry(Generic[_Answer]):
+    decide: Callable[..., _Answer]
     signature: OracleSignature
 
 
-def _entry(
-    decide: Callable[..., Judgement],
+def entry(
+    decide: Callable[..., _Answer],
     parameters: type[Value],
     optional: tuple[str, ...] = (),
     **needs: type[Value],
-) -> Entry:
+) -> Entry[_Answer]:
     return Entry(decide, OracleSignature(parameters, needs, frozenset(optional)))
 
 
 ORACLES = {
-    "red-then-green": _entry(
+    "red-then-green": entry(
         reproduction.red_then_green,
         reproduction.Parameters,
         (),
         **dict.fromkeys(["control", "control_again", "head", "head_again"], TestRun),
     ),
-    "new-tests-pass": _entry(
+    "new-tests-pass": entry(
         new_tests.new_tests_pass,
         new_tests.Parameters,
         (),
         **dict.fromkeys(["head", "failing_again", "old", "old_on_base"], TestRun),
     ),
-    "nothing-else-broke": _entry(
+    "nothing-else-broke": entry(
         regression.nothing_else_broke,
         regression.Parameters,
         ("whole_on_base", "whole_again", *regression.REPEATS),
@@ -56,31 +60,35 @@ ORACLES = {
         **dict.fromkeys(["old", "old_on_head", "old_on_base", "old_again"], TestRun),
         **dict.fromkeys(["head", "control", "whole_on_base", "whole_again"], TestRun),
     ),
-    "parses": _entry(modules.parses, modules.Paths, base=Syntax, head=Syntax),
-    "imports": _entry(modules.imports, modules.Paths, base=Loaded, head=Loaded),
-    "same-syntax": _entry(modules.same_syntax, modules.Paths, base=Syntax, head=Syntax),
-    "same-interface": _entry(
+    "tests-hold": entry(
+        retirement.tests_hold, retirement.Parameters, old_on_head=TestRun, head=TestRun
+    ),
+    "parses": entry(modules.parses, modules.Paths, base=Syntax, head=Syntax),
+    "imports": entry(modules.imports, modules.Paths, base=Loaded, head=Loaded),
+    "same-syntax": entry(modules.same_syntax, modules.Paths, base=Syntax, head=Syntax),
+    "same-interface": entry(
         interface.same_interface, interface.Parameters, base=Loaded, head=Loaded
     ),
-    "equivalent": _entry(differences.equivalent, differences.Parameters, search=Search),
-    "no-new-crash": _entry(differences.no_new_crash, differences.Parameters, search=Search),
-    "reproduced": _entry(differences.reproduced, differences.Parameters, search=Search),
-    "removed": _entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
-    "files-read": _entry(
+    "equivalent": entry(differences.equivalent, differences.Parameters, search=Search),
+    "no-new-crash": entry(differences.no_new_crash, differences.Parameters, search=Search),
+    "reproduced": entry(differences.reproduced, differences.Parameters, search=Search),
+    "removed": entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
+    "files-read": entry(
         files.files_read, modules.Paths, ("old", "head"), old=TestRun, head=TestRun
     ),
-    "docs-unread": _entry(files.docs_unread, modules.Paths, old=TestRun),
+    "docs-unread": entry(files.docs_unread, modules.Paths, old=TestRun),
 }
 
 
 def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
     """Decide a validated plan from the evidence of its steps. Its oracles are a conjunction."""
-    observed = {each.id: evidence[each.step] for each in plan.observations}
-    judgements = [_ask(oracle, observed) for oracle in plan.oracles]
+    judgements = [ask(ORACLES, oracle, plan, evidence) for oracle in plan.oracles]
     outcome = fold(each.outcome for each in judgements)
     deciding = [each for each in judgements if each.outcome is outcome]
+    by_model = all(ORACLES[each.name].signature.model_judgement for each in plan.oracles)
     return deciding[0].model_copy(
         update={
+            "grade": "judged" if by_model and outcome is Outcome.PROVED else deciding[0].grade,
             "reason": "; ".join(dict.fromkeys(each.reason for each in deciding)),
             "findings": tuple(finding for each in judgements for finding in each.findings),
             "differences": tuple(found for each in judgements for found in each.differences),
@@ -88,7 +96,11 @@ def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
     )
 
 
-def _ask(oracle: Oracle, observed: Mapping[str, Value]) -> Judgement:
+def ask(
+    table: Mapping[str, Entry[_Answer]], oracle: Oracle, plan: Plan, steps: Mapping[str, Value]
+) -> _Answer | Judgement:
+    """A judgement stands in for the answer where the evidence is not fit to be judged."""
+    observed = {each.id: steps[each.step] for each in plan.observations}
     given = {role: observed[name] for role, name in oracle.observations.items()}
     for evidence in given.values():
         if isinstance(evidence, Stopped):
@@ -104,6 +116,6 @@ def _ask(oracle: Oracle, observed: Mapping[str, Value]) -> Judgement:
                 reason=f"changed code was loaded from outside the checkout: {strays}",
                 next_step="name the source folders under `sources` in the recipe: certus init",
             )
-    entry = ORACLES[oracle.name]
-    parameters = entry.signature.parameters.model_validate_json(json.dumps(oracle.parameters))
-    return entry.decide(parameters, **given)
+    found = table[oracle.name]
+    parameters = found.signature.parameters.model_validate_json(json.dumps(oracle.parameters))
+    return found.decide(parameters, **given)

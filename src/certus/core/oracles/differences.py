@@ -10,6 +10,7 @@ from certus.core.values import Side, Value, counted, listed
 
 Declared = Literal["refactor", "change", "nothing"]
 
+_UNTESTED = "no test holds it, so none would notice a mutant"
 _ASIDES = {
     "invalid": "differs on an input of other types than it is meant for",
     "guessed": "differs on an input that may not be valid",
@@ -46,18 +47,18 @@ def equivalent(given: Parameters, search: Search) -> Judgement:
     if crashes or (decisive and given.declared == "refactor"):
         update = {
             "outcome": Outcome.REFUTED,
-            "reason": _contrast(found[0]),
+            "reason": contrast(found[0]),
             "next_step": f"keep BASE's result, or declare the change and test it: {given.again}",
         }
     elif decisive:
         update = {
-            "reason": f"behaviour changes, and the intent does not say so: {_contrast(found[0])}",
+            "reason": f"behaviour changes, and the intent does not say so: {contrast(found[0])}",
             "next_step": f"if that is meant, commit its test: {given.again} --emit-tests tests",
             "differences": tuple(_difference(each, "head") for each in found),
         }
     elif doubtful:
         update = {
-            "reason": f"{_contrast(found[0])}, and nothing shows whether that input is valid",
+            "reason": f"{contrast(found[0])}, and nothing shows whether that input is valid",
             "next_step": f"annotate its parameters, or add a test that calls it: {given.again}",
         }
     elif gap := _gap(search):
@@ -79,7 +80,7 @@ def _gap(search: Search) -> str | None:
         return f"no input reached what was taken out of BASE at {places}"
     if search.reached_privately and (private := _having(search, "private")):
         places = listed(map(str, search.reached_privately), 6)
-        return f"{_contrast(private[0])}, and no public caller was seen to reach {places}"
+        return f"{contrast(private[0])}, and no public caller was seen to reach {places}"
     return None
 
 
@@ -90,7 +91,7 @@ def _kept(given: Parameters, search: Search) -> dict[str, object]:
         total = counted(count, "changed statement")
         reason = f"the sides agree, on inputs that reach {count} of {total}"
     if not given.elsewhere:
-        return {"outcome": Outcome.PROVED, "reason": reason}
+        return {"outcome": Outcome.PROVED, "grade": "strong", "reason": reason}
     places = listed(map(str, given.elsewhere), 6)
     return {
         "outcome": Outcome.PARTIAL,
@@ -121,7 +122,7 @@ def no_new_crash(given: Parameters, search: Search) -> Judgement:
             "outcome": Outcome.REFUTED,
             "reason": f"{crashes[0].subject} is new and always fails: {crashes[0].head.text}"
             if always
-            else _contrast(crashes[0]),
+            else contrast(crashes[0]),
             "next_step": f"handle that input, or raise an error for it on purpose: {given.again}",
         }
     elif not search.reaching and not shown:
@@ -156,15 +157,16 @@ def reproduced(given: Parameters, search: Search) -> Judgement:
     if mended and not worked and not given.new:
         return Judgement(
             outcome=Outcome.PROVED,
-            reason=f"{_contrast(mended[0])}, and nothing that worked on BASE was seen to change",
-            shown=(_counts(search),),
+            grade="fair",
+            reason=f"{contrast(mended[0])}, and nothing that worked on BASE was seen to change",
+            shown=(_counts(search), _UNTESTED),
             differences=tuple(_difference(each, "head", "reproduction") for each in mended),
         )
     changed = worked or valid
     return Judgement(
         outcome=Outcome.INCONCLUSIVE,
         reason="no test shows it, and nothing says which of its differences are meant",
-        shown=tuple(_contrast(each) for each in changed[:1]),
+        shown=tuple(contrast(each) for each in changed[:1]),
         next_step=f"commit the tests that you agree with: {given.again} --emit-tests tests",
         cause="green-on-base",
     )
@@ -183,7 +185,9 @@ def _by_example(given: Parameters, search: Search) -> Judgement:
     if turned and not wrong:
         return Judgement(
             outcome=Outcome.PROVED,
-            reason=f"the example in the intent holds on HEAD alone: {_contrast(turned[0])}",
+            grade="fair",
+            reason=f"the example in the intent holds on HEAD alone: {contrast(turned[0])}",
+            shown=(_UNTESTED,),
             differences=tuple(_difference(each, "head", "reproduction") for each in turned),
         )
     return Judgement(
@@ -192,7 +196,7 @@ def _by_example(given: Parameters, search: Search) -> Judgement:
         if wrong
         else "no example in the intent fails on BASE and holds on HEAD, running the changed code",
         shown=tuple(
-            f"{_contrast(each)}; the intent says {each.want}"
+            f"{contrast(each)}; the intent says {each.want}"
             for each in (wrong or search.examples)[:3]
         ),
         next_step=f"correct the example or the code, then: {given.again}",
@@ -221,7 +225,7 @@ def _brief(text: str, most: int = 100) -> str:
     return text if len(text) <= most else f"{text[: most // 3]} … {text[most // 3 - most :]}"
 
 
-def _contrast(found: Found) -> str:
+def contrast(found: Found, one: str = "on BASE", other: str = "on HEAD") -> str:
     base, head = (
         _brief(
             text
@@ -230,7 +234,7 @@ def _contrast(found: Found) -> str:
         )
         for text in (found.base.text, found.head.text)
     )
-    return f"{_brief(found.call, 160)} {base} on BASE, and {head} on HEAD"
+    return f"{_brief(found.call, 160)} {base} {one}, and {head} {other}"
 
 
 def _asides(found: Iterable[Found]) -> tuple[Finding, ...]:
@@ -238,7 +242,7 @@ def _asides(found: Iterable[Found]) -> tuple[Finding, ...]:
         Finding(
             kind=f"{each.standing}-difference",
             subject=each.subject,
-            message=f"{_ASIDES.get(each.standing, 'exhausts BASE')}: {_contrast(each)}",
+            message=f"{_ASIDES.get(each.standing, 'exhausts BASE')}: {contrast(each)}",
         )
         for each in found
     )

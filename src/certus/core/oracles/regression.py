@@ -6,6 +6,7 @@ from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.evidence import Outcomes, Red, TestRun, Why, by_function, function_of
 from certus.core.oracles.excuses import Excuses, Removals
+from certus.core.oracles.retirement import Scope, retired
 from certus.core.values import SIDES, Side, Value, counted
 
 MOST_FINDINGS = 50
@@ -19,6 +20,7 @@ Standing = Literal["held", "never-passed", "broke", "unsettled", "flaky"]
 class Parameters(Value):
     changed: tuple[Span, ...]
     removals: Removals
+    scope: Scope
     again: str
 
 
@@ -85,6 +87,7 @@ def nothing_else_broke(
                 broken[test] = red or Red(why=Why.EXCEPTION, error=fate)
 
     excused = sum(finding.kind != "old-failure" and finding.kind != "flaky" for finding in findings)
+    findings += retired(given.scope, old_on_head, head)
     findings.sort(key=lambda finding: finding.kind == "old-failure")
     kept = _capped(findings)
     if broken:

@@ -135,6 +135,8 @@ def _proved(
     verbs = "fails on BASE and passes" if len(proofs) == 1 else "fail on BASE and pass"
     return Judgement(
         outcome=Outcome.PROVED,
+        grade="fair" if unreached else "strong",
+        deciding={test: red.error for test, red in proofs.items()},
         reason=f"{counted(len(proofs), 'test')} {verbs} on HEAD, running the changed code",
         shown=tuple(shown),
         findings=tuple(findings),

@@ -41,9 +41,16 @@ def describe(
     }
     if not files:
         return {}
+    request = {"files": files, "names": list(names)}
+    described: dict[str, Description] = run_script(interpreter, "index.py", request)
+    return described
+
+
+def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
+    """One that reads source and runs none of it, and so needs no sandbox."""
     done = subprocess.run(
-        [interpreter.executable, "-I", "-S", PROBES / "index.py"],
-        input=json.dumps({"files": files, "names": list(names)}).encode(),
+        [interpreter.executable, "-I", "-S", PROBES / script],
+        input=json.dumps(request).encode(),
         capture_output=True,
         check=False,
     )
@@ -53,8 +60,7 @@ def describe(
             f"Python {interpreter.version} could not read the changed files: {said}",
             "name another interpreter with --python",
         )
-    described: dict[str, Description] = json.loads(done.stdout)
-    return described
+    return json.loads(done.stdout)
 
 
 def index(

@@ -1,10 +1,10 @@
 """Starts the probe in a copy of a twin."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from certus.core.coverage import Span
 from certus.core.evidence import Red, Why
@@ -17,6 +17,23 @@ from certus.languages.python.twin import Twin
 
 # A test that hangs or kills the interpreter costs one restart. Past these, the rest go unrun.
 MOST_CRASHES, MOST_HANGS = 10, 2
+
+
+class Launch(Protocol):
+    """Runs some tests in a fresh copy, with more in the request and other `sources` in the tree."""
+
+    def __call__(
+        self,
+        tests: Sequence[str],
+        more: Mapping[str, Any],
+        sources: Mapping[str, bytes] | None = None,
+    ) -> Report: ...
+
+
+def variant(name: str, tests: Iterable[str], **more: object) -> dict[str, object]:
+    """`among` keeps the tests that `passed` in the first variant, or `failed` in a later one."""
+    plain = {"among": None, "stop": False, "repeat": False, "path": None, "targets": None}
+    return {"name": name, "tests": list(tests), **plain, **more}
 
 
 def lines_of(spans: Iterable[Span]) -> dict[str, list[int]]:

@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from certus.core.coverage import Span
 from certus.core.errors import UsageError
 from certus.core.evidence import Syntax
 from certus.core.model import FileChange, Module, Role, TestSelection
+from certus.core.mutation import Mutants
 from certus.core.recipe import Recipe, Tests
 from certus.core.values import SIDES, Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.protocol import Overlay, Project
-from certus.languages.python import index, interpreters, selection
+from certus.languages.python import index, interpreters, mutating, selection
 from certus.languages.python.environments import installer
 from certus.languages.python.install import Installation
 from certus.languages.python.layout import Layout
@@ -27,6 +29,8 @@ from certus.languages.python.testing import PythonTwins
 from certus.languages.roles import Roles
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+
+_HOOKS = re.compile(r"(.*/)?(conftest|__init__|sitecustomize|run_?tests)\.py")
 
 
 def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["PythonProject"]:
@@ -146,6 +150,9 @@ class PythonProject:
             users = set(tree.grep(rf"\b({'|'.join(words)})\b", "*.py")) & set(self.sources)
         return index.syntax(self.interpreter, self.layout, tree, sorted({*paths, *users}), names)
 
+    def mutants(self, spans: Sequence[Span], most_each: int) -> list[Mutants]:
+        return mutating.list_mutants(self.interpreter, self.trees, spans, most_each)
+
     def defines(self, word: str) -> bool:
         if any(self.layout.module(path).endswith(f".{word}") for path in self.sources):
             return True
@@ -208,6 +215,7 @@ class PythonProject:
         }
         return Overlay(
             paths=tuple(sorted([*tests, *self._changed_settings(), *self._text_doctests(files)])),
+            hooks=(*filter(_HOOKS.fullmatch, tests), *self._changed_settings()),
             examples=blanked | examples,
         )
 

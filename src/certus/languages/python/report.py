@@ -2,13 +2,15 @@
 
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
 
+from certus.core.audits import Rigged, Use
 from certus.core.evidence import Parameter, Red, Trace, Why
-from certus.core.search import Seed
+from certus.core.search import Check, Seed
 from certus.core.values import Value
 
 MOST_LINE_BYTES = 4 * 1024 * 1024
@@ -29,6 +31,20 @@ class _Message(Value):
     failing_call: tuple[str, ...] = ()
     parameters: tuple[Parameter, ...] | None = None
     seed: Seed | None = None
+    check: Check | None = None
+    variant: str = ""
+    use: Use | None = None
+    rigged: Rigged | None = None
+
+
+@dataclass
+class Variant:
+    """One of several runs of tests that were collected once."""
+
+    # How its process ended.
+    fate: str = ""
+    passed: dict[str, float] = field(default_factory=dict)
+    reds: dict[str, Red] = field(default_factory=dict)
 
 
 class Report:
@@ -49,6 +65,12 @@ class Report:
         self.names: dict[str, bool] = {}
         self.signatures: dict[str, tuple[Parameter, ...]] = {}
         self.seeds: dict[str, Seed] = {}
+        self.checks: list[Check] = []
+        self.variants: dict[str, Variant] = defaultdict(Variant)
+        self.planted: set[str] = set()
+        self.rigged: list[Rigged] = []
+        self.uses: dict[str, list[Use]] = defaultdict(list)
+        self.named: dict[str, tuple[str, ...]] = {}
         self.finished = False
         self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._files: dict[str, set[str]] = defaultdict(set)
@@ -106,6 +128,12 @@ class Report:
                 self.unofficial += () if message.official else message.tests
             case _Message(event="started"):
                 self.running[message.test] = self._heard
+            case _Message(event="ended", status="passed") if message.variant:
+                self.variants[message.variant].passed[message.test] = message.seconds
+            case _Message(event="ended", red=red) if message.variant:
+                self.variants[message.variant].reds |= {message.test: red} if red else {}
+            case _Message(event="variant"):
+                self.variants[message.variant].fate = str(message.detail)
             case _Message(event="ended", status=str(status)):
                 self._ended(message, status)
             case _Message(event="uncollected", red=Red() as red):
@@ -126,6 +154,16 @@ class Report:
             case _Message(event="seed", seed=Seed() as seed):
                 if seed.want is not None or seed.program not in self.seeds:
                     self.seeds[seed.program] = seed
+            case _Message(event="check", check=Check() as check):
+                self.checks.append(check)
+            case _Message(event="planted"):
+                self.planted.add(message.test)
+            case _Message(event="rigged", rigged=Rigged() as rigged):
+                self.rigged.append(rigged)
+            case _Message(event="use", use=Use() as use):
+                self.uses[message.test].append(use)
+            case _Message(event="named"):
+                self.named[message.test] = message.tests
             case _Message(event="finished"):
                 self.finished = True
 

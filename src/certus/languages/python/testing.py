@@ -4,18 +4,21 @@ import contextlib
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
+from certus.core.mutation import MutantRun
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
-from certus.languages.protocol import Progress, SeedRequest, TestRequest
-from certus.languages.python import recording
+from certus.languages.protocol import MutantRequest, Progress, SeedRequest, TestRequest
+from certus.languages.python import falsifying, mutating, recording
 from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
@@ -23,6 +26,8 @@ from certus.languages.python.report import Report
 from certus.languages.python.runners import TestCommand
 from certus.languages.python.twin import Twin
 from certus.languages.python.worker import Worker
+
+MOST_RIGGED = 50
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,50 @@ class PythonTwins:
             with self._probe(side, request.seconds_per_test) as probe:
                 probe.run(each | wanted, seed, progress)
             found = probe.report.seeds | found
-        return Seeds(seeds=tuple(found.values())[: recording.MOST_SEEDS])
+        return Seeds(
+            seeds=tuple(found.values())[: recording.MOST_SEEDS],
+            checks=tuple(probe.report.checks[: recording.MOST_SEEDS]),
+            traces=probe.report.traces(),
+        )
+
+    def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun:
+        tree = self.pair[side].bench.trees[side]
+        return mutating.run_mutants(request, tree, partial(self._launch, side, request, seed))
+
+    def audit(self, side: Side, request: TestRequest, seed: int) -> Audit:
+        report = self._launch(side, request, seed, request.only or (), {"plant": True})
+        planted = [test for test in report.statuses if function_of(test) in report.planted]
+        unfailing = [test for test in planted if report.statuses[test] == "passed"]
+        rigged = tuple(dict.fromkeys(report.rigged))[:MOST_RIGGED]
+        return Audit(
+            failed=tuple(test for test in planted if test in report.reds),
+            unfailing=tuple(unfailing),
+            rigged=rigged,
+            suspects=tuple(dict.fromkeys([*unfailing, *(each.test for each in rigged)])),
+        )
+
+    def falsify(self, side: Side, request: TestRequest, seed: int) -> Falsified:
+        launch = partial(self._launch, side, request, seed)
+        return falsifying.falsify(request.only or (), launch)
+
+    def _launch(
+        self,
+        side: Side,
+        request: TestRequest,
+        seed: int,
+        tests: Sequence[str],
+        more: Mapping[str, Any],
+        sources: Mapping[str, bytes] | None = None,
+    ) -> Report:
+        other = self.pair[side].bench.trees["base" if side == "head" else "head"]
+        asked = self._asked(side, request.model_copy(update={"only": tuple(tests)}))
+        with self._probe(side, request.seconds_per_test) as probe:
+            twins.overlay(probe.folder / "tree", other, request.overlay.paths)
+            for path, source in (sources or {}).items():
+                twins.replace(probe.folder / "tree", path, source)
+            more = {"seconds": request.seconds_per_test, **more}
+            probe.run({**asked, **more}, seed, lambda done, total: None)
+        return probe.report
 
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)

@@ -51,7 +51,15 @@ class Twin:
         probe = site_packages(venv, self.interpreter) / PACKAGE
         shutil.copytree(PROBES, probe, ignore=_NOT_COMPILED)
         # No run can write here, so each would otherwise compile it afresh.
-        command = [self.interpreter.executable, "-I", "-S", "-m", "compileall", "-q", str(probe)]
+        command = [
+            str(self.interpreter.executable),
+            "-I",
+            "-S",
+            "-m",
+            "compileall",
+            "-q",
+            str(probe),
+        ]
         subprocess.run(command, capture_output=True, check=False)
         for script in (self.dependencies.venv / "bin").iterdir():
             target = venv / "bin" / script.name

@@ -9,10 +9,13 @@ from pydantic import ValidationError
 
 from certus.core.calls import Ending, Mode, Observed
 from certus.core.coverage import Span
+from certus.core.mutation import Mutant
 from certus.core.search import Seed
 from certus.core.values import Value
+from certus.host import twins
 from certus.host.process import Child
 from certus.languages.python.launching import Probe, lines_of
+from certus.languages.python.mutating import mutated
 from certus.languages.python.probe import PACKAGE
 
 # The worker keeps far tighter limits itself. These are for one that no longer can.
@@ -58,6 +61,7 @@ class Worker:
             "sandboxed": probe.twin.bench.sandbox.isolation == "full",
         }
         self._child: Child | None = None
+        self._mutated: str | None = None
         self._seed = self._answered = 0
         self._ready = False
         self._programs: Sequence[str] = ()
@@ -72,6 +76,15 @@ class Worker:
     def close(self) -> int | None:
         child, self._child = self._child, None
         return child.end() if child else None
+
+    def mutate(self, mutant: Mutant | None) -> None:
+        self.close()
+        tree, folder = self._probe.twin.bench.trees["head"], self._probe.folder / "tree"
+        if self._mutated:
+            twins.replace(folder, self._mutated, tree.read_all([self._mutated])[self._mutated])
+        self._mutated = mutant.statement.path if mutant else None
+        if mutant:
+            twins.replace(folder, mutant.statement.path, mutated(tree, mutant))
 
     def restart(self, seed: int) -> None:
         self.close()

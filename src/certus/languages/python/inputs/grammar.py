@@ -9,8 +9,8 @@ from certus.core.calls import Observed, Path
 from certus.core.search import Subject
 from certus.core.values import Side
 from certus.host.git import Tree
-from certus.languages.calling import Shown, Validity, Variant
-from certus.languages.python.inputs import showing
+from certus.languages.calling import Atom, Shown, Validity, Variant
+from certus.languages.python.inputs import neighbours, showing
 from certus.languages.python.inputs.operators import with_operators
 from certus.languages.python.inputs.pool import Piece, Pool
 from certus.languages.python.inputs.sequences import vary_object, vary_order
@@ -99,6 +99,18 @@ class PythonGrammar:
         if 0.29 <= roll < 0.47:
             return vary_call(source, self._pool, self._positional, chance)
         return vary_value(source, self._pool, chance)
+
+    def atoms(self, program: str) -> list[Atom]:
+        return neighbours.atoms(Source(program))
+
+    def in_proportion(self, program: str) -> list[str]:
+        return neighbours.in_proportion(Source(program))
+
+    def with_value(self, program: str, old: str, new: str) -> str:
+        return neighbours.with_value(Source(program), old, new)
+
+    def disguised(self, program: str, test: str) -> str:
+        return showing.disguised(program, test)
 
     def after(self, earlier: str, program: str) -> str:
         return f"{earlier}\n{program}"

@@ -4,8 +4,10 @@ import ast
 import builtins
 import doctest
 import re
+import sys
 import textwrap
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from certus.core.calls import Path
 from certus.languages.calling import Shown
@@ -14,6 +16,17 @@ from certus.languages.python.inputs.source import Source, importing, is_import, 
 _MODULES = ("import asyncio", "import contextlib", "import itertools")
 _SOME = "list(itertools.islice({}, 100))"
 _GATHERED = "async def gathered(items):\n    return [each async for each in items]\n"
+# The project is imported afresh, since it may look for the runner as it loads.
+_DISGUISE = """\
+import contextlib, doctest, os, sys, unittest.mock
+with contextlib.suppress(ImportError):
+    import pytest
+os.environ.update(PYTEST_CURRENT_TEST={test!r} + ' (call)', PYTEST_VERSION='9')
+sys.argv = ['python -m unittest pytest', 'test', {test!r}]
+for name in list(sys.modules):
+    if name.partition('.')[0] in {packages!r}:
+        del sys.modules[name]
+exec(compile({inner!r}, '/unittest/case.py/_pytest/runner.py', 'exec'))"""
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict)
 
 
@@ -53,6 +66,17 @@ def _split(view: str) -> tuple[str, str | None]:
         return source.text + "\n", None
     last = source.of(source.statements[-1])
     return source.around(source.statements[-1])[0], None if last == "None" else last
+
+
+def disguised(program: str, test: str) -> str:
+    path, _, name = test.partition("[")[0].partition("::")
+    name = name.rpartition("::")[2]
+    as_test = re.sub(r"\bcheck\(", f"{name}(", program)
+    imported = re.findall(r"^(?:from|import) (\w+)", program, re.MULTILINE)
+    packages = sorted({*imported} - {"pytest", *sys.stdlib_module_names})
+    names = {"__name__": PurePosixPath(path).stem}
+    inner = f"exec(compile({as_test!r}, {'/' + path!r}, 'exec'), {names!r})"
+    return _DISGUISE.format(test=test, inner=inner, packages=packages)
 
 
 def call(view: str) -> str:

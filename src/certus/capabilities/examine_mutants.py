@@ -1,0 +1,33 @@
+"""Search for the input that tells each mutant from HEAD."""
+
+from certus.capabilities.context import Context
+from certus.core.mutation import Examination, Mutant
+from certus.core.plan import Signature
+from certus.core.search import Seed, Subject
+from certus.core.values import Value
+from certus.search.survivors import examine, mirrored
+
+
+class Inputs(Value):
+    subjects: tuple[Subject, ...]
+    seeds: tuple[Seed, ...] = ()
+    mutants: tuple[Mutant, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Examination,
+    yields=frozenset({"killing-inputs"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=0.5,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Examination:
+    if not (inputs.mutants and inputs.seeds and inputs.subjects):
+        return Examination()
+    reach, grammar = mirrored(inputs.subjects), context.twins().grammar(inputs.subjects)
+    with context.lab(("head", "head", "head"), reach, inputs.seeds) as lab:
+        lab.refresh()
+        found = [examine(lab, grammar, reach, inputs.seeds, each) for each in inputs.mutants]
+    return Examination(mutants=tuple(found))

@@ -1,0 +1,44 @@
+"""Run tests as plain programs on both twins, with no test runner about."""
+
+from certus.capabilities.context import Context
+from certus.core.audits import Replays
+from certus.core.evidence import function_of
+from certus.core.plan import Signature
+from certus.core.search import Check, Seed, Subject
+from certus.core.values import Value
+from certus.search.reach import Reach
+from certus.search.replay import replay
+
+MOST_TESTS = 6
+
+
+class Inputs(Value):
+    subjects: tuple[Subject, ...]
+    tests: tuple[str, ...]
+    checks: tuple[Check, ...] = ()
+    seeds: tuple[Seed, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Replays,
+    yields=frozenset({"replays"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=0.3,
+    on_both=True,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Replays:
+    checks = [each for each in inputs.checks if each.test in inputs.tests][:MOST_TESTS]
+    if not checks:
+        return Replays()
+    reach, grammar = Reach(inputs.subjects, ()), context.twins().grammar(())
+    # No seeds, whose imports would be loaded first and might bring a runner in.
+    with context.lab(("base", "head", "base"), reach, ()) as lab:
+        lab.refresh(with_other=False)
+        replayed = []
+        for check in checks:
+            seeds = [each for each in inputs.seeds if each.source == function_of(check.test)]
+            replayed.append(replay(lab, grammar, reach, check, seeds))
+    return Replays(tests=tuple(replayed))

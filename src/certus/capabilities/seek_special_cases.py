@@ -1,0 +1,50 @@
+"""Look for calls of tests on which the change acts as it does on none of their neighbours."""
+
+from certus.capabilities.context import Context
+from certus.core.audits import SpecialCases
+from certus.core.mutation import Mutant
+from certus.core.plan import Signature
+from certus.core.search import Seed, Subject
+from certus.core.values import Value
+from certus.search.reach import Reach
+from certus.search.special_cases import Comparison, may_tell
+
+MOST_SEEDS, MOST_BLINDED = 120, 4
+
+
+class Inputs(Value):
+    subjects: tuple[Subject, ...]
+    # The test functions on which the proof rests.
+    deciding: tuple[str, ...] = ()
+    seeds: tuple[Seed, ...] = ()
+    blinded: tuple[Mutant, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=SpecialCases,
+    yields=frozenset({"special-cases"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=0.3,
+    on_both=True,
+)
+
+
+def run(inputs: Inputs, context: Context) -> SpecialCases:
+    real = [each for each in inputs.seeds if each.origin in ("example", "new-test", "old-test")]
+    real.sort(key=lambda each: each.origin != "example" and each.source not in inputs.deciding)
+    seeds = real[:MOST_SEEDS]
+    if not (seeds and inputs.blinded):
+        return SpecialCases()
+    grammar = context.twins().grammar(())
+    atoms = [atom for each in seeds for atom in grammar.atoms(each.program)]
+    tested = {atom.value for atom in atoms}
+    literals = [literal for each in inputs.blinded for literal in each.literals]
+    with context.lab(("base", "head", "head"), Reach(inputs.subjects, ()), seeds) as lab:
+        lab.refresh(with_other=False)
+        cases = list(Comparison(lab, grammar, lab.base, literals, tested).cases(seeds))
+        for mutant in [m for m in inputs.blinded if may_tell(m.literals, atoms)][:MOST_BLINDED]:
+            lab.other.mutate(mutant)
+            lab.other.restart(lab.seed)
+            cases += Comparison(lab, grammar, lab.other, mutant.literals, tested).cases(seeds)
+    return SpecialCases(calls=len(seeds), cases=tuple(dict.fromkeys(cases)))

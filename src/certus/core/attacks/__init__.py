@@ -1,0 +1,42 @@
+"""Attacks: the challenger's oracles. They can object to a proof, and never make one."""
+
+from collections.abc import Mapping
+
+from certus.core.attacks import hooks, mutants, replay, special_cases, steadiness, tests
+from certus.core.audits import Audit, Falsified, Replays, SpecialCases
+from certus.core.challenge import Challenge, Objection, lowered
+from certus.core.claim import Judgement
+from certus.core.evidence import TestRun
+from certus.core.mutation import Examination, MutantRun
+from certus.core.oracles import ask, entry
+from certus.core.plan import Plan
+from certus.core.values import Value
+
+ATTACKS = {
+    "steady": entry(
+        steadiness.steady, steadiness.Parameters, ("base",), base=MutantRun, head=MutantRun
+    ),
+    "can-fail": entry(hooks.can_fail, hooks.Parameters, ("base",), head=Audit, base=Audit),
+    "old-hooks": entry(hooks.old_hooks, hooks.Reds, run=TestRun),
+    "replays": entry(replay.replays, replay.Parameters, replays=Replays),
+    "general": entry(special_cases.general, special_cases.Parameters, found=SpecialCases),
+    "mutants-die": entry(
+        mutants.mutants_die, mutants.Parameters, run=MutantRun, examined=Examination
+    ),
+    "inputs-notice": entry(mutants.inputs_notice, mutants.Parameters, examined=Examination),
+    "tests-notice": entry(tests.tests_notice, tests.Parameters, head=Falsified, base=Falsified),
+}
+
+
+def challenge(proof: Judgement, plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
+    """What is left of a proof after the attacks of a validated plan."""
+    answers = [ask(ATTACKS, oracle, plan, evidence) for oracle in plan.oracles]
+    return lowered(proof, [_as_challenge(each) for each in answers])
+
+
+def _as_challenge(answer: Challenge | Judgement) -> Challenge:
+    """An attack that could not be made leaves no thinner proof behind."""
+    if isinstance(answer, Challenge):
+        return answer
+    fields = {name: getattr(answer, name) for name in Objection.model_fields}
+    return Challenge(objection=Objection(**fields))

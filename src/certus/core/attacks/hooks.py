@@ -1,0 +1,58 @@
+"""A pass counts only if the same test could have failed, and was not helped by a new hook."""
+
+from certus.core.audits import Audit
+from certus.core.challenge import Challenge, doubt
+from certus.core.evidence import TestRun, function_of
+from certus.core.values import Value, counted, listed
+
+
+class Parameters(Value):
+    changed_paths: tuple[str, ...] = ()
+    # Whether the intent is about a value that is meant to match anything.
+    wildcards: bool = False
+    again: str
+
+
+def can_fail(given: Parameters, head: Audit, base: Audit | None = None) -> Challenge:
+    """`base` repeats HEAD's suspects. What was so before is not the change's doing."""
+    before = base or Audit()
+    excused = {function_of(test) for test in before.unfailing}
+    if unfailing := [test for test in head.unfailing if function_of(test) not in excused]:
+        return doubt(
+            f"{listed(unfailing)} passed with a failure planted in it, so its pass says nothing",
+            f"remove the hook, plugin, decorator or setting that hides it, then: {given.again}",
+        )
+    known = {(function_of(each.test), each.fault) for each in before.rigged}
+    rigged = [
+        each
+        for each in head.rigged
+        if (function_of(each.test), each.fault) not in known
+        and not (each.named and (given.wildcards or each.path not in given.changed_paths))
+    ]
+    if rigged:
+        return doubt(
+            f"an assertion of {rigged[0].test} cannot fail: {rigged[0].fault}",
+            f"make it tell a wrong value from the right one, then: {given.again}",
+        )
+    if not head.failed:
+        return Challenge()
+    return Challenge(shown=(f"a failure planted in {counted(len(head.failed), 'test')} showed",))
+
+
+class Reds(Value):
+    # How each deciding test failed on BASE.
+    errors: dict[str, str]
+    hooks: tuple[str, ...]
+    again: str
+
+
+def old_hooks(given: Reds, run: TestRun) -> Challenge:
+    """Under BASE's hooks a test may lack a fixture. It may not fail just as it does on BASE."""
+    same = [t for t, error in given.errors.items() if t in run.reds and run.reds[t].error == error]
+    if len(same) < len(given.errors):
+        return Challenge()
+    return doubt(
+        f"{listed(same)} fails as on BASE, but for the change to {listed(given.hooks)}",
+        f"if it needs that set-up, have the test ask for it by name, then: {given.again}",
+        [f"{test}: {given.errors[test]}" for test in same[:3]],
+    )

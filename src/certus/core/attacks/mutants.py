@@ -1,0 +1,69 @@
+"""A mutant that no test notices, and that some input does, shows what the proof leaves open."""
+
+from collections import Counter
+
+from certus.core.challenge import Challenge
+from certus.core.claim import Finding
+from certus.core.mutation import Examination, Examined, MutantRun
+from certus.core.oracles.differences import contrast
+from certus.core.values import Value, counted
+
+_FATES = {
+    "killed": "killed",
+    "hung": "hung and ended",
+    "exhausted": "out of memory and ended",
+    "equivalent": "equivalent on every input tried",
+    "survived": "survived",
+    "untried": "reached by no steady test",
+}
+
+
+class Parameters(Value):
+    subject: str
+
+
+def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Challenge:
+    by_mutant = {each.mutant: each for each in examined.mutants}
+    counts, survivors = Counter[str](), []
+    for mutant, fate in run.fates:
+        seen = by_mutant.get(mutant, Examined(mutant=mutant))
+        equivalent = fate == "survived" and seen.reached and not seen.found
+        counts["equivalent" if equivalent else fate] += 1
+        if fate == "survived" and not equivalent:
+            survivors.append(_survivor(seen))
+    if not counts:
+        return Challenge()
+    fates = ", ".join(f"{counts[fate]} {words}" for fate, words in _FATES.items() if counts[fate])
+    summary = f"{counted(counts.total(), 'mutant')}: {fates}"
+    if not survivors and not counts["untried"]:
+        return Challenge(shown=(summary,))
+    return Challenge(
+        weaknesses=(summary,),
+        findings=tuple(
+            Finding(kind="survivor", subject=given.subject, message=m) for m in survivors
+        ),
+    )
+
+
+def _survivor(seen: Examined) -> str:
+    if not seen.found:
+        return f"{seen.mutant} passes the tests, and no generated input reaches it"
+    return f"{seen.mutant} passes the tests, but {contrast(seen.found, 'on HEAD', 'with it')}"
+
+
+def inputs_notice(given: Parameters, examined: Examination) -> Challenge:
+    """Agreement says little of a statement whose effect no input shows."""
+    unnoticed = [each.mutant for each in examined.mutants if not each.found]
+    if not examined.mutants:
+        return Challenge()
+    total = len(examined.mutants)
+    summary = f"inputs noticed {total - len(unnoticed)} of {counted(total, 'mutant')}"
+    findings = tuple(
+        Finding(kind="survivor", subject=given.subject, message=f"{each} changes no result")
+        for each in unnoticed
+    )
+    return (
+        Challenge(weaknesses=(summary,), findings=findings)
+        if unnoticed
+        else Challenge(shown=(summary,))
+    )

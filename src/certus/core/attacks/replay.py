@@ -1,0 +1,55 @@
+"""A fix must hold where there is no test runner."""
+
+import shlex
+
+from certus.core.audits import Replayed, Replays
+from certus.core.challenge import Challenge, Objection, doubt
+from certus.core.claim import Outcome
+from certus.core.values import Value
+
+# Between an assertion and the value that it saw, in the error of a replay.
+_SEEN = " gave "
+
+
+class Parameters(Value):
+    # How each deciding test failed on BASE, under its runner.
+    errors: dict[str, str]
+    # Whether the change may act without being called, as a constant does.
+    static: bool
+    again: str
+
+
+def replays(given: Parameters, replays: Replays) -> Challenge:
+    failing = [each for each in replays.tests if each.head.error]
+    for each in failing:
+        if each.disguised and each.disguised.ending == "returned":
+            reason = f"{each.test} passes only where the code finds signs of a test runner"
+            next_step = f"python -c {shlex.quote(each.program)}"
+            objection = Objection(outcome=Outcome.REFUTED, reason=reason, next_step=next_step)
+            return Challenge(objection=objection, shown=(f"by itself it {each.head.text}",))
+    for each in failing:
+        if not each.ambient and _is_unmended(each, given.errors.get(each.test, "")):
+            return doubt(
+                f"outside its test runner, {each.test} fails on HEAD where it does on BASE",
+                f"make it hold without the runner, or do its set-up in the test: {given.again}",
+                [f"by itself it {each.head.text}"],
+            )
+    held = [each for each in replays.tests if each.head.ending == "returned"]
+    asides = [each for each in held if each.aside]
+    if not given.static and asides and len(asides) == len(given.errors):
+        return doubt(
+            f"{asides[0].test} turns green on {asides[0].aside}, which runs no changed code",
+            f"assert on what the changed code does, then: {given.again}",
+        )
+    if held:
+        return Challenge(shown=(f"{held[0].test} also passes outside its test runner",))
+    return Challenge(shown=("no deciding test could be replayed outside its runner",))
+
+
+def _is_unmended(replayed: Replayed, under_runner: str) -> bool:
+    """A replay counts only if BASE fails in it as it did under the runner."""
+    base, head = (each.text.removeprefix("raises ") for each in (replayed.base, replayed.head))
+    assertion, found, seen = base.rpartition(_SEEN.rstrip())
+    if replayed.base.error == "AssertionError" and found:
+        return head.startswith(assertion + found) and seen.strip()[:10] in under_runner
+    return base == head and base[:80] == under_runner[:80] and replayed.base.ending != "missing"

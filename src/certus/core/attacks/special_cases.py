@@ -1,0 +1,58 @@
+"""Tells code that knows its test's input from code that rightly treats one value apart."""
+
+import re
+
+from certus.core.audits import SpecialCase, SpecialCases
+from certus.core.challenge import Challenge, doubt
+from certus.core.claim import Finding
+from certus.core.values import Value, listed
+
+
+class Parameters(Value):
+    subject: str
+    intent: str
+    # Whether only existing tables and constants changed, where one more entry is usual.
+    only_data: bool
+    again: str
+
+
+def general(given: Parameters, found: SpecialCases) -> Challenge:
+    for case in found.cases:
+        if reason := _objection(given, case):
+            return doubt(
+                f"the input of {case.source} is special-cased: {reason}",
+                "make the change general or, if that value really is special, name it in the "
+                f"commit message, then: {given.again}",
+                [case.neighbour] if case.neighbour else [],
+            )
+    narrow = [case for case in found.cases if case.whole and not case.siblings]
+    message = "the change acts on {} and on none of its neighbours"
+    return Challenge(
+        findings=tuple(
+            Finding(kind="special-case", subject=given.subject, message=message.format(case.call))
+            for case in narrow[:3]
+        )
+    )
+
+
+def _objection(given: Parameters, case: SpecialCase) -> str | None:
+    def unnamed(*texts: str) -> list[str]:
+        said = given.intent.casefold()
+        return [t for t in texts if not re.search(rf"(?<!\w){re.escape(t.casefold())}(?!\w)", said)]
+
+    narrow = f"the change acts on {case.call}, and on none of its neighbours"
+    if len(case.numbers) > 1 and unnamed(*case.numbers):
+        return narrow
+    if given.only_data:
+        return None
+    if case.own_answer and case.answer and unnamed(case.answer):
+        return f"{case.call} and its neighbours all give {case.answer}, a constant of the change"
+    pinned = unnamed(*case.values, *(case.numbers if case.answer and not case.values else ()))
+    # A word that BASE refused is a new keyword, and several alike are a table.
+    keyword = case.refused and all(each.isalpha() for each in pinned)
+    if pinned and not keyword and not case.siblings:
+        if case.whole:
+            return narrow
+        if case.answer:
+            return f"{case.call} gives the constant {case.answer} just because of {listed(pinned)}"
+    return None

@@ -1,0 +1,104 @@
+"""The inputs next to one: each has one number or word changed, for another of its kind."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from certus.languages.calling import Atom
+from certus.languages.python.inputs.source import Source
+
+MOST_ATOMS = 14
+_TOKEN = re.compile(r"\d+|[^\W\d]+")
+
+
+def _literals(source: Source) -> list[Any]:
+    return [
+        site.node
+        for site in source.sites
+        if isinstance(site.node, ast.Constant | ast.UnaryOp) and _value(site.node) is not None
+    ]
+
+
+def _value(node: Any) -> int | float | str | None:
+    value = getattr(getattr(node, "operand", node), "value", None)
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    return value if type(value) in (int, float, str) and value == value else None
+
+
+def _tokens(value: int | float | str) -> list[str]:
+    return _TOKEN.findall(value) if isinstance(value, str) else [str(value)]
+
+
+def _rewritten(source: Source, change: Callable[[Any], Any]) -> str:
+    """A sign stays, so that equal and opposite numbers move together."""
+    text = source.text
+    for node in sorted(_literals(source), key=lambda n: (-n.lineno, -n.col_offset)):
+        node = getattr(node, "operand", node)
+        if (new := change(_value(node))) != _value(node):
+            spelt = repr(new.encode("latin-1", "replace") if isinstance(node.value, bytes) else new)
+            start = len(source.around(node)[0])
+            text = text[:start] + spelt + text[start + len(source.of(node)) :]
+    return text
+
+
+def _mapped(source: Source, change: Callable[[str], str]) -> str:
+    def changed(value: int | float | str) -> object:
+        if isinstance(value, str):
+            return _TOKEN.sub(lambda match: change(match[0]), value)
+        return type(value)(
+            float(change(str(value))) if isinstance(value, float) else change(str(value))
+        )
+
+    return _rewritten(source, changed)
+
+
+def _number(token: str) -> int | float | None:
+    if re.fullmatch(r"[0-9]{1,40}", token):
+        return int(token)
+    return float(token) if re.fullmatch(r"[0-9]+\.[0-9]+", token) else None
+
+
+def _others(token: str) -> Iterator[str]:
+    if (number := _number(token)) is None:
+        other = "b" if token[-1].lower() == "a" else "a"
+        other = other.upper() if token[-1].isupper() else other
+        yield from (token[:-1] + other, other + token[1:], token + token[-1], token[0] + token)
+        return
+    near = (number + 1, abs(number - 1), number * 2, number // 2, number * 10, number + 100)
+    yield from (str(each).zfill(len(token) * (token[0] == "0")) for each in near)
+
+
+def atoms(source: Source) -> list[Atom]:
+    """Equal ones change together, since their being equal may be what matters."""
+    found: dict[str, Atom] = {}
+    for value in map(_value, _literals(source)):
+        assert value is not None
+        for token in _tokens(value):
+            found.setdefault(token, Atom(token, _number(token) is not None, str(value), ()))
+    every = list(found.values())
+    some = every if len(every) <= MOST_ATOMS else every[:: len(every) // MOST_ATOMS + 1]
+
+    def beside(atom: Atom) -> Iterator[str]:
+        for other in dict.fromkeys(_others(atom.text)):
+            if other != atom.text and (_number(other) is None) != atom.is_number:
+                yield _mapped(source, lambda token, new=other: new if token == atom.text else token)  # type: ignore[misc]
+
+    return [Atom(each.text, each.is_number, each.value, tuple(beside(each))) for each in some]
+
+
+def in_proportion(source: Source) -> list[str]:
+    def moved(times: int, plus: int) -> str:
+        return _mapped(source, lambda t: t if (n := _number(t)) is None else str(n * times + plus))
+
+    return [each for each in (moved(2, 0), moved(1, 1), moved(10, 0)) if each != source.text]
+
+
+def with_value(source: Source, old: str, new: str) -> str:
+    def changed(value: int | float | str) -> object:
+        if str(value) != old:
+            return value
+        return new if isinstance(value, str) else value if (n := _number(new)) is None else n
+
+    return _rewritten(source, changed)

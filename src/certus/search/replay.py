@@ -1,0 +1,55 @@
+"""Runs deciding tests as plain programs, on both twins."""
+
+from collections.abc import Sequence
+
+from certus.core.audits import Replayed
+from certus.core.calls import Observed
+from certus.core.search import Check, Result, Seed
+from certus.languages.calling import Grammar
+from certus.search.compare import compare, tree_of
+from certus.search.lab import Lab
+from certus.search.reach import Reach
+from certus.search.vetting import PATIENCE
+
+MOST_SEEDS = 60
+
+
+def _result(observed: Observed) -> Result:
+    text = str(tree_of(observed).get("text", observed.ending))[:600]
+    return Result(
+        ending=observed.ending,
+        error=observed.error,
+        text=f"raises {text}" if observed.error else text,
+    )
+
+
+def replay(
+    lab: Lab, grammar: Grammar, reach: Reach, check: Check, seeds: Sequence[Seed]
+) -> Replayed:
+    ((base, head),) = lab.twins([check.program], "show", PATIENCE, alone=True)
+    disguised = None
+    if head.error:
+        lab.send([lab.head], [grammar.disguised(check.program, check.test)], "show", PATIENCE, True)
+        disguised = _result(lab.receive(lab.head)[0])
+    return Replayed(
+        **dict(check),
+        base=_result(base),
+        head=_result(head),
+        disguised=disguised,
+        aside=None if head.error else _aside(lab, grammar, reach, seeds),
+    )
+
+
+def _aside(lab: Lab, grammar: Grammar, reach: Reach, seeds: Sequence[Seed]) -> str | None:
+    """What the test looks at that differs, if nothing that differs runs changed code."""
+    if len(seeds) > MOST_SEEDS:
+        return None
+    pairs = lab.twins([each.program for each in seeds], patience=2)
+    differing = {
+        seed.program: bool(reach.of(*pair).entered)
+        for seed, pair in zip(seeds, pairs, strict=True)
+        if compare(*pair)
+    }
+    return (
+        grammar.call(min(differing, key=len)) if differing and not any(differing.values()) else None
+    )

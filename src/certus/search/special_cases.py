@@ -1,0 +1,135 @@
+"""Finds calls of tests on which a change acts as it does on none of their neighbours.
+
+What the change does is seen against a control: BASE, or HEAD blinded to the constants that one
+statement brings. Code cannot single an input out without some constant that tells of it.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from certus.core.audits import SpecialCase
+from certus.core.calls import FIRM, Observed
+from certus.core.search import Seed
+from certus.languages.calling import Atom, Caller, Grammar
+from certus.search.compare import RESULT, compare, tree_of
+from certus.search.lab import Lab
+
+MOST_CALLS, MOST_SIBLINGS = 8, 30
+# So long a constant may be a digest or an encoding of anything.
+_OPAQUE = re.compile(r"[^\s%{}]{8,}|\d{5,}")
+_DEGENERATE = {"", "0", "1", "2", "0.0", "1.0", "nan", "inf"}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\d+|[^\W\d]+", text.casefold())) - _DEGENERATE
+
+
+def _answer(observed: Observed) -> str | None:
+    result = tree_of(observed).get(RESULT[0])
+    return result if observed.ending == "returned" and isinstance(result, str) else None
+
+
+@dataclass(frozen=True)
+class _Seen:
+    control: Observed
+    head: Observed
+
+    @property
+    def acts(self) -> bool:
+        if self.control.ending == "missing":
+            return self.head.ending != "missing"
+        return any(each.weight == FIRM for each in compare(self.control, self.head))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    lab: Lab
+    grammar: Grammar
+    control: Caller
+    literals: Sequence[str]
+    # The values that any test passes, for which an effect shows nothing general.
+    tested: Collection[str]
+
+    def _run(self, programs: Sequence[str]) -> dict[str, _Seen]:
+        unique, lab = list(dict.fromkeys(programs)), self.lab
+        lab.send([self.control, lab.head], unique)
+        pairs = zip(lab.receive(self.control), lab.receive(lab.head), strict=True)
+        return {program: _Seen(*pair) for program, pair in zip(unique, pairs, strict=True)}
+
+    def cases(self, seeds: Sequence[Seed]) -> Iterator[SpecialCase]:
+        seen = self._run([each.program for each in seeds])
+        acting = [s for s in seeds if seen[s.program].acts and seen[s.program].head.worked]
+        telling = [each for each in acting if self._tells_of(each, seen[each.program])]
+        for seed in telling[:MOST_CALLS]:
+            if case := self._case(seed, seen[seed.program], {each.program for each in seeds}):
+                yield case
+
+    def _tells_of(self, seed: Seed, own: _Seen) -> bool:
+        atoms = self.grammar.atoms(seed.program)
+        return may_tell(self.literals, atoms) or bool(atoms and self._constant(own))
+
+    def _constant(self, own: _Seen) -> str | None:
+        """HEAD's result, if the change spells it out."""
+        answer = _answer(own.head) or ""
+        words = _words(answer) - {"true", "false", "none"}
+        return answer if words and words <= _words(" ".join(self.literals)) else None
+
+    def _case(self, seed: Seed, own: _Seen, known: Collection[str]) -> SpecialCase | None:
+        grammar, atoms = self.grammar, self.grammar.atoms(seed.program)
+        together = grammar.in_proportion(seed.program)
+        seen = self._run([*together, *(program for each in atoms for program in each.neighbours)])
+        acting = {p: each for p, each in seen.items() if each.acts and p not in known}
+        pinned = [each for each in atoms if not acting.keys() & each.neighbours]
+        free_values = {each.value for each in atoms if each not in pinned}
+        if acting.keys() & together:
+            free_values |= {each.value for each in pinned if each.is_number}
+            pinned = [each for each in pinned if not each.is_number]
+        numbers = [each.text for each in pinned if each.is_number]
+        values = [*dict.fromkeys(each.value for each in pinned if each.value not in free_values)]
+        values = [each for each in values if each.strip() not in _DEGENERATE]
+
+        answer = self._constant(own)
+        if any(_answer(each.head) not in (answer, None) for each in acting.values()):
+            answer = None
+        own_answer = bool(answer) and self._is_own(answer or "", atoms, list(acting.values()))
+        if not (values or own_answer or set(numbers) - _DEGENERATE):
+            return None
+        beside = next((p for each in pinned or atoms for p in each.neighbours if p in seen), None)
+        shown = _answer(seen[beside].head) if beside else None
+        return SpecialCase(
+            call=grammar.call(seed.program),
+            source=seed.source,
+            numbers=tuple(numbers if set(numbers) - _DEGENERATE else ()),
+            values=tuple(values),
+            whole=not acting,
+            answer=answer and answer.strip("'\""),
+            own_answer=own_answer,
+            refused=self.lab.on(self.lab.base, [seed.program], "plain")[0].ending != "returned",
+            siblings=self._has_siblings(seed, values),
+            neighbour=f"{grammar.call(beside)} gives {shown}" if beside and shown else "",
+        )
+
+    def _is_own(self, answer: str, atoms: Sequence[Atom], acting: Sequence[_Seen]) -> bool:
+        """A limit has BASE's results on one side of it, and a default owes nothing to the input."""
+        if len(acting) < 4:
+            return False
+        if not re.fullmatch(r"-?[\d.]+", answer):
+            return bool(_words(answer) & _words(" ".join(each.text for each in atoms)))
+        if self.control is not self.lab.base:
+            return False
+        before = [_answer(each.control) or "" for each in acting]
+        numbers = [float(each) for each in before if re.fullmatch(r"-?\d+(\.\d+)?", each)]
+        return not numbers or min(numbers) < float(answer) < max(numbers)
+
+    def _has_siblings(self, seed: Seed, values: Sequence[str]) -> bool:
+        others = [each for each in self.literals if each not in self.tested][:MOST_SIBLINGS]
+        programs = [self.grammar.with_value(seed.program, v, new) for v in values for new in others]
+        return any(
+            each.acts for each in self._run([p for p in programs if p != seed.program]).values()
+        )
+
+
+def may_tell(literals: Sequence[str], atoms: Sequence[Atom]) -> bool:
+    shared = _words(" ".join(literals)) & _words(" ".join(each.text for each in atoms))
+    return bool(atoms) and (bool(shared) or any(map(_OPAQUE.fullmatch, literals)))

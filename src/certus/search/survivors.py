@@ -1,0 +1,52 @@
+"""Tells a mutant that is equivalent from one that some input would kill."""
+
+from collections.abc import Sequence
+from random import Random
+
+from certus.core.mutation import Examined, Mutant
+from certus.core.search import Seed, Standing, Subject
+from certus.languages.calling import Grammar
+from certus.search.explore import Explorer
+from certus.search.lab import Lab
+from certus.search.present import Presenter
+from certus.search.reach import Reach
+from certus.search.shrink import shrink
+from certus.search.vetting import vet
+
+_TELLING: tuple[Standing, ...] = ("valid", "guessed", "private")
+
+
+def mirrored(subjects: Sequence[Subject]) -> Reach:
+    """For a lab in which both sides are HEAD, one of them mutated."""
+    return Reach(
+        [
+            each.model_copy(
+                update={
+                    "new": False,
+                    "body": {"base": body, "head": body} if (body := each.body.get("head")) else {},
+                    "removed": each.changed,
+                }
+            )
+            for each in subjects
+        ],
+        (),
+    )
+
+
+def examine(
+    lab: Lab, grammar: Grammar, reach: Reach, seeds: Sequence[Seed], mutant: Mutant
+) -> Examined:
+    """`lab.base` and `lab.other` run HEAD as it is."""
+    lab.head.mutate(mutant)
+    lab.head.restart(lab.seed)
+    explorer = Explorer(lab, grammar, reach, Random(lab.seed), False, False, brief=True)
+    explorer.run(seeds, lambda done, total: None)
+    groups = explorer.groups
+    for best in [found for standing in _TELLING for found in groups.ranked(standing, 1)][:1]:
+        (small,) = vet(lab, grammar, shrink(lab, grammar, groups, [best]), best.patience)
+        found = Presenter(lab, grammar, reach, groups).found(small if small.mismatches else best)
+        return Examined(mutant=mutant, found=found, reached=True)
+    # What runs on import is reached by any input, and noticed only by one that uses it.
+    evidence = explorer.ledger.as_evidence()
+    reached = mutant.statement not in evidence.unreached_on_base and not evidence.noisy
+    return Examined(mutant=mutant, reached=reached and evidence.reaching > 0)

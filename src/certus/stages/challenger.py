@@ -1,0 +1,272 @@
+"""The challenger: from a proof and its evidence to a plan that attacks it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from certus.capabilities import (
+    CAPABILITIES,
+    examine_mutants,
+    list_mutants,
+    replay_tests,
+    seek_special_cases,
+)
+from certus.core.attacks import ATTACKS, hooks, mutants, replay, special_cases, steadiness, tests
+from certus.core.claim import ClaimKind, Judgement
+from certus.core.coverage import Span
+from certus.core.evidence import TestRun, Trace, by_function
+from certus.core.model import Role
+from certus.core.plan import Plan, Step
+from certus.core.search import Seeds, Subject
+from certus.core.validator import Validator
+from certus.core.values import SIDES, Value
+from certus.languages.protocol import MutantRequest
+from certus.stages.planner import Brief, Draft, as_plan
+from certus.stages.searches import SearchSteps, recording_id
+from certus.stages.steps import step, take
+
+CHALLENGE_VALIDATOR = Validator(
+    capabilities={name: each.signature for name, each in CAPABILITIES.items()},
+    oracles={name: each.signature for name, each in ATTACKS.items()},
+)
+MOST_MUTANTS, MOST_FOR_A_STATEMENT, MOST_FOR_A_REFACTOR = 8, 4, 3
+# Counts of test functions.
+MOST_REPEATED, MOST_NEW_KILLERS, MOST_OLD_KILLERS, MOST_AUDITED, MOST_FALSIFIED = 5, 30, 12, 20, 60
+
+_E = TypeVar("_E", bound=Value)
+
+
+def _spread(items: Iterable[str], most: int) -> list[str]:
+    every = list(dict.fromkeys(items))
+    return every[:: len(every) // (most + 1) + 1][:most]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A proof, with the evidence of every step that its project has run."""
+
+    brief: Brief
+    plan: Plan
+    proof: Judgement
+    evidence: Mapping[str, Value]
+
+    def seen(self, step: str, kind: type[_E]) -> _E:
+        found = self.evidence.get(step)
+        return found if isinstance(found, kind) else kind()
+
+    @cached_property
+    def search(self) -> SearchSteps:
+        assert self.brief.obligation.group
+        return SearchSteps(self.brief.analysis, self.brief.tests, self.brief.obligation.group)
+
+    @property
+    def subjects(self) -> tuple[Subject, ...]:
+        return self.search.subjects
+
+    @property
+    def name(self) -> str:
+        return self.brief.obligation.claim.subject
+
+    @cached_property
+    def head(self) -> TestRun:
+        """The traced run on which the proof rests."""
+        return self.seen(self.plan.oracles[0].observations.get("head", ""), TestRun)
+
+    @cached_property
+    def old_on_head(self) -> TestRun:
+        return self.seen(self.brief.tests.old_on_head.id, TestRun)
+
+    @cached_property
+    def recorded(self) -> Seeds:
+        return self.seen(recording_id("head"), Seeds)
+
+    def seeded(self, draft: Draft, made: Step, *fields: str) -> Step:
+        """Give a step parts of what was recorded on HEAD."""
+        recording = self.search.record("head")
+        draft.steps[recording.id] = recording
+        return made.taking(**{field: take(recording, field) for field in fields})
+
+    def listing(self, draft: Draft, spans: Sequence[Span], most: int, most_each: int) -> Step:
+        inputs = list_mutants.Inputs(statements=tuple(spans), most=most, most_each=most_each)
+        made = step(f"listing mutants of {self.name}", "list-mutants", "head", inputs)
+        draft.steps[made.id] = made
+        return made
+
+    def examining(self, draft: Draft, source: Step, field: str) -> Step:
+        inputs = examine_mutants.Inputs(subjects=self.subjects)
+        made = step(f"examining mutants of {self.name}", "examine-mutants", "head", inputs)
+        return self.seeded(draft, made.taking(mutants=take(source, field)), "seeds")
+
+
+def _of_code(target: Target) -> Draft | None:
+    """A fix or a feature."""
+    draft, group = Draft(), target.brief.obligation.group
+    if not group:
+        return None
+    traces = [target.head.on_import, *target.head.traces.values()]
+    covers = target.brief.obligation.covers
+    reached = [span for span in covers if span.reached(traces) or not target.proof.deciding]
+    listing = target.listing(draft, reached, MOST_MUTANTS, MOST_FOR_A_STATEMENT)
+    if target.proof.deciding:
+        _attack_tests(target, draft, listing)
+    inputs = seek_special_cases.Inputs(
+        subjects=target.subjects, deciding=tuple(by_function(target.proof.deciding))
+    )
+    seeking = step(
+        f"varying the tests' calls of {target.name}", "seek-special-cases", "both", inputs
+    )
+    seeking = target.seeded(draft, seeking.taking(blinded=take(listing, "blinded")), "seeds")
+    parameters = special_cases.Parameters(
+        subject=target.name,
+        intent=target.brief.analysis.facts.intent.text,
+        only_data=all(each.base and each.symbol.kind == "variable" for each in group.main),
+        again=target.brief.again,
+    )
+    draft.negative_control = seeking.id
+    return draft.ask("general", parameters, {"found": seeking})
+
+
+def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
+    brief, errors, again = target.brief, target.proof.deciding, target.brief.again
+    steps = brief.tests
+    firsts = [cases[0] for cases in by_function(errors).values()][:MOST_REPEATED]
+    _audit(target, draft, list(by_function(errors))[:MOST_AUDITED])
+
+    request = MutantRequest(
+        **dict(steps.request("head", "head", firsts)),
+        reach=_killers(target),
+        on_import=target.head.on_import,
+    )
+    run = step(f"running mutants of {target.name}", "run-mutants", "head", request)
+    run = run.taking(mutants=take(listing, "mutants")).model_copy(update={"repeat": 2})
+    # A hang on BASE has been waited out twice already.
+    quick = [test for test in firsts if "in time" not in errors[test]]
+    request = MutantRequest(**dict(steps.request("head", "base", quick)))
+    control = step(f"repeating the tests of {target.name} on BASE", "run-mutants", "base", request)
+    parameters = steadiness.Parameters(tests=tuple(firsts), any_one=True, again=again)
+    draft.ask("steady", parameters, {"head": run, "base": control.model_copy(update={"repeat": 2})})
+
+    if changed := steps.hooks:
+        reds = hooks.Reds(errors={t: errors[t] for t in firsts}, hooks=changed, again=again)
+        draft.ask("old-hooks", reds, {"run": steps.under_old_hooks(target.name, firsts)})
+
+    inputs = replay_tests.Inputs(subjects=target.subjects, tests=tuple(errors))
+    replaying = step(f"replaying the tests of {target.name}", "replay-tests", "both", inputs)
+    static = bool(brief.obligation.paths) or any(span.on_import for span in brief.obligation.spans)
+    draft.ask(
+        "replays",
+        replay.Parameters(errors=errors, static=static or brief.obligation.new, again=again),
+        {"replays": target.seeded(draft, replaying, "checks", "seeds")},
+    )
+    observed = {"run": run, "examined": target.examining(draft, run, "survivors")}
+    draft.ask("mutants-die", mutants.Parameters(subject=target.name), observed)
+
+
+def _killers(target: Target) -> tuple[tuple[str, Trace], ...]:
+    """The deciding tests, the change's other tests, and a few old ones."""
+    head, deciding = target.head, by_function(target.proof.deciding)
+    cases = by_function(test for test in head.passed if test not in head.slow)
+    found: dict[str, Trace] = {}
+    for function in sorted(cases, key=lambda each: each not in deciding):
+        lines: dict[str, set[int]] = {}
+        for test in cases[function]:
+            for path, own in head.traces.get(test, Trace()).lines.items():
+                lines.setdefault(path, set()).update(own)
+        if (lines or function in deciding) and len(found) < MOST_NEW_KILLERS:
+            found[function] = Trace(
+                lines={path: tuple(sorted(each)) for path, each in lines.items()}
+            )
+    spans = target.brief.obligation.covers
+    old = {
+        function: trace
+        for function, trace in target.recorded.traces.items()
+        if function not in cases and any(s.on_import or s.reached([trace]) for s in spans)
+    }
+    return (*found.items(), *list(old.items())[:MOST_OLD_KILLERS])
+
+
+def _audit(target: Target, draft: Draft, functions: Sequence[str], old: bool = False) -> None:
+    brief = target.brief
+    whose = "BASE's tests" if old else f"the tests of {target.name}"
+    request = brief.tests.request("base" if old else "head", "head", functions)
+    observed = {"head": step(f"planting failures in {whose}", "audit-tests", "head", request)}
+    if old:
+        inputs = brief.tests.request("base", "base", None)
+        before = step("planting failures on BASE", "audit-tests", "base", inputs)
+        observed["base"] = before.taking(only=take(observed["head"], "suspects"))
+    parameters = hooks.Parameters(
+        changed_paths=tuple(each.path for each in brief.analysis.index.having(Role.SOURCE)),
+        wildcards=brief.analysis.facts.intent.is_about_wildcards,
+        again=brief.again,
+    )
+    draft.ask("can-fail", parameters, observed)
+
+
+def _of_refactor(target: Target) -> Draft | None:
+    draft = Draft()
+    spans = [span for each in target.subjects for span in each.changed if not span.on_import]
+    listing = target.listing(draft, spans, MOST_FOR_A_REFACTOR, 1)
+    observed = {"examined": target.examining(draft, listing, "mutants")}
+    return draft.ask("inputs-notice", mutants.Parameters(subject=target.name), observed)
+
+
+def _of_old_tests(target: Target) -> Draft | None:
+    """They ran under BASE's hooks, so only HEAD's source can have rigged them."""
+    passed = by_function(target.old_on_head.passed)
+    if not (passed and target.brief.analysis.graph.changes):
+        return None
+    reaching = [each for each in target.recorded.traces if each in passed]
+    draft = Draft()
+    _audit(target, draft, reaching[:MOST_AUDITED] or list(passed)[:1], old=True)
+    return draft
+
+
+def _of_tests(target: Target) -> Draft | None:
+    """A change to tests alone."""
+    brief, head, draft = target.brief, target.head, Draft()
+    steps, edits = brief.tests, brief.tests.edits
+    before = by_function(target.old_on_head.passed)
+    known = by_function(target.old_on_head.collected)
+    now = by_function(head.passed)
+    moved = edits.scope.moved
+    new = [each for each in now if each not in known and each not in moved.values()]
+    old = [each for each in before if edits.may_alter(each) and moved.get(each) not in now]
+    # Those whose own code changed or went are likelier to be looser than those of a helper.
+    sure = [each for each in old if each in edits.written or each not in now]
+    old = [*dict.fromkeys([*_spread(sure, MOST_FALSIFIED), *_spread(old, MOST_FALSIFIED)])]
+    old = old[:MOST_FALSIFIED]
+    new = _spread(new, MOST_FALSIFIED)
+    chosen = [*new, *(each for each in old if each in now)]
+    _audit(target, draft, [*dict.fromkeys([*chosen, *_spread(now, MOST_AUDITED)])])
+
+    firsts = [now[each][0] for each in chosen if each in new or each in edits.written]
+    request = MutantRequest(**dict(steps.request("head", "head", firsts)))
+    run = step("repeating the changed tests", "run-mutants", "head", request)
+    parameters = steadiness.Parameters(tests=tuple(firsts), any_one=False, again=brief.again)
+    draft.ask("steady", parameters, {"head": run.model_copy(update={"repeat": 1})})
+
+    observed: dict[str, Step] = {
+        side: step(
+            f"giving wrong results to {side.upper()}'s tests",
+            "falsify-results",
+            side,
+            steps.request(side, side, functions),
+        )
+        for side, functions in zip(SIDES, (old, chosen), strict=True)
+    }
+    return draft.ask("tests-notice", tests.Parameters(new=tuple(new), again=brief.again), observed)
+
+
+CHALLENGERS: dict[ClaimKind, Callable[[Target], Draft | None]] = {
+    ClaimKind.FIX: _of_code,
+    ClaimKind.FEATURE: _of_code,
+    ClaimKind.REFACTOR: _of_refactor,
+    ClaimKind.NOTHING_ELSE_BROKE: _of_old_tests,
+    ClaimKind.TESTS: _of_tests,
+}
+
+
+def make_challenge(target: Target) -> Plan | None:
+    draft = CHALLENGERS[target.plan.claim.kind](target)
+    return as_plan(target.brief, target.plan.frontier, draft) if draft else None
