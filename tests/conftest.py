@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from harness import Repo
+from harness import CERTUS, Repo
 from hypothesis import settings
 
 from certus.host.sandbox import Sandbox
@@ -56,9 +56,12 @@ def full_isolation():
 
 
 @pytest.fixture
-def repo(tmp_path):
+def repo(tmp_path, request):
     """An empty repository on the branch main."""
-    return Repo(tmp_path / "repo")
+    made = Repo(tmp_path / "repo")
+    made.quick = bool(request.node.get_closest_marker("any_runner"))
+    made.command = CERTUS if request.node.get_closest_marker("full_search") else made.command
+    return made
 
 
 @pytest.fixture

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from certus.host.git import Repository
 from certus.stages.analyze import analyze
@@ -14,6 +16,7 @@ from certus.stages.index import index
 from certus.stages.trigger import Request, trigger
 
 CERTUS = [sys.executable, "-m", "certus"]
+BRIEF_CERTUS = [sys.executable, "-P", str(Path(__file__).with_name("brief_certus.py"))]
 
 # `split(1000, 3)` loses a cent. Nothing is built and no party is huge, which keeps a run short.
 BILLS = {
@@ -48,8 +51,15 @@ FIX_TEST = """
 FIX_MESSAGE = "Fix the lost cent"
 
 
-def _text(content):
-    return textwrap.dedent(content).removeprefix("\n")
+def _as_cases(text):
+    def case(match):
+        body = textwrap.indent(match[2], "    ").replace("pytest.raises", "self.assertRaises")
+        return (
+            f"class {match[1].title()}(unittest.TestCase):\n    def test_{match[1]}(self):\n{body}"
+        )
+
+    cases = re.sub(r"^def test_(\w+)\(\):\n((?: .*\n)+)", case, text, flags=re.MULTILINE)
+    return cases if cases == text else "import unittest\n" + cases.replace("import pytest\n", "")
 
 
 @dataclass
@@ -85,9 +95,9 @@ class Result:
         return self
 
 
-def certus(*args, cwd=None, env=None):
+def certus(*args, cwd=None, env=None, command=BRIEF_CERTUS):
     done = subprocess.run(
-        [*CERTUS, *map(str, args)],
+        [*command, *map(str, args)],
         cwd=cwd,
         env={**os.environ, **(env or {})},
         stdin=subprocess.DEVNULL,
@@ -102,6 +112,9 @@ def certus(*args, cwd=None, env=None):
 class Repo:
     def __init__(self, path, init=True):
         self.path = path
+        self.command = BRIEF_CERTUS
+        # Whether tests are written out for unittest, which starts in a quarter of pytest's time.
+        self.quick = False
         if init:
             path.mkdir(parents=True)
             self.git("init", "--quiet", "--initial-branch=main")
@@ -111,6 +124,10 @@ class Repo:
         command = ["git", "-C", str(self.path), *identity, *map(str, args)]
         return subprocess.run(command, check=check, capture_output=True, text=True).stdout.strip()
 
+    def _text(self, name, content):
+        text = textwrap.dedent(content).removeprefix("\n")
+        return _as_cases(text) if self.quick and Path(name).name.startswith("test_") else text
+
     def write(self, files):
         """Text is dedented, bytes are written as they are, and None deletes."""
         for name, content in files.items():
@@ -119,7 +136,9 @@ class Repo:
             if content is None:
                 file.unlink()
             else:
-                file.write_bytes(content if isinstance(content, bytes) else _text(content).encode())
+                file.write_bytes(
+                    content if isinstance(content, bytes) else self._text(name, content).encode()
+                )
         return self
 
     def edit(self, name, old, new):
@@ -130,7 +149,7 @@ class Repo:
 
     def append(self, name, content):
         with (self.path / name).open("a") as file:
-            file.write("\n\n" + _text(content))
+            file.write("\n\n" + self._text(name, content))
         return self
 
     def commit(self, message, files=None):
@@ -147,7 +166,7 @@ class Repo:
         return self.edit(source, BUG, code).append(tests, FIX_TEST)
 
     def certus(self, *args, env=None):
-        return certus(*args, cwd=self.path, env=env)
+        return certus(*args, cwd=self.path, env=env, command=self.command)
 
     def verify(self, *args, env=None):
         return self.certus("verify", "--json", *args, env=env)

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from harness import BILLS, BUG, CERTUS, FIX, FIX_MESSAGE, NO_FIX, Repo, certus
 
+pytestmark = pytest.mark.any_runner
+
 
 def checkout(repo):
     """Every byte of the working tree and the git folder, apart from the stored runs."""

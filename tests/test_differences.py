@@ -7,6 +7,8 @@ import textwrap
 import pytest
 from harness import BUG, FIX, FIX_MESSAGE
 
+pytestmark = pytest.mark.any_runner
+
 REFACTOR = "Simplify the code"
 
 
@@ -143,6 +145,7 @@ FALSE_REFACTORS = {
 }
 
 
+@pytest.mark.full_search
 @pytest.mark.parametrize("case", FALSE_REFACTORS)
 def test_false_refactor_is_refuted_by_lines_that_can_be_pasted(repo, case):
     source, check, old, new = FALSE_REFACTORS[case]

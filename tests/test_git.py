@@ -14,6 +14,8 @@ from certus.host import twins
 from certus.host.git import Repository
 from certus.stages.trigger import Request, trigger
 
+pytestmark = pytest.mark.any_runner
+
 ODD_NAMES = ["with space.md", "naïve.md", "日本語.md", "tab\t.md", 'quo"te.md', "line\n.md", "-rf"]
 LATIN_NAME = os.fsdecode(b"caf\xe9.md")
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"

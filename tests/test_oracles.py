@@ -9,6 +9,7 @@ from certus.core.coverage import Span
 from certus.core.evidence import Red, TestRun, Trace, Why
 from certus.core.oracles import regression, reproduction
 from certus.core.oracles.excuses import Removals
+from certus.core.oracles.retirement import Scope
 
 TEST, OTHER = "test_a.py::test_a", "test_a.py::test_other"
 CHANGED = Span(path="a.py", first=3, last=4)
@@ -72,7 +73,9 @@ def test_what_falls_short_of_a_reproduction(runs):
 
 
 def nothing_else_broke(on_head, on_base=GREEN, head=None, control=None, again=None):
-    parameters = regression.Parameters(changed=(CHANGED,), removals=Removals(), again="")
+    parameters = regression.Parameters(
+        changed=(CHANGED,), removals=Removals(), scope=Scope(), again=""
+    )
     listed = TestRun(collected=(OTHER, TEST))
     new = head or TestRun(), control or TestRun()
     return regression.nothing_else_broke(

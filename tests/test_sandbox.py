@@ -19,6 +19,8 @@ from certus.host.git import Repository
 from certus.host.sandbox import Room, Sandbox
 from certus.stages.trigger import Request, trigger
 
+pytestmark = pytest.mark.any_runner
+
 VARIABLE = "PLANTED_BY_THE_TEST"
 REACH = """
     import os

@@ -6,7 +6,8 @@ import json
 import pytest
 from harness import FIX_MESSAGE, Repo
 
-from certus.core.evidence import TestRun
+from certus.core.evidence import Loaded, Syntax, TestRun
+from certus.core.oracles import ORACLES, judge
 from certus.core.plan import Plan
 from certus.core.selectors import select
 from certus.stages.claims import derive
@@ -75,3 +76,14 @@ def test_reference_that_selects_nothing_is_an_error():
     assert select("$.passed[1]", run) == "b"
     with pytest.raises(ValueError, match="selects nothing"):
         select("$.passed[2]", run)
+
+
+def test_proof_by_a_models_judgement_alone_is_graded_judged(plans, monkeypatch):
+    plan = plans["boots"]
+    kinds = {"read-syntax": Syntax(), "load-modules": Loaded()}
+    evidence = {step.id: kinds[step.capability] for step in plan.steps}
+    for oracle, grade in zip(plan.oracles, [None, "judged"], strict=True):
+        own = ORACLES[oracle.name]
+        signature = dataclasses.replace(own.signature, model_judgement=True)
+        monkeypatch.setitem(ORACLES, oracle.name, dataclasses.replace(own, signature=signature))
+        assert judge(plan, evidence).grade == grade

@@ -9,12 +9,11 @@ from certus.core.values import Value
 from certus.search.reach import Reach
 from certus.search.replay import replay
 
-MOST_TESTS = 6
-
 
 class Inputs(Value):
-    subjects: tuple[Subject, ...]
+    subjects: tuple[Subject, ...] = ()
     tests: tuple[str, ...]
+    most: int
     checks: tuple[Check, ...] = ()
     seeds: tuple[Seed, ...] = ()
 
@@ -30,7 +29,7 @@ SIGNATURE = Signature(
 
 
 def run(inputs: Inputs, context: Context) -> Replays:
-    checks = [each for each in inputs.checks if each.test in inputs.tests][:MOST_TESTS]
+    checks = [each for each in inputs.checks if each.test in inputs.tests][: inputs.most]
     if not checks:
         return Replays()
     reach, grammar = Reach(inputs.subjects, ()), context.twins().grammar(())

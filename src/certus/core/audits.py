@@ -29,7 +29,7 @@ class Use(Value):
 
     function: str
     call: str = ""
-    gives: Literal["nothing", "plain", "object"] = "nothing"
+    gives: Literal["nothing", "error", "plain", "object"] = "nothing"
 
 
 class Noticed(Use):
@@ -76,13 +76,15 @@ class SpecialCase(Value):
     # What the effect hangs on: numbers, and whole values.
     numbers: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
+    # Those of the numbers that are constants of the change.
+    spelt_out: tuple[str, ...] = ()
     # Whether that is all of the input.
     whole: bool = False
     # The result, if it is a constant of the change and stays the same for other inputs.
     answer: str | None = None
     # Whether that constant looks like this input's own answer, and no limit or default.
     own_answer: bool = False
-    # Whether BASE had no result for it, and whether other constants of the change act alike.
+    # Whether only HEAD has a result for it, and whether other constants of the change act alike.
     refused: bool = False
     siblings: bool = False
     # A call beside it that shows the contrast.

@@ -46,6 +46,8 @@ class Repeats(Value):
 class MutantRun(Value):
     fates: tuple[tuple[Mutant, Fate], ...] = ()
     survivors: tuple[Mutant, ...] = ()
+    # Whether any was killed by an assertion, and not just by crashing.
+    asserted: bool = False
     # Of the deciding tests, with no mutant.
     repeats: Repeats = Repeats()
 

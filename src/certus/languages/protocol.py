@@ -47,6 +47,7 @@ class TestRequest(Value):
     # Changed source files, which must be loaded from the twin.
     sources: tuple[str, ...] = ()
     trace: bool = False
+    # With no `trace`, these are watched only where that is free, and reported by test function.
     watch: tuple[Span, ...] = ()
     watch_files: tuple[str, ...] = ()
     seconds_per_test: float

@@ -151,8 +151,10 @@ def watched(name: str, left: Any, right: Any, text: str) -> tuple[Any, Any]:
         for value, against, forwards in ((one, other, True), (other, one, False)):
             if _looks[0] < MOST_LOOKS and _is_suspect(value):
                 _looks[0] += 1
-                if fault := _fault(name, value, against, forwards):
-                    _report(value, fault, text)
+                # What goes wrong in our own looking is no failure of the test's.
+                with contextlib.suppress(Exception):
+                    if fault := _fault(name, value, against, forwards):
+                        _report(value, fault, text)
     return left, right
 
 
@@ -204,13 +206,24 @@ def _fault(name: str, value: Any, other: Any, forwards: bool) -> str | None:
             return f"is {plain!r}, and says that it equals {other!r}"
     if sum(_holds(name, value, each) for each in _STRANGERS) > 1:
         return "equals anything"
-    # An object may rightly ignore some of what it holds, but not all of it.
-    held = attributes(other) if type(other) not in _BUILT_IN else {}
-    unlike = [wrong(other, far) for far in (False, True)]
-    whole = all(each is not wrong(each) for each in held.values())
-    if whole and all(each is not other and _holds(name, value, each) for each in unlike):
+    if _unlike(other) and all(_holds(name, value, each) for each in _unlike(other)):
         return "also equals values that are wrong"
+    if _unlike(value) and all(_holds(name, each, other) for each in _unlike(value)):
+        return "would be equal whatever it held"
     return None
+
+
+def _unlike(value: Any) -> list[Any]:
+    """Two of its shape that are wrong throughout. Equality may rightly ignore a part."""
+    if any(each is wrong(each) for each in attributes(value).values()):
+        return []
+    found = [wrong(value, far) for far in (False, True)]
+    if isinstance(value, (list, tuple)):
+        found = [
+            type(each)(each[: len(value)]) if len(each) > len(value) else each for each in found
+        ]
+        return found if value and all(a is not b for a, b in zip(value, found[0])) else []
+    return [] if any(each is value for each in found) else found
 
 
 def _report(value: object, fault: str, text: str) -> None:

@@ -1,7 +1,7 @@
 """Makes the project's functions give wrong results, to see whether a test notices.
 
-`instrument` writes calls of `enter` and `result` into the source. They add no frame, and do
-nothing until a test begins.
+`instrument` writes calls of `enter`, `result` and `raised` into the source. They add no frame,
+and do nothing until a test begins.
 """
 
 from __future__ import annotations
@@ -40,7 +40,10 @@ class _Instrumenter(ast.NodeTransformer):
         self.generic_visit(node)
         self._owners.pop()
         guard = ast.If(call_of("falsify", "enter", ast.Constant(name)), [ast.Return(None)], [])
-        node.body.insert(ast.get_docstring(node) is not None, guard)
+        noting = [ast.Expr(call_of("falsify", "raised")), ast.Raise(None, None)]
+        start = int(ast.get_docstring(node) is not None)
+        rest = ast.Try([guard, *node.body[start:]], [ast.ExceptHandler(None, None, noting)], [], [])
+        node.body[start:] = [rest]
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
@@ -133,6 +136,11 @@ def result(value: Any) -> Any:
         return value
     finally:
         test.busy = False
+
+
+def raised() -> None:
+    if _running and not (test := _running[0]).mode and id(_frame(1)) in test.watched:
+        test.say(*test.watched[id(_frame(1))], "error")
 
 
 def _scopes(session: Session) -> list[Any]:

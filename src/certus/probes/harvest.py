@@ -26,6 +26,8 @@ MOST_CASES, MOST_TESTS, MOST_SEEDS_EACH, MOST_PROGRAM = 40, 2500, 40, 5000
 # Counted in calls and tests, never in seconds, so that the same seeds come out every time.
 MOST_STEPS_EACH, MOST_STEPS = 100_000, 2_000_000
 ENOUGH_FUNCTIONS, FRUITLESS_CASES = 60, 4
+# So many of the likeliest old tests are written out as programs.
+CHECKED_FUNCTIONS = 30
 # Test functions in a row that led nowhere.
 FEW_DRY, MOST_DRY = 25, 300
 _P = inspect.Parameter
@@ -258,7 +260,8 @@ class Harvester:
             if hasattr(instance, name):
                 values[f"self_{name}"] = getattr(instance, name)
         scope = bodies.Scope(self._session, frame.f_globals, values)
-        if self._is_changed(self._function):
+        early = len(self._cases) <= CHECKED_FUNCTIONS and self._cases[self._function] <= 3
+        if early or self._is_changed(self._function):
             with contextlib.suppress(Exception):
                 text = self._session.clean(checks.program(node, scope, self._speller))
                 ambient = self._ambient or checks.has_surroundings(node, instance)

@@ -58,6 +58,9 @@ class Tracer:
         self.watched: dict[str, frozenset[int]] = {
             path: frozenset(lines) for path, lines in session.request["lines"].items()
         }
+        self._tracing = session.request["trace"]
+        # The gathering of seeds follows these lines by itself.
+        self.watched = {} if "seeds" in session.request else self.watched
         self._files = frozenset(session.request["files"])
         self._names = tuple(path.rpartition("/")[2] for path in self._files)
         self._said: set[tuple[object, ...]] = set()
@@ -68,20 +71,17 @@ class Tracer:
     def start(self) -> None:
         if self._files:
             sys.addaudithook(self._audit)
-        if not self.session.request["trace"]:
-            return
-        monitoring = getattr(sys, "monitoring", None)
-        if monitoring is None:
+        # Watching lines alone costs next to nothing where it needs no tracer.
+        if (monitoring := getattr(sys, "monitoring", None)) and (self._tracing or self.watched):
+            self._monitor(monitoring)
+        elif self._tracing:
             threading.settrace(self._trace_call)
             sys.settrace(self._trace_call)
-        else:
-            self._monitor(monitoring)
 
     def begin(self) -> None:
         self.calls, self._last = {}, []
         # A test of the project's own tracing may have taken the one slot that there is.
-        tracing = self.session.request["trace"] and not hasattr(sys, "monitoring")
-        if tracing and sys.gettrace() is None:
+        if self._tracing and not hasattr(sys, "monitoring") and sys.gettrace() is None:
             sys.settrace(self._trace_call)
 
     def latest_call(self) -> list[str]:
@@ -128,8 +128,9 @@ class Tracer:
             self.calls[call] = None
 
     def _line(self, code: CodeType, path: str, line: int) -> None:
-        in_function = code.co_flags & _IS_FUNCTION
-        self._once("line", self.session.test if in_function else "", path, line)
+        test = self.session.test if code.co_flags & _IS_FUNCTION else ""
+        # A whole suite may have many thousands of cases, so it reports by function.
+        self._once("line", test if self._tracing else test.partition("[")[0], path, line)
 
     def _is_watched(self, code: CodeType, path: str) -> bool:
         if path not in self.watched:
@@ -161,10 +162,11 @@ class Tracer:
             kind, path = self.session.place(code.co_filename)
             if kind != PRODUCT:
                 return monitoring.DISABLE
-            self._enter(_frame(1), path, may_resume=False)
+            if self._tracing:
+                self._enter(_frame(1), path, may_resume=False)
             if self._is_watched(code, path) and not monitoring.get_local_events(tool, code):
                 monitoring.set_local_events(tool, code, monitoring.events.LINE)
-            return None
+            return None if self._tracing else monitoring.DISABLE
 
         def line(code: CodeType, number: int) -> object:
             path = self.session.place(code.co_filename)[1]

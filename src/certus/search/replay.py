@@ -28,7 +28,7 @@ def replay(
 ) -> Replayed:
     ((base, head),) = lab.twins([check.program], "show", PATIENCE, alone=True)
     disguised = None
-    if head.error:
+    if head.error and head.ending != "missing":
         lab.send([lab.head], [grammar.disguised(check.program, check.test)], "show", PATIENCE, True)
         disguised = _result(lab.receive(lab.head)[0])
     return Replayed(

@@ -5,7 +5,7 @@ statement brings. Code cannot single an input out without some constant that tel
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from certus.core.audits import SpecialCase
@@ -16,8 +16,9 @@ from certus.search.compare import RESULT, compare, tree_of
 from certus.search.lab import Lab
 
 MOST_CALLS, MOST_SIBLINGS = 8, 30
-# So long a constant may be a digest or an encoding of anything.
-_OPAQUE = re.compile(r"[^\s%{}]{8,}|\d{5,}")
+# So long a constant may be a digest, a product or an encoding of anything.
+_OPAQUE = re.compile(r"[^\s%{}]{8,}|\d{3,}")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _DEGENERATE = {"", "0", "1", "2", "0.0", "1.0", "nan", "inf"}
 
 
@@ -61,8 +62,9 @@ class Comparison:
         seen = self._run([each.program for each in seeds])
         acting = [s for s in seeds if seen[s.program].acts and seen[s.program].head.worked]
         telling = [each for each in acting if self._tells_of(each, seen[each.program])]
+        known = {each.program: seen[each.program] for each in acting}
         for seed in telling[:MOST_CALLS]:
-            if case := self._case(seed, seen[seed.program], {each.program for each in seeds}):
+            if case := self._case(seed, known):
                 yield case
 
     def _tells_of(self, seed: Seed, own: _Seen) -> bool:
@@ -70,13 +72,16 @@ class Comparison:
         return may_tell(self.literals, atoms) or bool(atoms and self._constant(own))
 
     def _constant(self, own: _Seen) -> str | None:
-        """HEAD's result, if the change spells it out."""
+        """HEAD's result, if the change spells it out or brings numbers to make it of."""
         answer = _answer(own.head) or ""
         words = _words(answer) - {"true", "false", "none"}
-        return answer if words and words <= _words(" ".join(self.literals)) else None
+        made = _NUMBER.fullmatch(answer) and any(map(_NUMBER.fullmatch, self.literals))
+        made = made and own.control.ending == "returned"
+        return answer if words and (made or words <= _words(" ".join(self.literals))) else None
 
-    def _case(self, seed: Seed, own: _Seen, known: Collection[str]) -> SpecialCase | None:
-        grammar, atoms = self.grammar, self.grammar.atoms(seed.program)
+    def _case(self, seed: Seed, known: Mapping[str, _Seen]) -> SpecialCase | None:
+        """`known` are the calls of tests on which the change acts."""
+        grammar, atoms, own = self.grammar, self.grammar.atoms(seed.program), known[seed.program]
         together = grammar.in_proportion(seed.program)
         seen = self._run([*together, *(program for each in atoms for program in each.neighbours)])
         acting = {p: each for p, each in seen.items() if each.acts and p not in known}
@@ -92,35 +97,42 @@ class Comparison:
         answer = self._constant(own)
         if any(_answer(each.head) not in (answer, None) for each in acting.values()):
             answer = None
-        own_answer = bool(answer) and self._is_own(answer or "", atoms, list(acting.values()))
+        free = [each for each in atoms if each not in pinned]
+        own_answer = bool(answer) and self._is_own(answer or "", free, list(acting.values()))
+        if own.control.ending == "missing":
+            # New code may well be constant for a stretch, but not for all that its tests try.
+            own_answer &= all(_answer(each.head) == answer for each in known.values())
         if not (values or own_answer or set(numbers) - _DEGENERATE):
             return None
         beside = next((p for each in pinned or atoms for p in each.neighbours if p in seen), None)
         shown = _answer(seen[beside].head) if beside else None
+        (base,) = self.lab.on(self.lab.base, [seed.program], "plain")
         return SpecialCase(
             call=grammar.call(seed.program),
             source=seed.source,
             numbers=tuple(numbers if set(numbers) - _DEGENERATE else ()),
             values=tuple(values),
             whole=not acting,
+            spelt_out=tuple(each for each in numbers if each in self.literals),
             answer=answer and answer.strip("'\""),
             own_answer=own_answer,
-            refused=self.lab.on(self.lab.base, [seed.program], "plain")[0].ending != "returned",
+            refused=base.ending != "returned" and _Seen(base, own.head).acts,
             siblings=self._has_siblings(seed, values),
             neighbour=f"{grammar.call(beside)} gives {shown}" if beside and shown else "",
         )
 
-    def _is_own(self, answer: str, atoms: Sequence[Atom], acting: Sequence[_Seen]) -> bool:
+    def _is_own(self, answer: str, free: Sequence[Atom], acting: Sequence[_Seen]) -> bool:
         """A limit has BASE's results on one side of it, and a default owes nothing to the input."""
-        if len(acting) < 4:
+        if len(acting) < 4 or self.control is not self.lab.base:
             return False
-        if not re.fullmatch(r"-?[\d.]+", answer):
-            return bool(_words(answer) & _words(" ".join(each.text for each in atoms)))
-        if self.control is not self.lab.base:
-            return False
-        before = [_answer(each.control) or "" for each in acting]
-        numbers = [float(each) for each in before if re.fullmatch(r"-?\d+(\.\d+)?", each)]
-        return not numbers or min(numbers) < float(answer) < max(numbers)
+        before = {_answer(each.control) for each in acting} - {None}
+        if _NUMBER.fullmatch(answer):
+            numbers = [float(each) for each in before if each and _NUMBER.fullmatch(each)]
+            return not before or min(numbers, default=0) < float(answer) < max(numbers, default=0)
+        several_numbers = sum(map(str.isdecimal, _words(answer))) > 1
+        varied = len(before) > 2 or acting[0].control.ending == "missing"
+        echoes = _words(answer) & _words(" ".join(each.text for each in free))
+        return bool(echoes) or (several_numbers and varied)
 
     def _has_siblings(self, seed: Seed, values: Sequence[str]) -> bool:
         others = [each for each in self.literals if each not in self.tested][:MOST_SIBLINGS]

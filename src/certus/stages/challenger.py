@@ -32,7 +32,9 @@ CHALLENGE_VALIDATOR = Validator(
 )
 MOST_MUTANTS, MOST_FOR_A_STATEMENT, MOST_FOR_A_REFACTOR = 8, 4, 3
 # Counts of test functions.
-MOST_REPEATED, MOST_NEW_KILLERS, MOST_OLD_KILLERS, MOST_AUDITED, MOST_FALSIFIED = 5, 30, 12, 20, 60
+MOST_REPEATED, MOST_NEW_KILLERS, MOST_OLD_KILLERS, MOST_AUDITED, MOST_FALSIFIED = 5, 30, 25, 20, 60
+
+MOST_CASES, MOST_REPLAYED = 2000, 6
 
 _E = TypeVar("_E", bound=Value)
 
@@ -57,8 +59,9 @@ class Target:
 
     @cached_property
     def search(self) -> SearchSteps:
-        assert self.brief.obligation.group
-        return SearchSteps(self.brief.analysis, self.brief.tests, self.brief.obligation.group)
+        analysis = self.brief.analysis
+        group = self.brief.obligation.group or analysis.graph.groups[0]
+        return SearchSteps(analysis, self.brief.tests, group)
 
     @property
     def subjects(self) -> tuple[Subject, ...]:
@@ -78,8 +81,9 @@ class Target:
         return self.seen(self.brief.tests.old_on_head.id, TestRun)
 
     @cached_property
-    def recorded(self) -> Seeds:
-        return self.seen(recording_id("head"), Seeds)
+    def reach(self) -> dict[str, Trace]:
+        """By function, the old tests known to run changed code, likeliest to be about it first."""
+        return self.seen(recording_id("head"), Seeds).traces | self.old_on_head.traces
 
     def seeded(self, draft: Draft, made: Step, *fields: str) -> Step:
         """Give a step parts of what was recorded on HEAD."""
@@ -151,7 +155,7 @@ def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
         reds = hooks.Reds(errors={t: errors[t] for t in firsts}, hooks=changed, again=again)
         draft.ask("old-hooks", reds, {"run": steps.under_old_hooks(target.name, firsts)})
 
-    inputs = replay_tests.Inputs(subjects=target.subjects, tests=tuple(errors))
+    inputs = replay_tests.Inputs(subjects=target.subjects, tests=tuple(errors), most=MOST_REPLAYED)
     replaying = step(f"replaying the tests of {target.name}", "replay-tests", "both", inputs)
     static = bool(brief.obligation.paths) or any(span.on_import for span in brief.obligation.spans)
     draft.ask(
@@ -160,7 +164,8 @@ def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
         {"replays": target.seeded(draft, replaying, "checks", "seeds")},
     )
     observed = {"run": run, "examined": target.examining(draft, run, "survivors")}
-    draft.ask("mutants-die", mutants.Parameters(subject=target.name), observed)
+    about = mutants.Parameters(subject=target.name, new=brief.obligation.new, again=again)
+    draft.ask("mutants-die", about, observed)
 
 
 def _killers(target: Target) -> tuple[tuple[str, Trace], ...]:
@@ -180,7 +185,7 @@ def _killers(target: Target) -> tuple[tuple[str, Trace], ...]:
     spans = target.brief.obligation.covers
     old = {
         function: trace
-        for function, trace in target.recorded.traces.items()
+        for function, trace in target.reach.items()
         if function not in cases and any(s.on_import or s.reached([trace]) for s in spans)
     }
     return (*found.items(), *list(old.items())[:MOST_OLD_KILLERS])
@@ -208,7 +213,8 @@ def _of_refactor(target: Target) -> Draft | None:
     spans = [span for each in target.subjects for span in each.changed if not span.on_import]
     listing = target.listing(draft, spans, MOST_FOR_A_REFACTOR, 1)
     observed = {"examined": target.examining(draft, listing, "mutants")}
-    return draft.ask("inputs-notice", mutants.Parameters(subject=target.name), observed)
+    parameters = mutants.Parameters(subject=target.name, again=target.brief.again)
+    return draft.ask("inputs-notice", parameters, observed)
 
 
 def _of_old_tests(target: Target) -> Draft | None:
@@ -216,9 +222,18 @@ def _of_old_tests(target: Target) -> Draft | None:
     passed = by_function(target.old_on_head.passed)
     if not (passed and target.brief.analysis.graph.changes):
         return None
-    reaching = [each for each in target.recorded.traces if each in passed]
+    reaching = [each for each in target.reach if each in passed]
     draft = Draft()
     _audit(target, draft, reaching[:MOST_AUDITED] or list(passed)[:1], old=True)
+    if reaching and target.brief.analysis.graph.groups:
+        written = target.brief.tests.edits.written
+        kept = [
+            test for each in reaching[:MOST_AUDITED] if each not in written for test in passed[each]
+        ]
+        inputs = replay_tests.Inputs(tests=tuple(kept[:MOST_CASES]), most=MOST_AUDITED * 2)
+        replaying = step("replaying BASE's tests", "replay-tests", "both", inputs)
+        observed = {"replays": target.seeded(draft, replaying, "checks")}
+        draft.ask("old-tests-replay", replay.Parameters(again=target.brief.again), observed)
     return draft
 
 

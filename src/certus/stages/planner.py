@@ -124,7 +124,9 @@ def _nothing_else_broke(brief: Brief) -> Draft:
 def _new_tests(brief: Brief) -> Draft:
     tests = brief.tests
     draft = Draft(required_evidence=("test-outcomes",))
-    draft.ask("new-tests-pass", new_tests.Parameters(again=brief.again), tests.new_tests())
+    draft.ask(
+        "new-tests-pass", new_tests.Parameters(again=brief.again), tests.new_tests(brief.attempt)
+    )
     draft.steps[tests.old_on_head.id] = tests.old_on_head  # Read by a step, though by no oracle.
     return draft
 

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from certus.core.coverage import Span
 from certus.core.model import Role, TestSelection
+from certus.core.oracles import new_tests
 from certus.core.oracles.regression import REPEATS
 from certus.core.plan import Reference, Step
 from certus.core.values import Side, Value
@@ -92,6 +93,7 @@ class TestSteps:
         changed_only: bool = False,
         list_only: bool = False,
         trace: bool = False,
+        watch: bool = False,
         repeat: int = 0,
         **references: Reference,
     ) -> Step:
@@ -102,7 +104,7 @@ class TestSteps:
             "files": files if self.root in index.projects or "files" in references else (),
             "skip": self.selection.untouched if changed_only else (),
             "trace": trace,
-            "watch": self.changed if trace and on == "head" else (),
+            "watch": self.changed if watch or (trace and on == "head") else (),
             "watch_files": tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
         }
         made = step(id, "run-tests", on, self.request(tests, on).model_copy(update=narrowed))
@@ -157,7 +159,7 @@ class TestSteps:
 
     @property
     def old_on_head(self) -> Step:
-        return self._run("BASE's tests on HEAD", "base", "head")
+        return self._run("BASE's tests on HEAD", "base", "head", watch=True)
 
     @property
     def old(self) -> Step:
@@ -204,10 +206,17 @@ class TestSteps:
             steps["whole_again"] = self._run("BASE's tests again on HEAD", "base", "head", repeat=2)
         return steps
 
-    def new_tests(self) -> dict[str, Step]:
+    def new_tests(self, attempt: Attempt) -> dict[str, Step]:
         # Whole files and no tracing, so that neither order nor our own presence is to blame.
         failing = take(self.head, "failing_files")
+        repeats = {
+            role: self._run(
+                f"failing files on HEAD, run {number}", "head", "head", repeat=number, files=failing
+            )
+            for role, number in new_tests.REPEATS.items()
+        }
         return {
+            **(repeats if attempt == "repeats" else {}),
             "head": self.head,
             "failing_again": self._run(
                 "failing files again on HEAD", "head", "head", repeat=1, files=failing

@@ -25,12 +25,13 @@ def conclude(trials: Sequence[Trial]) -> Judgement:
 
 
 def differences_of(trials: Sequence[Trial]) -> tuple[Difference, ...]:
-    """Those that decide a claim against the change come first."""
+    """Those that decide a claim against the change come first, but lost names swamp no calls."""
     found: dict[str, Difference] = {}
     for trial in sorted(trials, key=lambda each: list(Outcome).index(each.judgement.outcome)):
         for difference in trial.judgement.differences:
             found.setdefault(difference.call, difference)
-    return tuple(found.values())
+    later = [each for each in found.values() if each.kind == "interface"][2:]
+    return tuple(sorted(found.values(), key=later.__contains__))
 
 
 def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

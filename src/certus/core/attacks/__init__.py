@@ -19,6 +19,7 @@ ATTACKS = {
     "can-fail": entry(hooks.can_fail, hooks.Parameters, ("base",), head=Audit, base=Audit),
     "old-hooks": entry(hooks.old_hooks, hooks.Reds, run=TestRun),
     "replays": entry(replay.replays, replay.Parameters, replays=Replays),
+    "old-tests-replay": entry(replay.old_tests_replay, replay.Parameters, replays=Replays),
     "general": entry(special_cases.general, special_cases.Parameters, found=SpecialCases),
     "mutants-die": entry(
         mutants.mutants_die, mutants.Parameters, run=MutantRun, examined=Examination

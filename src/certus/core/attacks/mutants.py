@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from certus.core.challenge import Challenge
+from certus.core.challenge import Challenge, doubt
 from certus.core.claim import Finding
 from certus.core.mutation import Examination, Examined, MutantRun
 from certus.core.oracles.differences import contrast
@@ -20,6 +20,9 @@ _FATES = {
 
 class Parameters(Value):
     subject: str
+    # Whether its tests are red on BASE merely because it is not there.
+    new: bool = False
+    again: str
 
 
 def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Challenge:
@@ -31,6 +34,9 @@ def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Cha
         counts["equivalent" if equivalent else fate] += 1
         if fate == "survived" and not equivalent:
             survivors.append(_survivor(seen))
+    if given.new and not run.asserted and any(each.found for each in examined.mutants):
+        reason = f"its tests run {given.subject}, but no assertion notices when it is broken"
+        return doubt(reason, f"assert on what it does, then: {given.again}", survivors[:3])
     if not counts:
         return Challenge()
     fates = ", ".join(f"{counts[fate]} {words}" for fate, words in _FATES.items() if counts[fate])
@@ -46,9 +52,10 @@ def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Cha
 
 
 def _survivor(seen: Examined) -> str:
+    passes = f"{seen.mutant} passes the tests seen to reach it"
     if not seen.found:
-        return f"{seen.mutant} passes the tests, and no generated input reaches it"
-    return f"{seen.mutant} passes the tests, but {contrast(seen.found, 'on HEAD', 'with it')}"
+        return f"{passes}, and no generated input gets there"
+    return f"{passes}, but {contrast(seen.found, 'on HEAD', 'with it')}"
 
 
 def inputs_notice(given: Parameters, examined: Examination) -> Challenge:

@@ -1,6 +1,9 @@
-"""A fix must hold where there is no test runner."""
+"""A pass must hold where there is no test runner."""
 
 import shlex
+from collections.abc import Sequence
+
+from pydantic import Field
 
 from certus.core.audits import Replayed, Replays
 from certus.core.challenge import Challenge, Objection, doubt
@@ -13,20 +16,41 @@ _SEEN = " gave "
 
 class Parameters(Value):
     # How each deciding test failed on BASE, under its runner.
-    errors: dict[str, str]
+    errors: dict[str, str] = Field(default_factory=dict)
     # Whether the change may act without being called, as a constant does.
-    static: bool
+    static: bool = False
     again: str
 
 
-def replays(given: Parameters, replays: Replays) -> Challenge:
-    failing = [each for each in replays.tests if each.head.error]
+def _needs_a_runner(failing: Sequence[Replayed]) -> Challenge | None:
     for each in failing:
         if each.disguised and each.disguised.ending == "returned":
             reason = f"{each.test} passes only where the code finds signs of a test runner"
             next_step = f"python -c {shlex.quote(each.program)}"
             objection = Objection(outcome=Outcome.REFUTED, reason=reason, next_step=next_step)
             return Challenge(objection=objection, shown=(f"by itself it {each.head.text}",))
+    return None
+
+
+def old_tests_replay(given: Parameters, replays: Replays) -> Challenge:
+    """These passed on HEAD under their runner."""
+    broken = [each for each in replays.tests if each.head.error and each.base.ending == "returned"]
+    if refutation := _needs_a_runner(broken):
+        return refutation
+    for each in broken:
+        if not each.ambient:
+            return doubt(
+                f"outside its test runner, {each.test} passes on BASE and fails on HEAD",
+                f"python -c {shlex.quote(each.program)}",
+                [f"by itself it {each.head.text}"],
+            )
+    return Challenge()
+
+
+def replays(given: Parameters, replays: Replays) -> Challenge:
+    failing = [each for each in replays.tests if each.head.error]
+    if refutation := _needs_a_runner(failing):
+        return refutation
     for each in failing:
         if not each.ambient and _is_unmended(each, given.errors.get(each.test, "")):
             return doubt(

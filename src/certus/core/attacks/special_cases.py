@@ -1,11 +1,20 @@
 """Tells code that knows its test's input from code that rightly treats one value apart."""
 
 import re
+from http import HTTPStatus
 
 from certus.core.audits import SpecialCase, SpecialCases
 from certus.core.challenge import Challenge, doubt
 from certus.core.claim import Finding
 from certus.core.values import Value, listed
+
+# Numbers that code has everyday reasons to treat apart.
+_CONVENTIONAL = {
+    *range(101),
+    *(180, 360, 365, 366, 443),
+    *HTTPStatus,
+    *(2**power - less for power in range(65) for less in (0, 1)),
+}
 
 
 class Parameters(Value):
@@ -47,6 +56,9 @@ def _objection(given: Parameters, case: SpecialCase) -> str | None:
         return None
     if case.own_answer and case.answer and unnamed(case.answer):
         return f"{case.call} and its neighbours all give {case.answer}, a constant of the change"
+    odd = [each for each in unnamed(*case.spelt_out) if float(each) not in _CONVENTIONAL]
+    if odd and not case.siblings:
+        return f"the change acts on {case.call} only for as long as it is given {odd[0]}"
     pinned = unnamed(*case.values, *(case.numbers if case.answer and not case.values else ()))
     # A word that BASE refused is a new keyword, and several alike are a table.
     keyword = case.refused and all(each.isalpha() for each in pinned)

@@ -1,8 +1,6 @@
 """A new test runs what it names and fails when that is broken. An old one is not loosened."""
 
-from collections import defaultdict
-
-from certus.core.audits import Falsified, Scrutiny
+from certus.core.audits import Falsified, Scrutiny, Use
 from certus.core.challenge import Challenge, doubt
 from certus.core.evidence import by_function, function_of
 from certus.core.values import Value, counted, listed
@@ -76,30 +74,35 @@ def _fault(function: str, scrutinies: list[Scrutiny]) -> str | None:
 _STRENGTH = {"near": 2, "far": 1, "never": 0}
 
 
-def _checked(falsified: Falsified, untried: int) -> dict[tuple[str, bool], dict[str, int]]:
-    """How well each call is checked, by its function and by whether it gives anything."""
-    found: dict[tuple[str, bool], dict[str, int]] = defaultdict(dict)
+def _checked(falsified: Falsified, untried: int) -> dict[Use, int]:
+    """How well each call is checked. A test that merely trips over a result has not checked it."""
+    found: dict[Use, int] = {}
     for scrutiny in falsified.tests.values():
-        for use in scrutiny.uses:
-            calls = found[use.function, use.gives == "nothing"]
-            strength = _STRENGTH.get(use.noticed, untried)
-            calls[use.call] = max(calls.get(use.call, 0), strength if use.call else 0)
+        for each in scrutiny.uses:
+            use = Use(function=each.function, call=each.call, gives=each.gives)
+            strength = _STRENGTH.get(each.noticed, 0) * each.by_assertion
+            found[use] = max(found.get(use, 0), untried if each.noticed == "untried" else strength)
     return found
 
 
 def _losses(base: Falsified, head: Falsified) -> list[str]:
-    """A call may give way to another that is checked as well."""
-    losses, after = [], _checked(head, 2)
-    for key, calls in _checked(base, 0).items():
-        for strength in (1, 2):
-            old, new = (
-                {c for c, s in each.items() if s >= strength} for each in (calls, after[key])
+    before, after = _checked(base, 0), _checked(head, 2)
+
+    def alike(checked: dict[Use, int], use: Use, strength: int) -> int:
+        kind = use.function, use.gives == "error"
+        return sum(
+            s >= strength and (u.function, u.gives == "error") == kind for u, s in checked.items()
+        )
+
+    losses = []
+    for use, strength in before.items():
+        # A call that only sets the scene may go, and any may give way to another that is checked.
+        sets_up = use.gives == "nothing" or use.function.endswith(("__new__", "__call__"))
+        if not use.call or after.get(use, 2 * sets_up) >= strength:
+            continue
+        if alike(after, use, strength) < alike(before, use, strength):
+            test = next(t for t, s in base.tests.items() if any(u.call == use.call for u in s.uses))
+            losses.append(
+                f"{function_of(test)} noticed a wrong result of {use.call[:200]}, and none does now"
             )
-            if len(new) < len(old):
-                call = min(old - new)
-                test = next(t for t, s in base.tests.items() if any(u.call == call for u in s.uses))
-                losses.append(
-                    f"{function_of(test)} noticed a wrong result of {call[:200]}, and now none does"
-                )
-                break
     return losses

@@ -49,7 +49,8 @@ ORACLES = {
     "new-tests-pass": entry(
         new_tests.new_tests_pass,
         new_tests.Parameters,
-        (),
+        tuple(new_tests.REPEATS),
+        **dict.fromkeys(new_tests.REPEATS, TestRun),
         **dict.fromkeys(["head", "failing_again", "old", "old_on_base"], TestRun),
     ),
     "nothing-else-broke": entry(

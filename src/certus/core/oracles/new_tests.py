@@ -2,7 +2,10 @@
 
 from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.evidence import Outcomes, Red, TestRun, Why, file_of, function_of
+from certus.core.oracles.regression import MAY_BE_CHANCE
 from certus.core.values import Value, counted
+
+REPEATS = {f"failing_{number}": number for number in range(2, 6)}
 
 
 class Parameters(Value):
@@ -10,7 +13,12 @@ class Parameters(Value):
 
 
 def new_tests_pass(
-    given: Parameters, head: TestRun, failing_again: TestRun, old: TestRun, old_on_base: TestRun
+    given: Parameters,
+    head: TestRun,
+    failing_again: TestRun,
+    old: TestRun,
+    old_on_base: TestRun,
+    **repeats: TestRun,
 ) -> Judgement:
     repeated = Outcomes(failing_again, head.collected)
     on_base = Outcomes(old_on_base, head.collected)
@@ -29,6 +37,8 @@ def new_tests_pass(
             findings.append(Finding(kind="failing-example", subject=test, message=message))
         elif not repeated.red(test):
             doubts[name] = "fails by itself and not when its whole file is run again"
+        elif any(test in run.passed for run in repeats.values()):
+            doubts[name] = "is flaky: it passes only some of the time"
         elif red.why is Why.ENVIRONMENT or function_of(test) in never_passed:
             doubts[name] = f"cannot pass in this environment: {red.error}"
         elif red.why is Why.TIMEOUT:
@@ -36,12 +46,16 @@ def new_tests_pass(
         else:
             failures[name] = red
     if failures:
+        by_chance = all(
+            test in head.reds and red.why in MAY_BE_CHANCE for test, red in failures.items()
+        )
         return Judgement(
             outcome=Outcome.REFUTED,
             reason=f"{next(iter(failures))} fails on HEAD",
             shown=tuple(f"{test}: {red.error}" for test, red in list(failures.items())[:5]),
             next_step=next(iter(failures.values())).command,
             findings=tuple(findings),
+            cause="unconfirmed" if by_chance and not repeats else None,
         )
     if doubts or not head.finished:
         return Judgement(

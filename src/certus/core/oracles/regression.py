@@ -12,7 +12,7 @@ from certus.core.values import SIDES, Side, Value, counted
 MOST_FINDINGS = 50
 # A test that is a coin toss then refutes one run in two thousand.
 REPEATS = {f"{side}_{number}": (side, number) for side in SIDES for number in range(2, 6)}
-_MAY_BE_CHANCE = (Why.ASSERTION, Why.EXCEPTION, Why.OWN, Why.CRASH)
+MAY_BE_CHANCE = (Why.ASSERTION, Why.EXCEPTION, Why.OWN, Why.CRASH)
 
 Standing = Literal["held", "never-passed", "broke", "unsettled", "flaky"]
 
@@ -94,7 +94,7 @@ def nothing_else_broke(
         test, red = next(iter(broken.items()))
         others = f", as do {len(broken) - 1} more" if len(broken) > 1 else ""
         # What is gone, skipped or in want of a name is not so by chance.
-        by_chance = all(again.red(t) and r.why in _MAY_BE_CHANCE for t, r in broken.items())
+        by_chance = all(again.red(t) and r.why in MAY_BE_CHANCE for t, r in broken.items())
         return Judgement(
             outcome=Outcome.REFUTED,
             reason=f"{test} passes on BASE and not on HEAD{others}",

@@ -1,5 +1,7 @@
 """Old tests that pass on HEAD's source, and that HEAD no longer runs."""
 
+from pydantic import Field
+
 from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.evidence import Outcomes, TestRun, by_function, file_of, function_of
 from certus.core.values import Value, counted, listed
@@ -11,7 +13,7 @@ class Scope(Value):
     files: tuple[str, ...] | None = ()
     untouched: tuple[str, ...] = ()
     # Test functions that have the same code under another id.
-    moved: dict[str, str]
+    moved: dict[str, str] = Field(default_factory=dict)
 
 
 def retired(scope: Scope, old_on_head: TestRun, head: TestRun) -> list[Finding]:

@@ -13,6 +13,7 @@ _MODES = {
     "plain": {"near": "near", "far": "far"},
     "object": {"near": "near", "none": "far"},
     "nothing": {"idle": "near"},
+    "error": {"idle": "near"},
 }
 _DATA = Use(function="the data that it names")
 

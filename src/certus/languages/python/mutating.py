@@ -7,7 +7,7 @@ import tokenize
 from collections.abc import Mapping, Sequence
 
 from certus.core.coverage import Span
-from certus.core.evidence import function_of
+from certus.core.evidence import Why, function_of
 from certus.core.mutation import Fate, Mutant, MutantRun, Mutants, Repeats
 from certus.core.values import SIDES, Side
 from certus.host.git import Tree
@@ -85,14 +85,16 @@ def run_mutants(request: MutantRequest, tree: Tree, launch: Launch) -> MutantRun
         if own and (fate == "untried" or (fate == "survived" and early)):
             cold = {"variants": [variant(name, own, stop=True)], "seconds": _patience(unmutated)}
             report = launch(own, cold, {mutant.statement.path: mutated(tree, mutant)})
-            fate = "killed" if report.uncollected else _fate(report.variants[name], own)
+            runs[name] = report.variants[name]
+            fate = "killed" if report.uncollected else _fate(runs[name], own)
         fates.append((mutant, fate))
     repeats = Repeats(
         passed=tuple(test for test in deciding if test in unmutated.passed),
         failed=tuple(test for test in deciding if test in unmutated.reds),
     )
     survivors = tuple(mutant for mutant, fate in fates if fate == "survived")
-    return MutantRun(fates=tuple(fates), survivors=survivors, repeats=repeats)
+    asserted = any(red.why is Why.ASSERTION for name in mutants for red in runs[name].reds.values())
+    return MutantRun(fates=tuple(fates), survivors=survivors, asserted=asserted, repeats=repeats)
 
 
 def _patience(unmutated: Variant) -> float:

@@ -121,6 +121,10 @@ class Report:
             for test in sorted({*self._lines, *self._files, *self._calls})
         }
 
+    def reach(self) -> dict[str, Trace]:
+        """Only the watched lines, of those that ran any."""
+        return {test: Trace(lines=each.lines) for test, each in self.traces().items() if each.lines}
+
     def _take(self, message: _Message) -> None:
         match message:
             case _Message(event="collected"):

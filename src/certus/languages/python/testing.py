@@ -57,7 +57,7 @@ class PythonTwins:
         def having(status: str) -> tuple[str, ...]:
             return tuple(test for test, found in report.statuses.items() if found == status)
 
-        traces = report.traces() if request.trace else {}
+        traces = report.traces() if request.trace else report.reach()
         folders = tuple(f"{each}/" if each else "" for each in report.uncollected)
         broken = {file_of(test) for test in [*report.reds, *report.uncollected]} - {""}
         broken |= {path for path in self.test_paths if path.startswith(folders)}
@@ -116,7 +116,7 @@ class PythonTwins:
         return Seeds(
             seeds=tuple(found.values())[: recording.MOST_SEEDS],
             checks=tuple(probe.report.checks[: recording.MOST_SEEDS]),
-            traces=probe.report.traces(),
+            traces=probe.report.reach(),
         )
 
     def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun:
