@@ -14,6 +14,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -67,15 +68,18 @@ def generate(repo: Path, name: str) -> None:
 
 
 def with_certus(repo: Path, head: str) -> tuple[float, bool]:
-    """From the first recorded call to the last confirmed difference."""
-    moments = []
+    """Recording seeds and comparing. Jobs take turns, so that no suite runs beside them."""
+    began, ended = {}, {}
 
     def sink(event: Event) -> None:
-        if isinstance(event, Working | Worked) and re.search("recording|comparing", event.task):
-            moments.append(time.monotonic())
+        if isinstance(event, Working) and re.search("recording|comparing", event.task):
+            began.setdefault(event.task, time.monotonic())
+        elif isinstance(event, Worked):
+            ended[event.task] = time.monotonic()
 
-    verdict = pipeline.run(Request(repo=repo, base=f"{head}~1", head=head), sink)
-    return moments[-1] - moments[0], bool(verdict.differences)
+    with mock.patch.object(pipeline, "local_workers", lambda: ThreadPoolExecutor(1)):
+        verdict = pipeline.run(Request(repo=repo, base=f"{head}~1", head=head), sink)
+    return sum(ended[task] - began[task] for task in began), bool(verdict.differences)
 
 
 def with_crosshair(repo: Path, head: str, file: str, function: str) -> tuple[float, bool]:
