@@ -9,7 +9,7 @@ import pytest
 import certus
 
 SOURCE = Path(certus.__file__).parent
-LAYERS = ["surfaces", "stages", "capabilities", "search", "languages", "host", "core"]
+LAYERS = ["surfaces", "stages", "capabilities", "search", "languages", "models", "host", "core"]
 PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}
 
 

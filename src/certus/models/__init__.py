@@ -1,0 +1,7 @@
+"""The models that can be consulted, each through its maker's command line."""
+
+from collections.abc import Callable
+
+from certus.models.protocol import Model
+
+MODELS: dict[str, Callable[[], Model]] = {}
