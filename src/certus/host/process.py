@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from certus.host.clock import Clock
 
@@ -37,8 +38,15 @@ def run(
     env: Mapping[str, str],
     clock: Clock,
     keep_going: Callable[[], bool] = lambda: True,
+    stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
+    grace: float = 0,
 ) -> Exit:
-    """Run in a process group of its own, and end the whole group however this returns."""
+    """Run in a process group of its own, and end the whole group however this returns.
+
+    Given `stdout`, the result's output is stderr alone. Given seconds of `grace`, the group
+    gets SIGTERM that long before SIGKILL.
+    """
     clock.check()
     # A file, not a pipe: a grandchild that inherits it cannot keep us waiting.
     with tempfile.TemporaryFile() as output:
@@ -46,8 +54,8 @@ def run(
             command,
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=stdout or output,
             stderr=output,
             start_new_session=True,
         )
@@ -61,14 +69,20 @@ def run(
                     if not keep_going() or os.fstat(output.fileno()).st_size > MOST_OUTPUT_BYTES:
                         break
         finally:
-            _end(child)
+            _end(child, grace)
         output.seek(max(0, os.fstat(output.fileno()).st_size - KEPT_OUTPUT_BYTES))
         return Exit(code, output.read(KEPT_OUTPUT_BYTES).decode(errors="replace"))
 
 
-def _end(child: subprocess.Popen[bytes]) -> int:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
+def _end(child: subprocess.Popen[bytes], grace: float = 0) -> int:
+    try:
+        if grace:
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, signal.SIGTERM)
+                child.wait(grace)
+    finally:  # An interrupt during the wait must not spare it.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
     return child.wait()
 
 
