@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from certus.models.claude import Claude
+from certus.models.codex import Codex
 from certus.models.protocol import Model
 
-MODELS: dict[str, Callable[[], Model]] = {}
+MODELS: dict[str, Callable[[], Model]] = {"claude": Claude, "codex": Codex}

@@ -1,0 +1,88 @@
+"""One question to Codex.
+
+Two things of the user's get through, since no setting keeps them out: $CODEX_HOME/AGENTS.md,
+and an installed skill that the prompt happens to name as `$skill`.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from certus.core.consulting import Cost
+from certus.host.clock import Clock
+from certus.models.asking import PREFACE, Cli, installed
+from certus.models.protocol import V
+from certus.models.schema import strict_schema
+from certus.models.streams import CodexStream, Event
+
+_ARGUMENTS = (
+    *("exec", "--json", "--sandbox", "read-only", "--skip-git-repo-check"),
+    *("--ignore-user-config", "--ignore-rules", "--ephemeral"),
+)
+_FEATURES_OFF = (
+    *("shell_tool", "unified_exec", "code_mode_host", "view_image", "image_generation"),
+    *("browser_use", "computer_use", "multi_agent", "goals", "sleep_tool", "tool_suggest"),
+    *("hooks", "plugins", "apps", "shell_snapshot", "daemon_auto_start"),
+    *("skill_mcp_dependency_install", "unbounded_connection_retries"),
+)
+# A release that does not know one of these refuses to start, and says which.
+_SETTINGS = {
+    **{f"features.{feature}": False for feature in _FEATURES_OFF},
+    "web_search": "disabled",
+    "agents.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "tools.update_plan.enabled": False,
+    "approval_policy": "never",
+    "project_doc_max_bytes": 0,
+    "skills.include_instructions": False,
+    "skills.bundled.enabled": False,
+    "model_provider": "openai",
+    "analytics.enabled": False,  # Sending them can hold up its exit for seconds.
+    "check_for_update_on_startup": False,
+}
+# No setting withdraws apply_patch or the JavaScript tool: a model's catalog entry grants them.
+_NO_TOOLS: Event = {
+    "tool_mode": "direct",
+    "shell_type": "disabled",
+    "apply_patch_tool_type": None,
+    "multi_agent_version": None,
+    "experimental_supported_tools": [],
+    "supports_search_tool": False,
+}
+
+
+class Codex:
+    name = "codex"
+
+    def ask(self, prompt: str, form: type[V], clock: Clock) -> tuple[V, Cost]:
+        settings = dict(_SETTINGS)
+        if url := os.environ.get("OPENAI_BASE_URL"):  # since config.toml is ignored
+            settings["openai_base_url"] = url
+        stream = CodexStream()
+        with installed(self.name, clock, {}) as cli:
+            schema = cli.file("schema.json", strict_schema(form))
+            settings["model_catalog_json"] = str(_catalog_without_tools(cli, settings))
+            arguments = [*_ARGUMENTS, *_flags(settings), "--output-schema", str(schema), "-"]
+            done = cli.run(arguments, stream.read, PREFACE + prompt)
+            return cli.answer(form, stream.text, stream, done)
+
+
+def _catalog_without_tools(cli: Cli, settings: Mapping[str, object]) -> Path:
+    """A copy of its own catalog, so that it still picks its own default model."""
+    models: list[Event] = []
+
+    def read(event: Event) -> bool:
+        models.extend(model | _NO_TOOLS for model in event.get("models", ()))
+        return bool(models)
+
+    done = cli.run(["debug", "models", *_flags(settings)], read)
+    if not models:
+        raise cli.stopped(done, Cost())
+    return cli.file("catalog.json", json.dumps({"models": models}))
+
+
+def _flags(settings: Mapping[str, object]) -> list[str]:
+    # These values are spelt in TOML as they are in JSON.
+    pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
+    return [word for pair in pairs for word in ("-c", pair)]

@@ -1,0 +1,88 @@
+"""What each CLI's events say about a run, whatever the command line that started it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from certus.core.consulting import Cost
+
+Event = dict[str, Any]
+
+NOT_LOGGED_IN = "is not logged in, or its key was refused"
+RATE_LIMITED = "is rate-limited or out of quota"
+BROKE_SCHEMA = "gave an answer that broke the schema"
+MOST_RETRIES = 2
+
+
+@dataclass
+class Stream:
+    """Both CLIs exit with 0 after some failures, so only the events can show success."""
+
+    ended: bool = False
+    failure: str | None = None  # the rest of a sentence that starts with the CLI's name
+    text: str = ""  # the last thing that the model said
+    cost: Cost = field(default_factory=lambda: Cost(calls=1))
+
+
+@dataclass
+class ClaudeStream(Stream):
+    structured: object = None
+
+    def read(self, event: Event) -> bool:
+        """Whether the run is over."""
+        if event.get("type") == "result":
+            self.ended, self.text = True, event.get("result") or ""
+            self.structured = event.get("structured_output")
+            usage = event.get("usage") or {}
+            parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+            self.cost = Cost(
+                calls=1,
+                input_tokens=sum(usage.get(part) or 0 for part in parts),
+                output_tokens=usage.get("output_tokens") or 0,
+                dollars=event.get("total_cost_usd"),
+            )
+            # Never `subtype` alone, which says "success" after an error of the service.
+            if event.get("subtype") == "error_max_structured_output_retries":
+                self.failure = BROKE_SCHEMA
+            elif event.get("is_error") is not False:
+                said = self.text or " ".join(event.get("errors") or ())
+                self.failure = _explain(said, event.get("api_error_status"))
+            elif not event.get("num_turns"):
+                self.failure = "never asked its model"
+        return self.ended
+
+
+@dataclass
+class CodexStream(Stream):
+    refusals: int = 0
+
+    def read(self, event: Event) -> bool:
+        """Whether the run is over."""
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.text = text
+            case {"type": "turn.completed"}:
+                self.ended, usage = True, event.get("usage") or {}
+                self.cost = Cost(
+                    calls=1,
+                    input_tokens=usage.get("input_tokens") or 0,
+                    output_tokens=usage.get("output_tokens") or 0,
+                )
+            case {"type": "turn.failed", "error": {"message": str(said)}}:
+                self.ended, self.failure = True, _explain(said)
+            # Good runs have errors too, but a refused key stays refused, and no setting
+            # shortens the retries of the built-in provider.
+            case {"type": "error", "message": str(said)} if _explain(said) == NOT_LOGGED_IN:
+                self.refusals += 1
+                if self.refusals > MOST_RETRIES:
+                    self.ended, self.failure = True, NOT_LOGGED_IN
+        return self.ended
+
+
+def _explain(said: str, status: int | None = None) -> str:
+    # The service's own words on a refused key are left out, since they may quote it.
+    if status == 401 or re.search(r"status:? 401|not logged in", said, re.IGNORECASE):
+        return NOT_LOGGED_IN
+    if status == 429 or re.search(r"status:? 429|usage limit|quota", said, re.IGNORECASE):
+        return RATE_LIMITED
+    return f"failed: {' '.join(said.split())[:300] or 'it gave no reason'}"
