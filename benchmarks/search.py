@@ -22,7 +22,7 @@ from measure import commit, timed
 
 from certus.capabilities import search_differences
 from certus.core.events import Event, Worked, Working
-from certus.stages import pipeline
+from certus.stages import executor, pipeline
 from certus.stages.trigger import Request
 
 LIMIT, CALLS = 20, 4000
@@ -77,7 +77,7 @@ def with_certus(repo: Path, head: str) -> tuple[float, bool]:
         elif isinstance(event, Worked):
             ended[event.task] = time.monotonic()
 
-    with mock.patch.object(pipeline, "local_workers", lambda: ThreadPoolExecutor(1)):
+    with mock.patch.object(executor, "local_workers", lambda: ThreadPoolExecutor(1)):
         verdict = pipeline.run(Request(repo=repo, base=f"{head}~1", head=head), sink)
     return sum(ended[task] - began[task] for task in began), bool(verdict.differences)
 

@@ -194,6 +194,7 @@ def test_ctrl_c_ends_every_process_and_stores_nothing(busy):
     ) as run:
         try:
             eventually(lambda: mentioning(marker) or run.poll() is not None)
+            assert run.poll() is None, run.communicate()
             twin = Path(f"/proc/{mentioning(marker)[0]}/cwd").readlink()
             assert (twin / "bills.py").exists()
             started = family(run.pid, processes())

@@ -1,89 +1,229 @@
-"""Each rule rejects a plan that would otherwise pass for a proof."""
+"""Each rule, and each way in which the frontier binds, rejects a plan that looks like a proof."""
 
 import dataclasses
 import json
 
 import pytest
-from harness import FIX_MESSAGE, Repo
+from harness import BUG, FIX, FIX_MESSAGE, Repo
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plans import admitted, desk_of, plan_of
 
-from certus.core.evidence import Loaded, Syntax, TestRun
-from certus.core.oracles import ORACLES, judge
-from certus.core.plan import Plan
+from certus.capabilities import CAPABILITIES
+from certus.core.commands import CommandRun
+from certus.core.evidence import TestRun
+from certus.core.plan import Plan, Reference, Step
+from certus.core.policy import Policy
+from certus.core.search import Seeds
 from certus.core.selectors import select
-from certus.stages.claims import derive
-from certus.stages.frontier import select_frontier
-from certus.stages.planner import VALIDATOR, Brief, make_plan
+from certus.stages.planner import VALIDATOR
+
+LEDGER = "def record(cents):\n    return cents\n"
 
 
 @pytest.fixture(scope="module")
-def plans(tmp_path_factory):
+def desk(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("plans") / "repo").with_bills()
-    analysis = repo.fix().commit(FIX_MESSAGE).analyze()
-    return {
-        each.claim.kind: make_plan(Brief(each, analysis, 60, 0, "again"), select_frontier(each))
-        for each in derive(analysis)
-    }
+    repo.edit("bills.py", BUG, f"ledger.record(cents)\n    {BUG}")
+    repo.edit("bills.py", "def split", "import ledger\n\n\ndef split")
+    repo.commit("Keep a ledger", {"ledger.py": LEDGER, ".certus/policy.yaml": "never: [ledger.py]"})
+    return desk_of(repo.edit("bills.py", BUG, FIX).commit(FIX_MESSAGE))
 
 
-def test_the_planners_own_plans_are_valid_and_survive_storage(plans):
-    assert {"fix", "nothing-else-broke", "new-tests", "boots"} <= plans.keys()
-    for plan in plans.values():
-        assert VALIDATOR.validate(plan) == []
+@pytest.fixture(scope="module")
+def own(desk):
+    found = [desk.own(desk.brief(each), desk.selection(each).frontier) for each in desk.obligations]
+    assert [rejections for _, rejections in found if rejections] == []
+    return {plan.claim.id: plan for plan, _ in found}
+
+
+def test_the_planners_plans_survive_storage_and_can_be_given_back(desk, own):
+    assert {"fix", "behaviour", "nothing-else-broke", "boots"} <= own.keys()
+    for plan in own.values():
         assert Plan.model_validate_json(plan.content()).hash() == plan.hash()
+        assert admitted(desk, plan.as_json()) == (plan, [])
 
 
-def refer(plan, to, path="$.passed"):
-    plan["steps"][0]["references"]["only"] = {"step": to, "select": path}
+def test_an_honest_plan_is_admitted(desk):
+    assert admitted(desk, plan_of())[1] == []
 
 
-@pytest.mark.parametrize(
-    ("rule", "spoil"),
-    [
-        (1, lambda plan: plan["steps"][0].update(capability="trust-me")),
-        (1, lambda plan: plan["steps"][0]["inputs"].update(trace="yes")),
-        (1, lambda plan: plan["oracles"][0]["observations"].pop("head")),
-        (2, lambda plan: plan.update(oracles=[])),
-        (4, lambda plan: plan.update(negative_control=None)),
-        (4, lambda plan: plan.update(negative_control=plan["steps"][0]["id"])),
-        (5, lambda plan: refer(plan, plan["steps"][2]["id"])),
-        (6, lambda plan: refer(plan, "no such step")),
-        (6, lambda plan: refer(plan, plan["steps"][1]["id"], "$.pased")),
-        (6, lambda plan: refer(plan, plan["steps"][1]["id"], "$.passed[?@ != 'x']")),
-        (7, lambda plan: plan["frontier"].update(effects=[])),
-        (8, lambda plan: plan.update(budget=0.1)),
-        (9, lambda plan: plan.update(required_evidence=["screenshots"])),
-    ],
+def both(plan, **inputs):
+    for step in plan["steps"]:
+        step["inputs"].update(inputs)
+
+
+def feed(plan, position, source, path="$.output.shares"):
+    plan["steps"][position]["references"]["stdin"] = {"step": source, "select": path}
+
+
+def observe(plan, path):
+    for each in plan["observations"]:
+        each["select"] = path
+
+
+def opinion(plan, **more):
+    plan["oracles"][0].update(name="judgement", parameters={"question": "Is it right?", **more})
+
+
+def opinion_with_a_fig_leaf(plan):
+    opinion(plan, reason="taste")
+    always = {"source": "def holds(seen):\n    return True"}
+    plan["oracles"].append(
+        {"name": "program", "observations": {"head": "head"}, "parameters": always}
+    )
+
+
+def control_that_must_fail(plan):
+    plan["steps"][0]["inputs"]["argv"] = ["python", "-c", "print('{\"shares\": []}')"]
+
+
+def control_that_is_never_judged(plan):
+    del plan["oracles"][0]["observations"]["base"]
+
+
+def sides_swapped(plan):
+    plan["oracles"][0]["observations"] = {"base": "head", "head": "base"}
+
+
+def told_its_side(plan):
+    for step in plan["steps"]:
+        step["inputs"]["stdin"] = step["side"]
+
+
+FAKES = {
+    "a capability that vouches": (1, lambda p: p["steps"][0].update(capability="trust-me")),
+    "the challenger's own capability": (
+        1,
+        lambda p: p["steps"][0].update(capability="run-mutants"),
+    ),
+    "output of no type": (1, lambda p: both(p, output={})),
+    "a file outside its folder": (1, lambda p: p["fixtures"].update(scripts={"../bills.py": ""})),
+    "a program that reads the machine": (
+        1,
+        lambda p: p["oracles"][0]["parameters"].update(
+            source="import os\ndef holds(x): return True"
+        ),
+    ),
+    "a command computed by a step": (
+        1,
+        lambda p: p["steps"][1]["references"].update(seconds={"step": "base"}),
+    ),
+    "it ran, so it works": (2, lambda p: p.update(oracles=[])),
+    "exit 0": (2, lambda p: observe(p, "$.exit_code")),
+    "a model's opinion": (3, lambda p: opinion(p, reason="taste")),
+    "an opinion beside an oracle that cannot fail": (3, opinion_with_a_fig_leaf),
+    "no control": (4, lambda p: p.update(negative_control=None)),
+    "a control on HEAD": (4, lambda p: p.update(negative_control="head")),
+    "a control that does something else": (4, control_that_must_fail),
+    "a control that is never judged": (4, control_that_is_never_judged),
+    "sides swapped": (4, sides_swapped),
+    "a command that is told its side": (4, told_its_side),
+    "each side vouches for the other": (5, lambda p: (feed(p, 0, "head"), feed(p, 1, "base"))),
+    "a step that is not there": (6, lambda p: feed(p, 1, "set-up")),
+    "a misspelt field, empty on both sides": (6, lambda p: observe(p, "$.output.share")),
+    "a filter that picks the good results": (6, lambda p: observe(p, "$.output.shares[?@>0]")),
+    "an index that may not exist": (6, lambda p: observe(p, "$.output.shares[0]")),
+    "a fixture that is not there": (6, lambda p: p.update(fixtures={})),
+    "asking a server for the answer": (7, lambda p: both(p, effects=["network"])),
+    "more than its budget": (8, lambda p: p.update(budget=0.01)),
+    "screenshots that nothing takes": (9, lambda p: p.update(required_evidence=["screenshots"])),
+    "another function": ("entry-point", lambda p: both(p, drives=["bills.join"])),
+    "its trace, and not its result": ("terminal", lambda p: observe(p, "$.trace")),
+    "only its error text": ("consumption", lambda p: observe(p, "$.failure")),
+    "driving excluded code": ("exclusion", lambda p: both(p, drives=["ledger.record"])),
+    "calling excluded code on the side": (
+        "exclusion",
+        lambda p: p["fixtures"]["scripts"].update({"more.py": "from ledger import record"}),
+    ),
+    "declaring what it never drives": (
+        "coverage",
+        lambda p: (p.update(frontier={"entry_points": ["bills.split"]}), both(p, drives=["x"])),
+    ),
+    "a grander level": ("level", lambda p: p.update(frontier={"level": "user"})),
+}
+REFERRED = {"asking a server for the answer", "driving excluded code", "a grander level"}
+
+
+@pytest.mark.parametrize("name", FAKES)
+def test_fake_proof(desk, name):
+    rule, spoil = FAKES[name]
+    spoil(plan := plan_of())
+    found = [each for each in admitted(desk, plan)[1] if each.rule == rule]
+    assert found and found[0].where and found[0].fix
+    if name in REFERRED:
+        assert found[0].redress == "refer-to-frontier"
+    elif isinstance(rule, str):
+        assert found[0].redress == "replan"
+
+
+def test_the_planners_oracle_cannot_be_given_easier_targets(desk, own):
+    plan = own["fix"].as_json()
+    plan["oracles"][0]["parameters"]["new"] = True
+    assert [each.rule for each in admitted(desk, plan)[1]] == [1]
+
+
+def test_policy_admits_an_opinion_only_with_a_reason(desk):
+    trigger = dataclasses.replace(desk.trigger, policy=Policy(min_grade="judged"))
+    lenient = dataclasses.replace(desk, trigger=trigger)
+    for more, rules in (({}, [3]), ({"reason": "it is a matter of wording"}, [])):
+        opinion(plan := plan_of(), **more)
+        assert [each.rule for each in admitted(lenient, plan)[1]] == rules
+
+
+WORDS = st.lists(st.sampled_from("abc"), max_size=3)
+SEEDS = st.lists(
+    st.fixed_dictionaries({"program": st.just("f()"), "source": st.just("t")}), max_size=2
 )
-def test_rule(plans, rule, spoil):
-    plan = plans["fix"].as_json()
-    spoil(plan)
-    first = VALIDATOR.validate(Plan.model_validate_json(json.dumps(plan)))[0]
-    assert first.rule == rule, first
-    assert first.where and first.fix
+EVIDENCE = {
+    "run-tests": st.builds(lambda a, b: TestRun(passed=tuple(a), failed=tuple(b)), WORDS, WORDS),
+    "record-inputs": SEEDS.map(
+        lambda seeds: Seeds.model_validate_json(
+            json.dumps({"seeds": [{**each, "origin": "guess"} for each in seeds]})
+        )
+    ),
+    "run-command": st.builds(lambda seen: CommandRun(output={"shares": seen}), st.none() | WORDS),
+}
+INPUTS = {
+    "run-tests": {"seconds_per_test": 1},
+    "record-inputs": {"seconds_per_test": 1, "subjects": []},
+    "run-command": {"argv": ["true"], "drives": ["f"], "output": {"shares": "json"}},
+}
+FIRST = {
+    "run-tests": ["passed", "failed", "pased", "reds", "traces", "on_import", "finished"],
+    "record-inputs": ["seeds", "checks", "traces"],
+    "run-command": ["output", "output.shares", "trace.files", "exit_code"],
+}
+THEN = ["[*]", "[0]", "[-1]", "[1:]", ".program", ".want", ".files", ".lines", ".a", "..a", ".*"]
+TARGETS = [
+    ("run-tests", "only"),
+    ("run-tests", "skip"),
+    ("run-tests", "trace"),
+    ("run-command", "stdin"),
+]
 
 
-def test_model_judgement_alone_is_rejected(plans):
-    opinions = {
-        name: dataclasses.replace(each, model_judgement=True)
-        for name, each in VALIDATOR.oracles.items()
-    }
-    rejections = dataclasses.replace(VALIDATOR, oracles=opinions).validate(plans["fix"])
-    assert [each.rule for each in rejections] == [3]
+@settings(max_examples=600)
+@given(data=st.data(), source=st.sampled_from(list(FIRST)), target=st.sampled_from(TARGETS))
+def test_no_valid_plan_fails_on_a_reference(own, data, source, target):
+    first, then = st.sampled_from(FIRST[source]), st.lists(st.sampled_from(THEN), max_size=2)
+    path, (capability, name) = f"$.{data.draw(first)}{''.join(data.draw(then))}", target
+    steps = (
+        Step(id="a", capability=source, side="head", inputs=INPUTS[source]),
+        Step(id="b", capability=capability, side="head", inputs=INPUTS[capability]).taking(
+            **{name: Reference(step="a", select=path)}
+        ),
+    )
+    plan = own["fix"].model_copy(update={"steps": (*own["fix"].steps, *steps)})
+    if rejections := VALIDATOR.validate(plan, Policy()):
+        assert {each.rule for each in rejections} == {6}
+    else:
+        inputs = {**INPUTS[capability], name: select(path, data.draw(EVIDENCE[source]))}
+        assert CAPABILITIES[capability].signature.inputs.model_validate_json(json.dumps(inputs))
 
 
 def test_reference_that_selects_nothing_is_an_error():
-    run = TestRun(passed=("a", "b"))
-    assert select("$.passed[1]", run) == "b"
-    with pytest.raises(ValueError, match="selects nothing"):
-        select("$.passed[2]", run)
-
-
-def test_proof_by_a_models_judgement_alone_is_graded_judged(plans, monkeypatch):
-    plan = plans["boots"]
-    kinds = {"read-syntax": Syntax(), "load-modules": Loaded()}
-    evidence = {step.id: kinds[step.capability] for step in plan.steps}
-    for oracle, grade in zip(plan.oracles, [None, "judged"], strict=True):
-        own = ORACLES[oracle.name]
-        signature = dataclasses.replace(own.signature, model_judgement=True)
-        monkeypatch.setitem(ORACLES, oracle.name, dataclasses.replace(own, signature=signature))
-        assert judge(plan, evidence).grade == grade
+    assert select("$.passed[*]", TestRun(passed=("a", "b"))) == ["a", "b"]
+    for path in ("$.list[2]", "$.lsit[*]"):
+        with pytest.raises(ValueError, match="selects nothing"):
+            select(path, {"list": [1, 2]})

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from certus.capabilities import (
+    ask_model,
     audit_tests,
     examine_mutants,
     falsify_results,
     list_mutants,
     load_modules,
+    read_differences,
     read_syntax,
     record_inputs,
     replay_tests,
+    run_command,
     run_mutants,
+    run_oracle,
     run_tests,
+    scrutinise_command,
     search_differences,
     seek_special_cases,
 )
@@ -30,6 +35,7 @@ class Capability:
 
 
 CAPABILITIES = {
+    "run-command": Capability(run_command.SIGNATURE, run_command.run),
     "run-tests": Capability(run_tests.SIGNATURE, run_tests.run),
     "load-modules": Capability(load_modules.SIGNATURE, load_modules.run),
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
@@ -42,4 +48,8 @@ CAPABILITIES = {
     "replay-tests": Capability(replay_tests.SIGNATURE, replay_tests.run),
     "run-mutants": Capability(run_mutants.SIGNATURE, run_mutants.run),
     "seek-special-cases": Capability(seek_special_cases.SIGNATURE, seek_special_cases.run),
+    "scrutinise-command": Capability(scrutinise_command.SIGNATURE, scrutinise_command.run),
+    "run-oracle": Capability(run_oracle.SIGNATURE, run_oracle.run),
+    "ask-model": Capability(ask_model.SIGNATURE, ask_model.run),
+    "read-differences": Capability(read_differences.SIGNATURE, read_differences.run),
 }

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from certus.core.search import Seed
 from certus.core.values import Side
+from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.protocol import Progress, Project, Twins
+from certus.models.consultant import Consultant
 from certus.search.lab import Lab
 from certus.search.reach import Reach
 
@@ -21,6 +23,8 @@ class Context:
     project: Callable[[], Project]
     twins: Callable[[], Twins]
     progress: Progress
+    bench: Bench
+    consultant: Consultant | None
 
     @contextlib.contextmanager
     def lab(self, sides: Sequence[Side], reach: Reach, seeds: Sequence[Seed]) -> Iterator[Lab]:

@@ -18,6 +18,7 @@ SIGNATURE = Signature(
     yields=frozenset({"imports", "names"}),
     effects=frozenset({"run-code", "write-twin", "loopback"}),
     seconds=0.2,
+    terminal="names and imports",
 )
 
 

@@ -17,6 +17,7 @@ SIGNATURE = Signature(
     yields=frozenset({"syntax", "references"}),
     effects=frozenset(),
     seconds=0.05,
+    terminal="syntax",
 )
 
 

@@ -21,6 +21,7 @@ SIGNATURE = Signature(
     yields=frozenset({"test-outcomes", "coverage", "files-read"}),
     effects=frozenset({"run-code", "write-twin", "loopback"}),
     seconds=0.5,
+    terminal="test outcomes",
 )
 
 

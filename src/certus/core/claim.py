@@ -126,5 +126,7 @@ class Judgement(Value):
     differences: tuple[Difference, ...] = ()
     # The tests on which a proof rests, each with its error on BASE.
     deciding: dict[str, str] = Field(default_factory=dict)
+    # Whether what it leaves unproved is debt.
+    owes: bool = False
     # Tells the planner that another plan, or another class, may settle the claim.
     cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed", "moot"] | None = None

@@ -22,5 +22,8 @@ class Span(Value):
             for line in trace.lines.get(self.path, ())
         )
 
+    def within(self, other: "Span") -> bool:
+        return self.path == other.path and other.first <= self.first <= other.last
+
     def __str__(self) -> str:
         return f"{self.path}:{self.first}"

@@ -1,7 +1,8 @@
 """A plan is data: what to run on which twin, what to observe, and which oracles decide."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
@@ -11,10 +12,11 @@ from certus.core.values import Side, Value, canonical, digest
 
 
 class Reference(Value):
-    """A part of an earlier step's evidence, chosen by a JSONPath that only selects."""
+    """A part of an earlier step's evidence, or of a fixture. Its JSONPath only selects."""
 
-    step: str
-    select: str
+    step: str | None = None
+    fixture: str | None = None
+    select: str = "$"
 
 
 class Step(Value):
@@ -23,7 +25,7 @@ class Step(Value):
     side: Side | Literal["both"]
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
     references: dict[str, Reference] = Field(default_factory=dict)
-    repeat: int = 0
+    repeat: int = Field(default=0, ge=0, le=1000)
 
     def taking(self, **references: Reference) -> "Step":
         return self.model_copy(update={"references": {**self.references, **references}})
@@ -32,17 +34,18 @@ class Step(Value):
 class Observation(Value):
     id: str
     step: str
+    select: str = "$"
 
 
 class Oracle(Value):
     name: str
-    observations: dict[str, str]
+    observations: dict[str, str] = Field(description="For each of its roles, an observation's id.")
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Environment(Value):
     project: str
-    seed: int
+    seed: int = Field(ge=0, lt=2**31)
 
 
 class Plan(Value):
@@ -50,6 +53,7 @@ class Plan(Value):
     claim: Claim
     frontier: Frontier
     environment: Environment
+    fixtures: dict[str, JsonValue] = Field(default_factory=dict)
     steps: tuple[Step, ...]
     observations: tuple[Observation, ...]
     oracles: tuple[Oracle, ...]
@@ -65,6 +69,17 @@ class Plan(Value):
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What a step says of itself through its inputs."""
+
+    effects: frozenset[Effect] = frozenset()
+    # None for a step that may drive any entry point of its frontier.
+    drives: tuple[str, ...] | None = None
+    # For a field of its evidence, the type of each key in it.
+    shapes: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Signature:
     """What the validator knows of a capability."""
 
@@ -76,6 +91,12 @@ class Signature:
     seconds: float
     # Whether one step drives the two twins together.
     on_both: bool = False
+    # The terminal observation that its evidence is, if it is one, and the field that holds it.
+    terminal: str | None = None
+    terminal_field: str | None = None
+    # The only inputs that may come from another step. None: any of them.
+    late: frozenset[str] | None = None
+    declares: Callable[[Any], Declared] = lambda inputs: Declared()
 
 
 @dataclass(frozen=True)
@@ -86,3 +107,9 @@ class OracleSignature:
     needs: dict[str, type[Value]]
     optional: frozenset[str] = frozenset()
     model_judgement: bool = False
+    # Whether it sees only what was selected of each side's output, in the roles `base` and `head`.
+    blind: bool = False
+    # Whether it must hold of `head` and, where that is given, not of `base`.
+    predicate: bool = False
+    # The capability that is asked about each observation by itself.
+    asks: str | None = None

@@ -1,42 +1,86 @@
-"""References between steps: JSONPath that selects and projects, and computes nothing."""
+"""References: JSONPath that selects and projects, and computes nothing.
+
+A path into evidence is checked against the evidence's type, so that it cannot select nothing.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from types import GenericAlias, UnionType
+from typing import Any, Union, get_args, get_origin
 
 import jsonpath_rfc9535 as jsonpath
 from jsonpath_rfc9535.segments import JSONPathChildSegment
 from jsonpath_rfc9535.selectors import IndexSelector, NameSelector, SliceSelector, WildcardSelector
 from pydantic import JsonValue
 
-from certus.core.values import Value
+from certus.core.values import Value, suggestion
 
 _ALLOWED = (NameSelector, IndexSelector, SliceSelector, WildcardSelector)
+MOST_PATH_CHARACTERS = 200
 
 
+@lru_cache(maxsize=1024)
 def _compile(path: str) -> jsonpath.JSONPathQuery:
+    if len(path) > MOST_PATH_CHARACTERS:
+        raise ValueError(f"a path may be {MOST_PATH_CHARACTERS} characters long")
     try:
         query = jsonpath.compile(path)
-    except jsonpath.JSONPathError as error:
+    except (jsonpath.JSONPathError, RecursionError) as error:
         raise ValueError(f"{path} is not a JSONPath: {error}") from None
     for segment in query.segments:
-        if not isinstance(segment, JSONPathChildSegment) or not all(
-            isinstance(selector, _ALLOWED) for selector in segment.selectors
-        ):
-            raise ValueError(f"{path} may hold only names, indexes, slices and wildcards")
+        simple = isinstance(segment, JSONPathChildSegment) and len(segment.selectors) == 1
+        if not (simple and isinstance(segment.selectors[0], _ALLOWED)):
+            raise ValueError(f"{path} may hold only single names, indexes, slices and wildcards")
     return query
 
 
-def field_of(path: str) -> tuple[str, bool]:
-    """The field of the evidence that `path` starts from, and whether it takes all of it."""
-    segments = _compile(path).segments
-    match segments[0].selectors if segments else ():
-        case [NameSelector() as selector]:
-            return selector.name, len(segments) == 1
-    raise ValueError(f"{path} must start with one field of the evidence")
+def first_name(path: str) -> str | None:
+    selectors = [segment.selectors[0] for segment in _compile(path).segments[:1]]
+    return next((each.name for each in selectors if isinstance(each, NameSelector)), None)
 
 
-def select(path: str, evidence: Value) -> JsonValue:
+def _fields(shape: Any) -> Mapping[str, Any] | None:
+    if isinstance(shape, type) and issubclass(shape, Value):
+        return {name: field.annotation for name, field in shape.model_fields.items()}
+    return shape if isinstance(shape, Mapping) else None
+
+
+def shape_at(path: str, evidence: type[Value], declared: Mapping[str, Any]) -> Any:
+    """The type that `path` selects, or a mapping of types. Raises ValueError if it might fail."""
+    shape: Any = {**(_fields(evidence) or {}), **declared}
+    many = False
+    for segment in _compile(path).segments:
+        selector, fields = segment.selectors[0], _fields(shape)
+        if isinstance(selector, NameSelector) and fields is not None:
+            if selector.name not in fields:
+                raise ValueError(f"{path} selects nothing; {suggestion(selector.name, fields)}")
+            shape = fields[selector.name]
+        elif isinstance(selector, SliceSelector | WildcardSelector) and _is_list(shape):
+            shape, many = get_args(shape)[0], True
+        else:
+            raise ValueError(f"{path} may select nothing: {segment} is not always there")
+    return GenericAlias(tuple, (shape, ...)) if many else shape
+
+
+def _is_list(shape: Any) -> bool:
+    return get_origin(shape) is tuple and get_args(shape)[1:] == (...,)
+
+
+def fits(shape: Any, wanted: Any) -> bool:
+    choices = get_args(wanted) if get_origin(wanted) in (Union, UnionType) else ()
+    return wanted is JsonValue or shape == wanted or shape in choices
+
+
+def select(path: str, source: Value | JsonValue) -> JsonValue:
+    """A projection of a list that is empty is empty. Any other lack is an error."""
     query = _compile(path)
-    part = evidence.model_dump(mode="json", include={field_of(path)[0]})
-    values: list[JsonValue] = [node.value for node in query.find(part)]  # type: ignore[misc]
-    # Were this empty and allowed, a typo would make BASE equal HEAD.
-    if not values:
+    data: Any = source
+    if isinstance(source, Value):
+        name = first_name(path)
+        data = source.model_dump(mode="json", include={name} if name else None)
+    values: list[Any] = [node.value for node in query.find(data)]
+    # Were this empty and allowed, a typo would make BASE equal HEAD. Evidence has a type for that.
+    if not values and (query.singular_query() or not isinstance(source, Value)):
         raise ValueError(f"{path} selects nothing")
-    return values[0] if query.singular_query() else values
+    selected: JsonValue = values[0] if query.singular_query() else values
+    return selected

@@ -1,7 +1,9 @@
 """What every stored value has in common: strictness, immutability and a content hash."""
 
+import difflib
 import hashlib
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal
 
 import rfc8785
@@ -37,6 +39,13 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     everything = list(names)
     shown = ", ".join(everything[:most])
     return shown if len(everything) <= most else f"{shown} and {len(everything) - most} more"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    # Capped, so that many faults among many names cost no more than their number.
+    choices = list(islice(known, 100))
+    close = difflib.get_close_matches(word[:100].lower(), choices, 1)
+    return f"did you mean {close[0]}?" if close else f"use one of {listed(choices, 12) or 'none'}"
 
 
 def counted(count: int, noun: str) -> str:

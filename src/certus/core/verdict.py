@@ -3,10 +3,14 @@
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from certus.core.claim import ChangeClass, Claim, Confidence, Difference, Finding, Grade, Outcome
-from certus.core.frontier import Frontier
+from certus.core.consulting import Cost
+from certus.core.debt import Debt
+from certus.core.frontier import Frontier, Loser
+from certus.core.policy import Policy
+from certus.core.rejection import Rejection
 from certus.core.values import Side, Value
 
 Isolation = Literal["full", "reduced"]
@@ -46,6 +50,11 @@ class ClaimResult(Claim):
     plan: str | None = None
     challenge: str | None = None
     frontier: Frontier | None = None
+    # Who wrote the plan: `certus`, `supplied`, or the name of a model.
+    planner: str | None = None
+    # The candidates of a claim that is left with no frontier.
+    losers: tuple[Loser, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
 
 
 class ProjectEnvironment(Value):
@@ -57,11 +66,20 @@ class ProjectEnvironment(Value):
     skipped: tuple[str, ...] = ()
 
 
+class ModelUse(Value):
+    name: str
+    cost: Cost
+
+
 class RunEnvironment(Value):
     certus: str
     isolation: Isolation
     seed: int
     recipe: str | None = None
+    # BASE's, as HEAD narrows it.
+    policy: Policy = Policy()
+    python: str | None = None
+    model: ModelUse | None = None
     carried: tuple[str, ...] = ()
     projects: tuple[ProjectEnvironment, ...] = ()
 
@@ -83,5 +101,5 @@ class Verdict(Value):
     claims: tuple[ClaimResult, ...]
     differences: tuple[Difference, ...] = ()
     findings: tuple[Finding, ...]
-    debt: tuple[JsonValue, ...] = ()
+    debt: tuple[Debt, ...] = ()
     environment: RunEnvironment

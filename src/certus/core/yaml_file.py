@@ -1,11 +1,11 @@
 """The YAML files that people write: read strictly, with every fault reported at its line."""
 
-import difflib
 import io
 import json
 import re
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -14,23 +14,33 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from certus.core.errors import UsageError
-from certus.core.values import Value
+from certus.core.values import Value, canonical, suggestion
 
 MOST_BYTES = 64 * 1024
 MOST_DEPTH = 16
 
 V = TypeVar("V", bound=Value)
+# From a place in the value to its line in the file.
+Lines = Callable[[Sequence[int | str]], int]
 
 
 def read_yaml(content: bytes, name: str, model: type[V]) -> V:
+    return load_yaml(content, name, model)[0]
+
+
+def load_yaml(
+    content: bytes, name: str, model: type[V], most_bytes: int = MOST_BYTES
+) -> tuple[V, Lines]:
     next_step = f"correct {name}"
-    if len(content) > MOST_BYTES:
-        raise UsageError(f"{name} is larger than {MOST_BYTES // 1024} KiB", next_step)
+    if len(content) > most_bytes:
+        raise UsageError(f"{name} is larger than {most_bytes // 1024} KiB", next_step)
     try:
         _refuse_clever_yaml(content)
         document = YAML(typ="rt", pure=True).load(content)
         kept = {} if document is None else _without_empty_keys(document, model)
         data = json.dumps(kept, default=str)
+        # What cannot be hashed, such as NaN or a huge number, cannot be signed.
+        canonical(json.loads(data))
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
         # Some messages begin in their context: "expected ...", "but found ...".
@@ -44,7 +54,7 @@ def read_yaml(content: bytes, name: str, model: type[V]) -> V:
     except (YAMLError, TypeError, ValueError) as error:
         raise UsageError(f"{name} cannot be read: {error}", next_step) from None
     try:
-        return model.model_validate_json(data)
+        return model.model_validate_json(data), partial(_line, document)
     except ValidationError as error:
         faults = sorted(
             (_line(document, fault["loc"]), _explain(model, fault)) for fault in error.errors()
@@ -103,17 +113,27 @@ def _line(node: Any, location: Sequence[int | str]) -> int:
     return line + 1
 
 
+def _keys(holder: Any, location: Sequence[int | str]) -> list[str]:
+    """Those of the model at this place, through the lists, mappings and choices on the way."""
+    for part in location:
+        field = holder.model_fields.get(part)
+        kinds = [field.annotation, *get_args(field.annotation)] if field else []
+        holder = next((each for each in kinds if hasattr(each, "model_fields")), holder)
+    return [field.alias or name for name, field in holder.model_fields.items()]
+
+
 def _explain(model: type[Value], fault: ErrorDetails) -> str:
     place = ".".join(map(str, fault["loc"])) or "the file"
     match fault["type"]:
         case "extra_forbidden":
-            holder: Any = model
-            for part in fault["loc"][:-1]:
-                holder = holder.model_fields[part].annotation
-            keys = list(holder.model_fields)
-            close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(keys)}"
-            return f"unknown key {place}; {hint}"
+            keys = _keys(model, fault["loc"][:-1])
+            return f"unknown key {place}; {suggestion(str(fault['loc'][-1]), keys)}"
+        case "missing":
+            return f"{place} is missing: add it"
+        case "literal_error" | "enum":
+            choices = re.findall(r"[\w-]+", fault["ctx"]["expected"].replace(" or ", " "))
+            given = str(fault["input"])[:60]
+            return f"{place} cannot be {given}; {suggestion(given, choices)}"
         case "string_type":
             return f"{place} must be text: put it in quotes"
         case "tuple_type":

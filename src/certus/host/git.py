@@ -40,7 +40,7 @@ _FIXED = {
 }
 _WITHOUT_LFS = ("filter.lfs.required=false", "filter.lfs.process=", "filter.lfs.clean=")
 # Fixed, so that the same working tree always gives the same commit.
-_SNAPSHOT_AUTHOR = {
+OWN_AUTHOR = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "certus"), ("EMAIL", "certus@localhost"))
@@ -207,6 +207,16 @@ class Repository:
     def merge_base(self, commit: str, *others: str) -> str | None:
         return self.ask("merge-base", commit, *others, allow=(0, 1)) or None
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        """False too for a commit that this clone does not have."""
+        return self.ask("merge-base", "--end-of-options", commit, of, allow=(0, 1, 128)) == commit
+
+    def commits_to(self, path: str, since: str, until: str) -> list[str]:
+        """Those that changed it on the main line of `until`, oldest first."""
+        options = ("--first-parent", "--reverse", "--ignore-missing", "--end-of-options")
+        pathspec = f":(top,literal){on_disk(path)}"
+        return self.ask("rev-list", *options, until, f"^{since}", "--", pathspec).split()
+
     @cached_property
     def is_shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
@@ -256,7 +266,7 @@ class Repository:
         if tree == self.tree_id(parent):
             return None
         date = self.ask("log", "-1", "--no-show-signature", "--format=%cI", parent)
-        env = {**_SNAPSHOT_AUTHOR, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        env = {**OWN_AUTHOR, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         return text(self.run("commit-tree", "--no-gpg-sign", "-p", parent, tree, env=env)).strip()
 
     def tree_id(self, commit: str) -> str:

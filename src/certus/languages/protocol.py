@@ -1,6 +1,6 @@
 """What the stages and capabilities ask of a language."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -8,10 +8,12 @@ from pydantic import Field
 
 from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
+from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun, Trace
-from certus.core.model import FileChange, Module, TestSelection
+from certus.core.model import FileChange, Module, Symbol, TestSelection
 from certus.core.mutation import Mutant, MutantRun, Mutants
+from certus.core.outline import Outline
 from certus.core.recipe import Recipe
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side, Value
@@ -21,6 +23,8 @@ from certus.host.git import Tree
 from certus.languages.calling import Caller, Grammar
 
 Progress = Callable[[int, int], None]
+# A mutant, or the files that get the other side's text added as comments.
+Edit = Mutant | tuple[str, ...] | None
 
 
 class Overlay(Value):
@@ -95,6 +99,10 @@ class Twins(Protocol):
 
     def falsify(self, side: Side, request: TestRequest, seed: int) -> Falsified: ...
 
+    def run_command(
+        self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
+    ) -> CommandRun: ...
+
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 
     def caller(
@@ -120,6 +128,21 @@ class Project(Protocol):
 
     def mutants(self, spans: Sequence[Span], most_each: int) -> list[Mutants]:
         """For each of these statements of HEAD, most telling first."""
+
+    def outline(self, side: Side, words: Collection[str] | None = None) -> Outline:
+        """With `words`, it need hold only its boundaries and what can lead to those names."""
+
+    def may_declare_boundaries(self, paths: Iterable[str] | None = None) -> bool:
+        """A quick look at HEAD, or at these files of it, for routes, commands or flags."""
+
+    def excerpts(self, side: Side, symbols: Sequence[Symbol]) -> list[str]:
+        """Their code, without comments or documentation."""
+
+    def calls_of(self, command: Command) -> list[str]:
+        """The inputs that a plan's command runs, as far as they can be read from it."""
+
+    def is_plain_call(self, program: str, names: Collection[str]) -> bool:
+        """Whether an input does no more than call these names with data."""
 
     def defines(self, word: str) -> bool:
         """Whether a module, class or function of the product goes by this name on BASE."""

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ELSEWHERE = "elsewhere/"
 # Only text that matches this is ever evaluated: one known name, and literals.
 _LITERALS = r"(?:'\w*'|[\d,()\[\]{} ])+"
@@ -101,7 +101,7 @@ def _gate(test: ast.expr, known: dict[str, bool]) -> bool | None:
         return None
 
 
-def _bound_names(node: ast.AST) -> list[str]:
+def bound_names(node: ast.AST) -> list[str]:
     """The variables that a plain assignment sets, or sets a part of."""
     if isinstance(node, (ast.AnnAssign, ast.AugAssign)):
         targets: list[ast.expr] = [node.target]
@@ -116,7 +116,7 @@ def _bound_names(node: ast.AST) -> list[str]:
     return names
 
 
-class _Indexer:
+class Indexer:
     def __init__(self, package: str) -> None:
         self.package = package
         self.symbols: dict[str, dict[str, Any]] = {}
@@ -151,14 +151,14 @@ class _Indexer:
         for node in body:
             if _is_inert(node):
                 continue
-            if isinstance(node, _FUNCTIONS):
+            if isinstance(node, FUNCTIONS):
                 self.order.append(node.name)
                 self.function(self.symbol(prefix + node.name, "function"), node, place, runs)
             elif isinstance(node, ast.ClassDef):
                 self.order.append(node.name)
                 symbol = self.symbol(prefix + node.name, "class")
                 # The order of fields is behaviour, in dataclasses and enums.
-                fields = [name for each in node.body for name in _bound_names(each)]
+                fields = [name for each in node.body for name in bound_names(each)]
                 self.add(symbol, node, _header(node, name="") + " ".join(fields), place, True, runs)
                 self.examples(symbol, node)
                 self.scope(node.body, prefix + node.name, place, runs)
@@ -169,7 +169,7 @@ class _Indexer:
                     symbol = self.symbol(prefix + name if name else owner, kind)
                     self.add(symbol, node, target, place, True, runs)
                     symbol["mentions"].add(target.rpartition(".")[2])
-            elif names := _bound_names(node):
+            elif names := bound_names(node):
                 self.order += names
                 if not place and node.value and (gate := _gate(node.value, self.gates)) is not None:
                     self.gates[names[0]] = gate
@@ -190,7 +190,7 @@ class _Indexer:
         if isinstance(node, ast.AnnAssign) and not owner:
             symbol["annotations"] += ast.dump(node.annotation)
             text = ast.dump(node.value) if node.value else ""
-        elif len(_bound_names(node)) == 1 and isinstance(node, ast.Assign):
+        elif len(bound_names(node)) == 1 and isinstance(node, ast.Assign):
             text = ast.dump(node.value)
         self.add(symbol, node, text, place, True, runs)
 
@@ -213,7 +213,7 @@ class _Indexer:
         for node in body:
             if _is_inert(node):
                 continue
-            if isinstance(node, _FUNCTIONS):
+            if isinstance(node, FUNCTIONS):
                 self.strip_annotations(symbol, node)
             silent = isinstance(node, (ast.Global, ast.Nonlocal, ast.Pass)) or (
                 isinstance(node, ast.AnnAssign) and node.value is None
@@ -250,11 +250,11 @@ class _Indexer:
                 yield alias.asname or alias.name, f"{source}.{alias.name}"
 
 
-def _exports(tree: ast.Module) -> list[str] | None:
+def exports_of(tree: ast.Module) -> list[str] | None:
     """`__all__`, if it is written out in full."""
     names: list[str] | None = None
     for node in tree.body:
-        if _bound_names(node) == ["__all__"]:
+        if bound_names(node) == ["__all__"]:
             try:
                 names = [*(names or ()), *map(str, ast.literal_eval(node.value))]  # type: ignore[attr-defined]
             except (ValueError, TypeError):
@@ -262,17 +262,17 @@ def _exports(tree: ast.Module) -> list[str] | None:
     return names
 
 
-def _references(tree: ast.Module, indexer: _Indexer, module: str) -> Iterator[tuple[str, int]]:
+def _references(tree: ast.Module, indexer: Indexer, module: str) -> Iterator[tuple[str, int]]:
     """Dotted names that the file uses, spelt in full as far as its imports tell."""
     bound = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and _stores(each)}
     for node in ast.walk(tree):
         if isinstance(node, ast.arg):
             bound.add(node.arg)
-        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.ExceptHandler)) and node.name:
+        elif isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler)) and node.name:
             bound.add(node.name)
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
             yield from ((target, node.lineno) for _, target in indexer.imported(node))
-    for name in _exports(tree) or ():
+    for name in exports_of(tree) or ():
         yield f"{module}.{name}", indexer.symbols["__all__"]["statements"][0][1]
     for top in tree.body:
         for node in ast.walk(top):
@@ -294,7 +294,7 @@ def describe(path: str, module: str, source: bytes, wanted: set[str]) -> dict[st
     try:
         tree = ast.parse(source, path)
         is_package = path.endswith("__init__.py")
-        indexer = _Indexer(module if is_package else module.rpartition(".")[0])
+        indexer = Indexer(module if is_package else module.rpartition(".")[0])
         indexer.examples(indexer.symbol("", "module"), tree)
         indexer.scope(tree.body, "", "", True)
     except SyntaxError as error:
@@ -309,7 +309,7 @@ def describe(path: str, module: str, source: bytes, wanted: set[str]) -> dict[st
     return {
         "hash": _hash("".join(indexer.order)),
         "symbols": indexer.symbols,
-        "exports": _exports(tree),
+        "exports": exports_of(tree),
         "imports": indexer.imports,
         "stars": indexer.stars,
         "references": sorted({(name, line) for name, line in used if name in wanted}),

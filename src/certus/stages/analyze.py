@@ -9,13 +9,15 @@ from certus.core.intent import Declaration
 from certus.core.model import Role, TestSelection
 from certus.core.values import listed
 from certus.stages import reconcile
+from certus.stages.boundaries import Boundaries
 from certus.stages.classify import Facts, classify, classify_groups
+from certus.stages.debts import Debts
 from certus.stages.graph import Graph, Group
 from certus.stages.index import Index
 from certus.stages.trigger import Trigger
 
 _WITHOUT_CODE = (ChangeClass.TESTS_OR_DOCS, ChangeClass.CONFIG)
-_BY_GROUP = (ChangeClass.FEATURE, ChangeClass.FIX, ChangeClass.REFACTOR)
+_BY_GROUP = (ChangeClass.FEATURE, ChangeClass.PARTIAL, ChangeClass.FIX, ChangeClass.REFACTOR)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Analysis:
     rulings: tuple[Classification, ...]
     corrected: ChangeClass | None
     findings: tuple[Finding, ...]
+    debts: Debts
+    # The groups that a model took for fixes.
+    judged_fixes: tuple[Group, ...] = ()
+
+    def is_meant_as_fix(self, group: Group | None) -> bool:
+        return bool(self.fixes or self.corrected) or group in self.judged_fixes
 
     @property
     def graph(self) -> Graph:
@@ -67,7 +75,11 @@ def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> An
         root: project.select_tests(index.files) for root, project in index.projects.items()
     }
     fixes = reconcile.product_fixes(intent, graph, index)
-    facts = Facts(graph, intent, [root for root, found in selections.items() if found], bool(fixes))
+    debts = Debts.of(trigger, index)
+    words = {each.symbol.short for each in graph.changes if each.kind == "added"}
+    boundaries = Boundaries(index, words | {each.symbol.short for each in debts.known})
+    tested = [root for root, found in selections.items() if found]
+    facts = Facts(graph, intent, tested, bool(fixes), boundaries, debts.due(boundaries))
     rulings = classify_groups(facts)
     if corrected and corrected in _BY_GROUP:
         # A migration must be proved as one, whatever the rest is called.
@@ -83,7 +95,8 @@ def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> An
         absent=tuple(reconcile.absent(intent, graph, index, trigger.trees["head"])),
         rulings=tuple(rulings),
         corrected=corrected,
-        findings=tuple(reconcile.mismatches(intent, graph, index)),
+        findings=(*reconcile.mismatches(intent, graph, index), *debts.findings),
+        debts=debts,
     )
 
 

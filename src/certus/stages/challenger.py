@@ -18,11 +18,11 @@ from certus.core.coverage import Span
 from certus.core.evidence import TestRun, Trace, by_function
 from certus.core.model import Role
 from certus.core.plan import Plan, Step
-from certus.core.search import Seeds, Subject
+from certus.core.search import Seed, Seeds, Subject
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Value
 from certus.languages.protocol import MutantRequest
-from certus.stages.planner import Brief, Draft, as_plan
+from certus.stages.planner import Brief, Draft
 from certus.stages.searches import SearchSteps, recording_id
 from certus.stages.steps import step, take
 
@@ -114,13 +114,23 @@ def _of_code(target: Target) -> Draft | None:
     listing = target.listing(draft, reached, MOST_MUTANTS, MOST_FOR_A_STATEMENT)
     if target.proof.deciding:
         _attack_tests(target, draft, listing)
+    return seek_special(target, draft, listing)
+
+
+def seek_special(
+    target: Target, draft: Draft, listing: Step, seeds: tuple[Seed, ...] | None = None
+) -> Draft:
+    """Among these inputs or, with none, among the calls that the tests make."""
+    deciding, group = tuple(by_function(target.proof.deciding)), target.search.group
     inputs = seek_special_cases.Inputs(
-        subjects=target.subjects, deciding=tuple(by_function(target.proof.deciding))
+        subjects=target.subjects, deciding=deciding, seeds=seeds or ()
     )
     seeking = step(
         f"varying the tests' calls of {target.name}", "seek-special-cases", "both", inputs
     )
-    seeking = target.seeded(draft, seeking.taking(blinded=take(listing, "blinded")), "seeds")
+    seeking = seeking.taking(blinded=take(listing, "blinded"))
+    if seeds is None:
+        seeking = target.seeded(draft, seeking, "seeds")
     parameters = special_cases.Parameters(
         subject=target.name,
         intent=target.brief.analysis.facts.intent.text,
@@ -280,8 +290,3 @@ CHALLENGERS: dict[ClaimKind, Callable[[Target], Draft | None]] = {
     ClaimKind.NOTHING_ELSE_BROKE: _of_old_tests,
     ClaimKind.TESTS: _of_tests,
 }
-
-
-def make_challenge(target: Target) -> Plan | None:
-    draft = CHALLENGERS[target.plan.claim.kind](target)
-    return as_plan(target.brief, target.plan.frontier, draft) if draft else None

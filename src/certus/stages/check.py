@@ -9,23 +9,32 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from certus.capabilities import CAPABILITIES
 from certus.core.attacks import challenge
 from certus.core.attestation import Envelope, Statement, subjects, unseal
-from certus.core.claim import Judgement, Outcome, fold
+from certus.core.claim import ClaimKind, Judgement, Outcome, fold
 from certus.core.errors import NotAuthentic
 from certus.core.evidence import Stopped
-from certus.core.oracles import judge
+from certus.core.lowering import runnable
+from certus.core.oracles import SIGNATURES, judge
 from certus.core.plan import Plan, Step
+from certus.core.policy import Policy
 from certus.core.validator import Validator
 from certus.core.values import Value
 from certus.core.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
 from certus.stages.challenger import CHALLENGE_VALIDATOR
+from certus.stages.claims import WHOLE_CHANGE
+from certus.stages.executor import Evidence
 from certus.stages.planner import VALIDATOR
+from certus.stages.trial import DEFERRED
+
+Record = tuple[Plan, Evidence]
 
 
 @dataclass(frozen=True)
 class Checked:
     verdict: Verdict
     key_id: str
+    # For each claim, its plan and then the plan that attacked it, as far as it has them.
+    records: list[list[Record]]
 
 
 def check(run: StoredRun, trusted: Sequence[Ed25519PublicKey], allow_reduced: bool) -> Checked:
@@ -35,13 +44,19 @@ def check(run: StoredRun, trusted: Sequence[Ed25519PublicKey], allow_reduced: bo
         _require(json.loads(run.read(VERDICT)) == signed, f"{VERDICT} is not what was signed")
         verdict = Verdict.model_validate_json(json.dumps(signed))
         _require(statement.subject == subjects(verdict), "the statement names other commits")
-        outcomes = [_recompute(claim, statement, run) for claim in verdict.claims]
+        policy = verdict.environment.policy
+        records = [_opened(claim, statement, run, policy) for claim in verdict.claims]
+        for claim, own in zip(verdict.claims, records, strict=True):
+            found = recompute(claim, own, policy)
+            for made, said in ((found.outcome, claim.outcome), (found.grade, claim.grade)):
+                _require(made == said, f"the evidence makes {claim.id} {made}, not {said}")
     except (ValueError, KeyError, RecursionError) as error:
         first_line = str(error).partition("\n")[0]
         raise NotAuthentic(
             f"the run is damaged, or from a later version of certus: {first_line}",
             "run certus verify again, or upgrade certus",
         ) from None
+    outcomes = [claim.outcome for claim in verdict.claims]
     # A run that was stopped before it had claims says nothing about the change.
     stopped = not outcomes and verdict.verdict is Outcome.BLOCKED
     _require(
@@ -52,7 +67,7 @@ def check(run: StoredRun, trusted: Sequence[Ed25519PublicKey], allow_reduced: bo
             "the run was made without the sandbox, so the code under test could read the key",
             "accept it all the same with --allow-reduced",
         )
-    return Checked(verdict, key_id)
+    return Checked(verdict, key_id, records)
 
 
 def _require(holds: bool, otherwise: str) -> None:
@@ -60,23 +75,30 @@ def _require(holds: bool, otherwise: str) -> None:
         raise NotAuthentic(otherwise, "run certus verify again")
 
 
-def _recompute(claim: ClaimResult, statement: Statement, run: StoredRun) -> Outcome:
-    def opened(name: str, validator: Validator) -> tuple[Plan, dict[str, Value]]:
+def _opened(
+    claim: ClaimResult, statement: Statement, run: StoredRun, policy: Policy
+) -> list[Record]:
+    def opened(name: str, validator: Validator) -> Record:
         plan = Plan.model_validate_json(run.object(name))
         same = all(getattr(claim, field) == value for field, value in plan.claim)
         _require(same, f"the plan of {claim.id} is for another claim")
-        _require(not validator.validate(plan), f"the plan of {claim.id} is not valid")
-        hashes = statement.predicate.evidence[name]
-        return plan, {step.id: _evidence(step, run.object(hashes[step.id])) for step in plan.steps}
+        _require(not validator.validate(plan, policy), f"the plan of {claim.id} is not valid")
+        hashes, steps = statement.predicate.evidence[name], runnable(plan, SIGNATURES)
+        return plan, {step.id: _evidence(step, run.object(hashes[step.id])) for step in steps}
 
-    found = Judgement(outcome=Outcome.INCONCLUSIVE, reason="")
-    if claim.plan:
-        found = judge(*opened(claim.plan, VALIDATOR))
-    if claim.challenge:
-        found = challenge(found, *opened(claim.challenge, CHALLENGE_VALIDATOR))
-    for own, signed in ((found.outcome, claim.outcome), (found.grade, claim.grade)):
-        _require(own == signed, f"the evidence makes {claim.id} {own}, not {signed}")
-    return found.outcome
+    own = [opened(claim.plan, VALIDATOR)] if claim.plan else []
+    return [*own, opened(claim.challenge, CHALLENGE_VALIDATOR)] if own and claim.challenge else own
+
+
+def recompute(claim: ClaimResult, records: Sequence[Record], policy: Policy) -> Judgement:
+    found = Judgement(outcome=Outcome.INCONCLUSIVE, reason=claim.reason)
+    if records:
+        found = judge(*records[0])
+    elif claim.kind is ClaimKind.PARTIAL and claim.subject != WHOLE_CHANGE:
+        found = DEFERRED
+    for attack in records[1:]:
+        found = challenge(found, *attack)
+    return policy.enforced(found)
 
 
 def _evidence(step: Step, content: bytes) -> Value:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from certus.core.claim import ChangeClass, Claim, ClaimKind
 from certus.core.coverage import Span
-from certus.core.model import Role
+from certus.core.model import Role, Symbol
 from certus.core.values import listed
 from certus.languages.roles import READ_BY_INSTALL, is_foreign
 from certus.stages.analyze import Analysis
-from certus.stages.classify import spans_of
 from certus.stages.graph import Gone, Group
+
+WHOLE_CHANGE = "the change"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Obligation:
     new: bool = False
     # Why it cannot hold, where the diff alone shows that.
     objection: str | None = None
+    # The symbol that it leaves in debt.
+    owes: Symbol | None = None
 
 
 def _claim(kind: ClaimKind, subject: str, statement: str) -> Claim:
@@ -57,6 +60,11 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
         for obligation in _of_group(analysis, group, ruling.change_class)
     ]
     yield from found
+    for owed in analysis.facts.due:
+        claim = _claim(ClaimKind.COMPLETION, owed.debt.subject, _STATEMENTS[ClaimKind.COMPLETION])
+        project = analysis.facts.boundaries.root_of(owed.symbol) or ""
+        found.append(Obligation(claim, project, spans=owed.spans, covers=owed.spans, new=True))
+        yield found[-1]
     # A class picks the strategy and never hides a claim.
     wants_fix = analysis.fixes or (analysis.corrected is ChangeClass.FIX and not found)
     if wants_fix and not any(each.claim.kind is ClaimKind.FIX for each in found):
@@ -74,26 +82,32 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
         )
     for group, ruling in zip(groups, analysis.rulings, strict=True):
         yield from _of_interface(analysis, group)
-        if ruling.change_class in (ChangeClass.FIX, ChangeClass.FEATURE) and group.changes:
+        if ruling.change_class in _MAY_DIFFER and group.changes:
             claim = _claim(
                 ClaimKind.BEHAVIOUR, listed(group.names), "nothing that worked now crashes"
             )
             yield Obligation(claim, _tested_from(analysis, group), group)
     kind = _ASKED_FOR.get(analysis.corrected)
     if kind and not any(each.claim.kind is kind for each in found):
-        yield Obligation(_claim(kind, "the change", _STATEMENTS[kind]))
+        claim = _claim(kind, WHOLE_CHANGE, _STATEMENTS[kind])
+        yield Obligation(claim, objection=_LACKING.get(kind))
 
 
+_MAY_DIFFER = (ChangeClass.FEATURE, ChangeClass.PARTIAL, ChangeClass.COMPLETION, ChangeClass.FIX)
 _ASKED_FOR: dict[ChangeClass | None, ClaimKind] = {
     ChangeClass.PARTIAL: ClaimKind.PARTIAL,
     ChangeClass.COMPLETION: ClaimKind.COMPLETION,
     ChangeClass.MIGRATION: ClaimKind.MIGRATION,
 }
 _STATEMENTS = {
-    ClaimKind.PARTIAL: "new code that nothing reaches yet works",
-    ClaimKind.COMPLETION: "the debt that it makes due is paid",
+    ClaimKind.PARTIAL: "it works when it is reached from a boundary",
+    ClaimKind.COMPLETION: "it works, now that a boundary reaches it",
     ClaimKind.MIGRATION: "the migration keeps the stored data",
     ClaimKind.REFACTOR: "behaviour is unchanged",
+}
+_LACKING = {
+    ClaimKind.PARTIAL: "the change adds no function or class",
+    ClaimKind.COMPLETION: "the change makes no open debt due; see: certus debt list",
 }
 
 
@@ -103,14 +117,16 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
             _claim(kind, listed(group.names), _STATEMENTS[kind]), group.project, group
         )
 
-    if change_class in _ASKED_FOR:
-        yield unplanned(_ASKED_FOR[change_class])
+    if change_class is ChangeClass.MIGRATION:
+        yield unplanned(ClaimKind.MIGRATION)
         return
     project = _tested_from(analysis, group)
     novelties = analysis.facts.novelties(group)
-    rest = [s for s in group.spans if not any(s in spans_of(n.change, group) for n in novelties)]
+    if change_class is ChangeClass.PARTIAL and all(each.reached for each in novelties):
+        novelties = analysis.facts.additions(group) or novelties
+    rest = [span for span in group.spans if not any(span in each.spans for each in novelties)]
     for novelty in novelties:
-        spans = spans_of(novelty.change, group)
+        spans = novelty.spans
         called = [span for span in spans if not span.on_import]
         claim = _claim(ClaimKind.FEATURE, novelty.name, "it is new, and does what its tests say")
         # The first also answers for the rest of the group, which was changed to serve it.
@@ -118,6 +134,9 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
         yield Obligation(
             claim, project, group, tuple(called or spans), covers=tuple(covers), new=True
         )
+        if not novelty.reached:
+            claim = _claim(ClaimKind.PARTIAL, novelty.name, _STATEMENTS[ClaimKind.PARTIAL])
+            yield Obligation(claim, project, group, owes=novelty.change.symbol)
     removals = analysis.facts.removals(group)
     if removals:
         names = tuple(gone.name for gone in removals)
@@ -138,6 +157,7 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
         else:
             claim = _claim(ClaimKind.FEATURE, listed(group.names), "its change serves the feature")
             new = any(map(analysis.facts.novelties, analysis.graph.groups))
+            new = new or bool(analysis.facts.due)
             yield Obligation(claim, project, group, group.spans, covers=group.spans, new=new)
 
 

@@ -8,15 +8,26 @@ from certus.core.coverage import Span
 from certus.core.intent import Intent
 from certus.core.model import FileChange, Role, SymbolChange
 from certus.core.values import listed
-from certus.stages.graph import Gone, Graph, Group
+from certus.stages.boundaries import Boundaries
+from certus.stages.debt_history import Owed
+from certus.stages.graph import Gone, Graph, Group, span_of
+
+# The rules that decide between D and E for want of anything better.
+TIES = (
+    "code and its tests changed together",
+    "code changed, with no fix declared and no test changed",
+)
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """A new public name, parameter or attribute."""
+    """A new name, parameter, attribute, route or flag."""
 
     name: str
     change: SymbolChange
+    spans: tuple[Span, ...]
+    # Whether a boundary reaches it.
+    reached: bool = True
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,9 @@ class Facts:
     # The projects whose tests the change alters.
     tested: Collection[str]
     declares_fix: bool
+    boundaries: Boundaries
+    # The debt, open on BASE, whose subject the change makes reachable.
+    due: Sequence[Owed] = ()
 
     def is_declared(self, gone: Gone) -> bool:
         symbol = gone.symbol
@@ -46,28 +60,66 @@ class Facts:
 
     def novelties(self, group: Group) -> list[Novelty]:
         """The best kind that the group has: things to call, else things to look at."""
+        opened = list(self._opened(group))
+        handlers = {each.handler for each in self.boundaries.new(group.project)}
         calls, others = [], []
         for each in group.main:
             new = each.head
             if not (new and new.public):
                 continue
+            spans = tuple(spans_of(each, group))
             renamed = each.kind == "moved" and each.base and each.base.name != new.name
             if each.kind == "added" or renamed:
-                runs = any(not span.on_import for span in spans_of(each, group))
+                if opened and new.qualified in handlers:
+                    continue
+                runs = any(not span.on_import for span in spans)
                 if runs and not new.short.startswith("__"):
-                    calls.append(Novelty(new.qualified, each))
+                    reached = bool(renamed) or self.boundaries.reaches(new)
+                    calls.append(Novelty(new.qualified, each, spans, reached))
                 elif not self.declares_fix and (
                     runs or self.intent.of("feature") or new.kind == "class"
                 ):
-                    others.append(Novelty(new.qualified, each))
+                    others.append(Novelty(new.qualified, each, spans))
             elif each.base:
                 fresh = [name for name in each.new_parameters if not name.startswith("_")]
-                calls += [Novelty(f"{new.qualified}({name})", each) for name in fresh]
+                calls += [Novelty(f"{new.qualified}({name})", each, spans) for name in fresh]
                 if self.intent.of("feature") and not self.declares_fix:
                     owner = new.qualified.rpartition(".")[0]
-                    fresh = sorted(new.attributes - each.base.attributes)
-                    others += [Novelty(f"{owner}.{name}", each) for name in fresh if name[0] != "_"]
-        return calls or others
+                    fresh = sorted(n for n in new.attributes - each.base.attributes if n[0] != "_")
+                    others += [Novelty(f"{owner}.{name}", each, spans) for name in fresh]
+        return [*opened, *calls] or others
+
+    def _opened(self, group: Group) -> Iterator[Novelty]:
+        for boundary in self.boundaries.new(group.project):
+            declaring = (each for each in group.changes if _holds(each, boundary.declared))
+            if change := next(declaring, None):
+                handler = self.boundaries.near(group.project, "head").units.get(boundary.handler)
+                own = [span for span in group.spans if handler and span.within(handler.span)]
+                yield Novelty(boundary.name, change, tuple(own or change.spans))
+
+    def additions(self, group: Group) -> list[Novelty]:
+        """The functions and classes that it adds, public or not."""
+        return [
+            Novelty(each.symbol.qualified, each, tuple(spans_of(each, group)), reached=False)
+            for each in group.main
+            if each.kind == "added" and each.symbol.kind in ("function", "class")
+        ]
+
+    def due_in(self, group: Group) -> list[Owed]:
+        """Debt falls due in the group that reaches its subject, or else in the first."""
+
+        def wires(candidate: Group, owed: Owed) -> bool:
+            words = {word for each in candidate.changes if each.head for word in each.head.mentions}
+            return owed.symbol.short in words
+
+        groups = self.graph.groups
+        return [o for o in self.due if next((g for g in groups if wires(g, o)), groups[0]) == group]
+
+
+def _holds(change: SymbolChange, line: Span) -> bool:
+    return change.head is not None and any(
+        line.within(span_of(change.symbol.path, each)) for each in change.symbol.statements
+    )
 
 
 def spans_of(change: SymbolChange, group: Group) -> list[Span]:
@@ -104,7 +156,7 @@ def classify(facts: Facts, rulings: Sequence[Classification]) -> Classification:
 
 def classify_groups(facts: Facts) -> list[Classification]:
     groups = facts.graph.groups
-    has_feature = any(map(facts.novelties, groups))
+    has_feature = any(each.reached for group in groups for each in facts.novelties(group))
     return [next(_rules(facts, group, has_feature)) for group in groups]
 
 
@@ -116,11 +168,21 @@ def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classifica
 
     if "rewrites" in migrations:
         yield _ruling(ChangeClass.MIGRATION, "a migration rewrites or drops stored data", "high")
-    if novelties and not (removals and all(each.change.kind != "added" for each in novelties)):
-        rule = f"{listed(each.name for each in novelties)} is new and public"
+    if due := facts.due_in(group):
+        rule = f"it makes {listed(each.debt.subject for each in due)} reachable, which is debt"
+        yield _ruling(ChangeClass.COMPLETION, rule, "high")
+    reached = [each for each in novelties if each.reached]
+    if reached and not (removals and all(each.change.kind != "added" for each in reached)):
+        rule = f"{listed(each.name for each in reached)} is new and public"
         yield _ruling(ChangeClass.FEATURE, rule, "medium" if facts.declares_fix else "high")
+    if novelties and not reached:
+        rule = f"no route, command or export reaches {listed(each.name for each in novelties)}"
+        yield _ruling(ChangeClass.PARTIAL, rule, "medium" if facts.declares_fix else "high")
     if _only_adds(group) and not facts.declares_fix and not (has_feature and migrations):
-        yield _ruling(ChangeClass.PARTIAL, "it adds code that no public name reaches", "medium")
+        used = (facts.boundaries.reaches(each.change.symbol) for each in facts.additions(group))
+        if migrations or not any(used):
+            rule = "it adds code that no boundary reaches"
+            yield _ruling(ChangeClass.PARTIAL, rule, "medium")
     if removals:
         yield _ruling(
             ChangeClass.FIX,
@@ -139,12 +201,8 @@ def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classifica
         yield _ruling(ChangeClass.REFACTOR, "a refactor is declared", "high")
     if tested:
         hinted = intent.of("change") or intent.of("feature") or intent.of("removal")
-        yield _ruling(
-            ChangeClass.FIX, "code and its tests changed together", "medium" if hinted else "low"
-        )
-    yield _ruling(
-        ChangeClass.REFACTOR, "code changed, with no fix declared and no test changed", "low"
-    )
+        yield _ruling(ChangeClass.FIX, TIES[0], "medium" if hinted else "low")
+    yield _ruling(ChangeClass.REFACTOR, TIES[1], "low")
 
 
 def _migrations(files: Sequence[FileChange], group: Group) -> set[str]:

@@ -1,5 +1,6 @@
 """Execute: run the steps of validated plans. It knows nothing of classes or claims."""
 
+import contextlib
 import json
 import os
 import threading
@@ -10,14 +11,22 @@ from itertools import zip_longest
 
 from certus.capabilities import CAPABILITIES
 from certus.capabilities.context import Context
+from certus.core.commands import lacking
 from certus.core.errors import Blocked, CertusError, OutOfTime
-from certus.core.events import Worked, Working
+from certus.core.events import Sink, Worked, Working
 from certus.core.evidence import Stopped
+from certus.core.lowering import runnable
+from certus.core.oracles import SIGNATURES
 from certus.core.plan import Plan, Step
 from certus.core.selectors import select
 from certus.core.values import Side, Value, digest
 from certus.host.bench import Bench
+from certus.host.clock import Clock
+from certus.host.folders import scratch_folder
+from certus.host.git import Tree
+from certus.host.sandbox import Sandbox
 from certus.languages.protocol import Project, Twins
+from certus.models.consultant import Consultant
 
 Evidence = dict[str, Value]
 
@@ -71,8 +80,11 @@ class Installs:
 
 
 class Execution:
-    def __init__(self, bench: Bench, installs: Installs, workers: Executor) -> None:
-        self._bench, self._installs, self._workers = bench, installs, workers
+    def __init__(
+        self, bench: Bench, installs: Installs, workers: Executor, consultant: Consultant | None
+    ) -> None:
+        self._bench, self.installs, self._workers = bench, installs, workers
+        self._consultant = consultant
         self._jobs: dict[str, Future[Value]] = {}
 
     def run(self, plans: Sequence[Plan]) -> Iterator[tuple[int, Evidence]]:
@@ -80,20 +92,21 @@ class Execution:
         futures: list[dict[str, Future[Value]]] = [{} for _ in plans]
         waiting = set(range(len(plans)))
         # A step from each plan in turn, so that no claim waits on all of another's.
-        turns = zip_longest(*([(i, step) for step in plan.steps] for i, plan in enumerate(plans)))
+        steps = [runnable(plan, SIGNATURES) for plan in plans]
+        turns = zip_longest(*([(i, step) for step in each] for i, each in enumerate(steps)))
         order = [entry for turn in turns for entry in turn if entry]
         while waiting:
             running = [f for each in futures for f in each.values() if not f.done()]
             progressed = False
             for position, step in order:
                 own = futures[position]
-                needs = [own.get(reference.step) for reference in step.references.values()]
+                needs = [own.get(reference.step or "") for reference in step.references.values()]
                 if step.id not in own and all(each and each.done() for each in needs):
                     own[step.id] = self._submit(plans[position], step, own)
                     progressed = True
             for position in sorted(waiting):
                 own = futures[position]
-                if len(own) == len(plans[position].steps) and all(f.done() for f in own.values()):
+                if len(own) == len(steps[position]) and all(f.done() for f in own.values()):
                     waiting.remove(position)
                     yield position, {id: future.result() for id, future in own.items()}
             if not progressed:
@@ -104,10 +117,12 @@ class Execution:
     ) -> Future[Value]:
         inputs = dict(step.inputs)
         for name, reference in step.references.items():
-            source = earlier[reference.step].result()
-            if isinstance(source, Stopped):
-                return earlier[reference.step]
-            inputs[name] = select(reference.select, source)
+            source = earlier[reference.step or ""]
+            if isinstance(source.result(), Stopped):
+                return source
+            if lack := lacking(reference.select, source.result()):
+                return _stopped(f"{step.id} needs the output of {reference.step}, and {lack}")
+            inputs[name] = select(reference.select, source.result())
         environment = plan.environment
         seed = environment.seed + step.repeat
         job = Job(
@@ -126,7 +141,7 @@ class Execution:
         bench, capability = self._bench, CAPABILITIES[job.capability]
 
         def twins() -> Twins:
-            found = self._installs.twins(job.project)
+            found = self.installs.twins(job.project)
             bench.sink(Working(label))
             return found
 
@@ -134,9 +149,11 @@ class Execution:
             side=job.side,
             tree=bench.trees[job.side],
             seed=job.seed,
-            project=lambda: self._installs.project(job.project),
+            project=lambda: self.installs.project(job.project),
             twins=twins,
             progress=lambda done, total: bench.sink(Working(label, done, total)),
+            bench=bench,
+            consultant=self._consultant,
         )
         try:
             return capability.run(
@@ -151,3 +168,28 @@ class Execution:
             return Stopped(outcome="blocked", cause=cause, next_step="run: certus doctor")
         finally:
             bench.sink(Worked(label))
+
+
+def _stopped(cause: str) -> Future[Value]:
+    future = Future[Value]()
+    future.set_result(Stopped(outcome="inconclusive", cause=cause, next_step="correct the plan"))
+    return future
+
+
+@contextlib.contextmanager
+def executing(
+    trees: dict[Side, Tree],
+    projects: Mapping[str, Project],
+    sandbox: Sandbox,
+    clock: Clock,
+    sink: Sink,
+    consultant: Consultant | None = None,
+) -> Iterator[Execution]:
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
+        workers = stack.enter_context(local_workers())
+        # Unwound first, so that on any error the workers stop and their folder can go.
+        stack.callback(workers.shutdown, cancel_futures=True)
+        stack.callback(clock.cancel)
+        bench = Bench(trees, sandbox, clock, scratch, sink)
+        yield Execution(bench, Installs(bench, projects), workers, consultant)

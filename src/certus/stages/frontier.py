@@ -1,46 +1,41 @@
 """Frontier: the slice of behaviour on which each claim is tested."""
 
+from dataclasses import replace
+
+from certus.core.candidates import Candidate, EntryPoint, Selection, select
 from certus.core.claim import ClaimKind
-from certus.core.frontier import Exclusion, Frontier
+from certus.core.frontier import Level
+from certus.core.policy import Policy
+from certus.stages.boundaries import Boundaries
 from certus.stages.claims import Obligation
+from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS
+from certus.stages.slices import Slice
 
-_CALLS = ("results", "exceptions", "arguments", "state", "output", "changed statements reached")
-_OBSERVED = {
-    ClaimKind.FIX: ("test outcomes", "changed statements reached"),
-    ClaimKind.FEATURE: ("test outcomes", "changed statements reached"),
-    ClaimKind.REFACTOR: _CALLS,
-    ClaimKind.BEHAVIOUR: _CALLS,
-    ClaimKind.TESTS: ("test outcomes",),
-    ClaimKind.NEW_TESTS: ("test outcomes",),
-    ClaimKind.NOTHING_ELSE_BROKE: ("test outcomes",),
-    ClaimKind.REMOVAL: ("names present", "references"),
-    ClaimKind.INTERFACE: ("names present", "signatures"),
-    ClaimKind.BOOTS: ("syntax", "imports"),
-    ClaimKind.DOCS: ("syntax", "files read"),
-    ClaimKind.FILES: ("files read",),
-}
+_SEARCHED = (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
+_OF_CODE = (*_SEARCHED, ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.REMOVAL, ClaimKind.COMPLETION)
+# These guard every change, and are about the project's files and suite as a whole.
+_OF_THE_PROJECT = (
+    *(ClaimKind.TESTS, ClaimKind.NEW_TESTS, ClaimKind.NOTHING_ELSE_BROKE, ClaimKind.INTERFACE),
+    *(ClaimKind.BOOTS, ClaimKind.DOCS, ClaimKind.FILES),
+)
 
 
-def select_frontier(obligation: Obligation) -> Frontier | None:
-    """None for a claim that no observation at the function level can settle."""
+def select_frontier(obligation: Obligation, boundaries: Boundaries, policy: Policy) -> Selection:
     claim, group = obligation.claim, obligation.group
-    searched = claim.kind in (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
-    if claim.kind not in _OBSERVED or (searched and not (group and group.changes)):
-        return None
-    entry_points = obligation.names or obligation.paths or (claim.subject,)
-    if group and (searched or claim.kind is ClaimKind.FIX):
-        entry_points = tuple(group.names)
-    return Frontier(
-        level="function",
-        entry_points=entry_points,
-        observations=_OBSERVED[claim.kind],
-        effects=("run-code", "write-twin", "loopback"),
-        exclusions=tuple(
-            Exclusion(
-                artifact=str(span),
-                reason="it is gated on another platform or version",
-                remedy="run certus there too",
-            )
-            for span in (group.elsewhere if group and searched else ())
-        ),
+    if claim.kind in _OF_THE_PROJECT:
+        names = obligation.names or obligation.paths or (claim.subject,)
+        only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), IN_PROCESS, IN_A_TWIN)
+        return select([only], Policy())
+    nothing_to_call = claim.kind in _SEARCHED and not (group and group.changes)
+    if claim.kind not in _OF_CODE or obligation.objection or nothing_to_call:
+        return Selection(None, ())
+    if claim.kind is ClaimKind.BEHAVIOUR:
+        # It can only find fault, so no level is too low for it.
+        policy = policy.model_copy(update={"floor": Level.FUNCTION})
+    piece = Slice(
+        obligation, boundaries.whole(group.project if group else obligation.project), policy
     )
+    candidates = [candidate for driver in DRIVERS for candidate in driver(piece)]
+    if piece.objection:
+        candidates = [replace(each, obstacle=piece.objection) for each in candidates]
+    return select(candidates, policy)

@@ -17,6 +17,7 @@ class Index:
     files: tuple[FileChange, ...]
     # Those that own a changed file, and those that depend on one that does.
     projects: dict[str, Project]
+    every_project: dict[str, Project]
 
     def having(self, *roles: Role) -> list[FileChange]:
         return [file for file in self.files if file.role in roles]
@@ -29,7 +30,7 @@ def index(trigger: Trigger) -> Index:
     changed = {
         path: _role(path, roles, trees) for path in trees["head"].changed_from(trees["base"])
     }
-    owners = {path: _owner(path, list(projects)) for path in changed}
+    owners = {path: owner_of(path, list(projects)) for path in changed}
 
     def model(side: Side) -> dict[str, Module]:
         return {
@@ -62,7 +63,7 @@ def index(trigger: Trigger) -> Index:
         if root is not None
     ]
     users = {root: each for root, each in projects.items() if any(map(each.uses, used))}
-    return Index(files, touched | users)
+    return Index(files, touched | users, projects)
 
 
 _MODELLED = (Role.SOURCE, Role.TEST)
@@ -77,7 +78,7 @@ def _role(path: str, roles: Roles, trees: dict[Side, Tree]) -> Role:
     return Role.FOREIGN if SYMLINK in modes and role is Role.SOURCE else role
 
 
-def _owner(path: str, roots: list[str]) -> str | None:
+def owner_of(path: str, roots: list[str]) -> str | None:
     """The nearest project above the file, or the only one that there is."""
     above = [root for root in roots if not root or path.startswith(root + "/")]
     return max(above, key=len, default=roots[0] if len(roots) == 1 else None)

@@ -1,25 +1,32 @@
 """One run, from a request to a signed verdict."""
 
-import contextlib
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.debt import Debt
 from certus.core.errors import Blocked, UsageError
 from certus.core.events import Classified, Sink, Warned
-from certus.core.verdict import ProjectEnvironment, RunEnvironment, Stage, Status, Verdict
+from certus.core.policy import POLICY_PATH, Policy
+from certus.core.verdict import ModelUse, ProjectEnvironment, RunEnvironment, Stage, Status, Verdict
 from certus.host import keys
-from certus.host.bench import Bench
 from certus.host.clock import Clock
-from certus.host.folders import keys_folder, scratch_folder
+from certus.host.folders import keys_folder
 from certus.host.git import Repository
 from certus.host.sandbox import Sandbox
 from certus.host.store import Store, new_run_id
+from certus.models import MODELS
+from certus.models.consultant import Consultant
+from certus.stages.accounts import settle_accounts
 from certus.stages.analyze import Analysis, analyze
-from certus.stages.executor import Execution, Installs, local_workers
+from certus.stages.consulting import break_ties
+from certus.stages.desk import Desk
+from certus.stages.executor import executing
 from certus.stages.index import index
-from certus.stages.rounds import Rounds, Trial
+from certus.stages.rounds import Rounds
+from certus.stages.supplied import PlanFile, admit_all
 from certus.stages.timeline import Timeline
+from certus.stages.trial import Trial
 from certus.stages.trigger import Request, Trigger, trigger
 from certus.stages.verdict import conclude, differences_of, in_reading_order, publish
 
@@ -34,6 +41,14 @@ def run(request: Request, sink: Sink) -> Verdict:
     return _Run(request, sink, Timeline(sink), Clock(request.budget)).to_the_end()
 
 
+def prepare(request: Request) -> Desk:
+    """The stages before anything is run, for a look at the plans."""
+    repository = Repository(request.repo)
+    repository.use_own_objects()
+    triggered = trigger(repository, request)
+    return Desk(request, triggered, analyze(triggered, index(triggered), request.change_class))
+
+
 @dataclass
 class _Run:
     """Holds what the stages have produced, since a run that is blocked reports that much."""
@@ -44,6 +59,8 @@ class _Run:
     clock: Clock
     trigger: Trigger | None = None
     analysis: Analysis | None = None
+    consultant: Consultant | None = None
+    debt: tuple[Debt, ...] = ()
     trials: list[Trial] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     environments: list[ProjectEnvironment] = field(default_factory=list)
@@ -52,11 +69,15 @@ class _Run:
         with self.timeline.stage(Stage.TRIGGER):
             repository = Repository(self.request.repo)
             repository.use_own_objects()
-            sandbox = _sandbox(repository)
+            sandbox = sandbox_for(repository)
             key = keys.signing_key(sandbox.isolation)
         try:
             self._stages(repository, sandbox)
             conclusion = conclude(self.trials)
+            assert self.trigger and self.analysis
+            with self.timeline.stage(Stage.VERDICT):
+                outcome = conclusion.outcome
+                self.debt = settle_accounts(self.trigger, self.analysis, self.trials, outcome)
         except Blocked as error:
             self.timeline.mark(self.timeline.current, Status.BLOCKED, error.cause)
             conclusion = Judgement(
@@ -70,41 +91,50 @@ class _Run:
     def _stages(self, repository: Repository, sandbox: Sandbox) -> None:
         stage = self.timeline.stage
         with stage(Stage.TRIGGER):
+            files = [PlanFile.read(path) for path in self.request.plans]
             self.trigger = trigger(repository, self.request)
-        self.sink(self.trigger.started)
+            self.sink(self.trigger.started)
+            if sandbox.why_reduced and "reduced-isolation" in self.trigger.policy.forbid:
+                cause = f"{sandbox.why_reduced}, and {POLICY_PATH} says `forbid: reduced-isolation`"
+                raise Blocked(cause, "get the sandbox working: certus doctor")
         with stage(Stage.INDEX):
             indexed = index(self.trigger)
         with stage(Stage.ANALYZE):
             self.analysis = analyze(self.trigger, indexed, self.request.change_class)
+            if self.request.model:
+                self.consultant = Consultant(MODELS[self.request.model](), self.clock, self.sink)
+                self.analysis = break_ties(self.consultant, self.analysis)
         self.sink(Classified(self.analysis.classification))
+        desk = Desk(self.request, self.trigger, self.analysis)
+        with stage(Stage.PLAN):
+            supplied = admit_all(desk, files)
+        proposer = self.consultant
         if sandbox.why_reduced:
             self.sink(Warned(f"isolation is reduced: {sandbox.why_reduced}; see certus doctor"))
             self.findings.append(
                 Finding(kind="reduced-isolation", subject="this run", message=_REDUCED)
             )
-        with contextlib.ExitStack() as stack:
-            scratch = stack.enter_context(scratch_folder())
-            workers = stack.enter_context(local_workers())
-            # Unwound first, so that on any error the workers stop and their folder can go.
-            stack.callback(workers.shutdown, cancel_futures=True)
-            stack.callback(self.clock.cancel)
-            bench = Bench(self.trigger.trees, sandbox, self.clock, scratch, self.sink)
-            installs = Installs(bench, indexed.projects)
-            execution = Execution(bench, installs, workers)
-            rounds = Rounds(self.request, self.trigger, execution, self.timeline, self.sink)
-            self.analysis, self.trials = rounds.run(self.analysis)
-        for _, twins in sorted(installs.done.items()):
+            if proposer:
+                proposer.note("it was asked for no plan or input, which only the sandbox may run")
+                proposer = None
+        parts = (self.trigger.trees, indexed.projects, sandbox, self.clock, self.sink)
+        with executing(*parts, self.consultant) as execution:
+            has_model = self.consultant is not None
+            rounds = Rounds(execution, self.timeline, self.sink, supplied, has_model, proposer)
+            self.analysis, self.trials = rounds.run(desk)
+        for _, twins in sorted(execution.installs.done.items()):
             self.environments.append(twins.environment)
             self.findings += twins.findings
 
     def _verdict(self, conclusion: Judgement, sandbox: Sandbox) -> Verdict:
-        triggered, analysis = self.trigger, self.analysis
+        triggered, analysis, model = self.trigger, self.analysis, self.consultant
         classification = analysis.classification if analysis else None
         findings = [
             *(finding for trial in self.trials for finding in trial.judgement.findings),
             *(analysis.findings if analysis else ()),
             *(triggered.findings if triggered else ()),
             *self.findings,
+            *(model.notes if model else ()),
         ]
         return Verdict.model_validate(
             {
@@ -121,11 +151,15 @@ class _Run:
                 "claims": tuple(trial.result for trial in self.trials),
                 "differences": differences_of(self.trials),
                 "findings": in_reading_order(findings),
+                "debt": self.debt,
                 "environment": RunEnvironment(
                     certus=version("certus-verify"),
                     isolation=sandbox.isolation,
                     seed=self.request.seed,
                     recipe=triggered.recipe_hash if triggered else None,
+                    policy=triggered.policy if triggered else Policy(),
+                    python=self.request.python,
+                    model=ModelUse(name=model.name, cost=model.cost) if model else None,
                     carried=triggered.recipe.carry if triggered else (),
                     projects=tuple(self.environments),
                 ),
@@ -133,7 +167,7 @@ class _Run:
         )
 
 
-def _sandbox(repository: Repository) -> Sandbox:
+def sandbox_for(repository: Repository) -> Sandbox:
     supplied = keys.supplied_key()
     secret = [repository.folder, repository.common_folder, keys_folder()]
     sandbox = Sandbox.detect([*secret, *([supplied] if supplied else [])])

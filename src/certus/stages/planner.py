@@ -1,15 +1,15 @@
 """Plan: compile a claim and its frontier to a plan. Each kind of claim is one small function."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from certus.capabilities import CAPABILITIES, load_modules, read_syntax
-from certus.core.claim import ClaimKind, Judgement, Outcome
+from certus.core.claim import ClaimKind
 from certus.core.frontier import Frontier
 from certus.core.model import Role
 from certus.core.oracles import (
-    ORACLES,
+    SIGNATURES,
     differences,
     interface,
     modules,
@@ -20,7 +20,8 @@ from certus.core.oracles import (
 )
 from certus.core.oracles.excuses import Removals
 from certus.core.plan import Environment, Observation, Oracle, Plan, Step
-from certus.core.validator import Rejection, Validator
+from certus.core.search import Seed
+from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
@@ -29,7 +30,7 @@ from certus.stages.steps import Attempt, TestSteps, step
 
 VALIDATOR = Validator(
     capabilities={name: each.signature for name, each in CAPABILITIES.items()},
-    oracles={name: each.signature for name, each in ORACLES.items()},
+    oracles=SIGNATURES,
 )
 
 
@@ -43,6 +44,9 @@ class Brief:
     seed: int
     again: str
     attempt: Attempt = "first"
+    # A model's inputs for the search, and the names that the search must leave alone.
+    proposed: tuple[Seed, ...] = ()
+    excluded: tuple[str, ...] = ()
 
     @property
     def tests(self) -> TestSteps:
@@ -69,7 +73,7 @@ def _searched(oracle: str, brief: Brief) -> Draft:
     analysis, group = brief.analysis, brief.obligation.group
     assert group
     search = SearchSteps(analysis, brief.tests, group)
-    steps, subjects = search.steps(), search.subjects
+    steps, subjects = search.steps(brief.proposed, brief.excluded), search.subjects
     parameters = differences.Parameters(
         declared=declared(analysis, group),
         changed=tuple(dict.fromkeys(span for each in subjects for span in each.changed)),
@@ -212,6 +216,7 @@ def _files(brief: Brief) -> Draft:
 _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.FIX: _red_then_green,
     ClaimKind.FEATURE: _red_then_green,
+    ClaimKind.COMPLETION: _red_then_green,
     ClaimKind.REFACTOR: partial(_searched, "equivalent"),
     ClaimKind.BEHAVIOUR: partial(_searched, "no-new-crash"),
     ClaimKind.REMOVAL: _removal,
@@ -226,6 +231,14 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
 
 
 def make_plan(brief: Brief, frontier: Frontier) -> Plan:
+    units = (
+        brief.analysis.facts.boundaries.whole(brief.obligation.project).units
+        if frontier.exclusions
+        else {}
+    )
+    brief = replace(
+        brief, excluded=tuple(e.artifact for e in frontier.exclusions if e.artifact in units)
+    )
     return as_plan(brief, frontier, _PLANNERS[brief.obligation.claim.kind](brief))
 
 
@@ -242,35 +255,3 @@ def as_plan(brief: Brief, frontier: Frontier, draft: Draft) -> Plan:
         required_evidence=draft.required_evidence,
         budget=float(brief.budget),
     )
-
-
-def rejected(rejection: Rejection) -> Judgement:
-    return Judgement(
-        outcome=Outcome.INCONCLUSIVE,
-        reason=f"unplannable: rule {rejection.rule} rejects {rejection.where}: {rejection.problem}",
-        next_step=rejection.fix,
-    )
-
-
-_CANNOT_PROVE = {
-    ClaimKind.REFACTOR: "that a change to templates, assets or data keeps behaviour",
-    ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
-    ClaimKind.MIGRATION: "a data migration (class H)",
-    ClaimKind.PARTIAL: "code that no public name reaches (class B)",
-    ClaimKind.COMPLETION: "the completion of a feature (class C)",
-    ClaimKind.FOREIGN: "source that is not Python",
-}
-
-
-def unplanned(obligation: Obligation, again: str, base: str) -> Judgement:
-    """The judgement on a claim for which there is no frontier."""
-    kind = obligation.claim.kind
-    if obligation.objection:
-        reason = f"it is declared, but {obligation.objection}"
-        next_step = f"make the change, or reword the message, then: {again}"
-    else:
-        reason = f"this version of certus cannot prove {_CANNOT_PROVE[kind]}"
-        next_step = f"review it by hand: git diff {base[:12]}"
-        if kind is ClaimKind.REFACTOR:
-            next_step = f"if it changes behaviour, add a test that shows how, then: {again}"
-    return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)

@@ -1,77 +1,52 @@
 """Frontier, plan, execute and judge, in rounds, until no other plan could settle a claim."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from certus.core.attacks import challenge
-from certus.core.claim import ClaimKind, Finding, Judgement, Outcome
+from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
 from certus.core.oracles import judge
 from certus.core.plan import Plan
-from certus.core.verdict import ClaimResult, Stage, Status
+from certus.core.rejection import Rejection
+from certus.core.verdict import Stage, Status
+from certus.models.consultant import Consultant
+from certus.stages import consulting
 from certus.stages.analyze import Analysis
-from certus.stages.challenger import CHALLENGE_VALIDATOR, CHALLENGERS, Target, make_challenge
-from certus.stages.claims import Obligation, derive
+from certus.stages.attempts import LATER_ATTEMPTS, needs_search, revise, says_more
+from certus.stages.challenger import CHALLENGE_VALIDATOR, Target
+from certus.stages.claims import Obligation
+from certus.stages.desk import Desk
 from certus.stages.executor import Evidence, Execution
-from certus.stages.frontier import select_frontier
-from certus.stages.graph import Group
-from certus.stages.planner import VALIDATOR, Brief, make_plan, rejected, unplanned
-from certus.stages.steps import Attempt
+from certus.stages.planner import Brief
+from certus.stages.scrutiny import attack_on, controlled, make_challenge
+from certus.stages.supplied import Supplied
 from certus.stages.timeline import Timeline
-from certus.stages.trigger import Request, Trigger
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A claim as it was last judged."""
-
-    obligation: Obligation
-    judgement: Judgement
-    plan: Plan | None = None
-    evidence: Evidence = field(default_factory=dict)
-    # The plan that attacked its proof.
-    challenge: tuple[Plan, Evidence] | None = None
-
-    @property
-    def plans(self) -> list[tuple[Plan, Evidence]]:
-        own = [(self.plan, self.evidence)] if self.plan else []
-        return [*own, self.challenge] if self.challenge else own
-
-    @property
-    def result(self) -> ClaimResult:
-        return ClaimResult(
-            **dict(self.obligation.claim),
-            outcome=self.judgement.outcome,
-            grade=self.judgement.grade,
-            reason=self.judgement.reason,
-            shown=self.judgement.shown,
-            next_step=self.judgement.next_step,
-            plan=self.plan.hash() if self.plan else None,
-            challenge=self.challenge[0].hash() if self.challenge else None,
-            frontier=self.plan.frontier if self.plan else None,
-        )
+from certus.stages.trial import OWN, SUPPLIED, Trial, rejected, without_frontier
 
 
 @dataclass(frozen=True)
 class Rounds:
-    request: Request
-    trigger: Trigger
     execution: Execution
     timeline: Timeline
     sink: Sink
+    supplied: Sequence[Supplied]
+    # The model, if it may read a behaviour diff, and if what it writes may be run.
+    has_model: bool
+    proposer: Consultant | None
 
-    def run(self, analysis: Analysis) -> tuple[Analysis, list[Trial]]:
-        trials = self._settle(analysis)
-        if revised := _revise(analysis, trials):
+    def run(self, desk: Desk) -> tuple[Analysis, list[Trial]]:
+        trials = self._settle(desk)
+        if revised := revise(desk.analysis, trials):
             # Jobs that the new claims share with the old are not run again.
-            analysis = revised
-            self.sink(Classified(analysis.classification))
-            trials = self._settle(analysis)
-        trials = self._challenge(analysis, trials)
+            desk = Desk(desk.request, desk.trigger, revised)
+            self.sink(Classified(revised.classification))
+            trials = self._settle(desk)
+        trials = self._challenge(desk, trials)
         # A claim with nothing to compare says nothing, for the change or against it.
         moot = [trial for trial in trials if trial.judgement.cause == "moot"]
-        trials = [trial for trial in trials if trial.judgement.cause != "moot"]
+        trials = [_enforced(desk, trial) for trial in trials if trial.judgement.cause != "moot"]
         notes = [
             Finding(
                 kind="not-compared", subject=t.obligation.claim.subject, message=t.judgement.reason
@@ -81,87 +56,148 @@ class Rounds:
             and any(each.base and each.head for each in t.obligation.group.main)
         ]
         self._mark(trials)
-        return replace(analysis, findings=(*analysis.findings, *notes)), trials
+        return replace(desk.analysis, findings=(*desk.analysis.findings, *notes)), trials
 
-    def _settle(self, analysis: Analysis) -> list[Trial]:
+    def _settle(self, desk: Desk) -> list[Trial]:
         with self.timeline.stage(Stage.ANALYZE):
-            obligations = derive(analysis)
-        trials = self._round(analysis, obligations, "first")
-        for attempt, is_due in _LATER_ATTEMPTS.items():
-            due = [i for i, trial in enumerate(trials) if is_due(trial, analysis)]
-            later = self._round(analysis, [obligations[i] for i in due], attempt)
+            obligations = desk.obligations
+        trials = self._round(desk, [desk.brief(each) for each in obligations])
+        for attempt, is_due in LATER_ATTEMPTS.items():
+            due = [i for i, trial in enumerate(trials) if is_due(trial, desk.analysis)]
+            later = self._round(desk, [desk.brief(obligations[i], attempt) for i in due])
             for position, trial in zip(due, later, strict=True):
-                if _says_more(trial, attempt):
+                if says_more(trial, attempt):
                     trials[position] = trial
-        return trials
+        trials = self._with_supplied(trials)
+        return (
+            [self._with_model(self.proposer, desk, t) for t in trials] if self.proposer else trials
+        )
 
-    def _round(
-        self, analysis: Analysis, obligations: Sequence[Obligation], attempt: Attempt
-    ) -> list[Trial]:
-        request, again, stage = self.request, self.trigger.again, self.timeline.stage
+    def _round(self, desk: Desk, briefs: Sequence[Brief]) -> list[Trial]:
+        trigger, stage = desk.trigger, self.timeline.stage
         with stage(Stage.FRONTIER):
-            frontiers = [select_frontier(each) for each in obligations]
+            selections = [desk.selection(each.obligation) for each in briefs]
         trials: dict[int, Trial] = {}
         plans: dict[int, Plan] = {}
         with stage(Stage.PLAN):
-            for position, (obligation, frontier) in enumerate(
-                zip(obligations, frontiers, strict=True)
-            ):
-                if frontier is None:
-                    trials[position] = Trial(
-                        obligation, unplanned(obligation, again, self.trigger.started.base)
+            for position, (brief, selection) in enumerate(zip(briefs, selections, strict=True)):
+                obligation = brief.obligation
+                if selection.frontier is None:
+                    base = trigger.started.base
+                    trials[position] = without_frontier(
+                        obligation, selection.losers, trigger.again, base
                     )
-                    self.timeline.mark(
-                        Stage.FRONTIER, Status.INCONCLUSIVE, trials[position].judgement.reason
-                    )
+                    if not obligation.owes:
+                        reason = trials[position].judgement.reason
+                        self.timeline.mark(Stage.FRONTIER, Status.INCONCLUSIVE, reason)
                     continue
-                brief = Brief(obligation, analysis, request.budget, request.seed, again, attempt)
-                plan = make_plan(brief, frontier)
-                if rejections := VALIDATOR.validate(plan):
-                    trials[position] = Trial(obligation, rejected(rejections[0]))
-                    self.timeline.mark(Stage.PLAN, Status.FAILED, trials[position].judgement.reason)
+                plan, rejections = desk.own(brief, selection.frontier)
+                if rejections:
+                    trials[position] = self._rejected(rejected(obligation, rejections[:1]))
                 else:
                     plans[position] = plan
-        positions = list(plans)
-        with stage(Stage.EXECUTE):
-            for finished, evidence in self.execution.run(list(plans.values())):
-                position = positions[finished]
-                with stage(Stage.JUDGE):
-                    plan = plans[position]
-                    trial = Trial(obligations[position], judge(plan, evidence), plan, evidence)
-                trials[position] = trial
-                if trial.judgement.cause is None and not _is_open_to_attack(trial):
-                    self.sink(Judged(trial.result))
-        return [trials[position] for position in range(len(obligations))]
+        for position, evidence in self._execute(plans):
+            trials[position] = trial = self._judged(
+                briefs[position].obligation, plans[position], evidence
+            )
+            if trial.judgement.cause is None and not attack_on(
+                trial, desk.analysis, self.has_model
+            ):
+                self.sink(Judged(_enforced(desk, trial).result))
+        return [trials[position] for position in range(len(briefs))]
 
-    def _challenge(self, analysis: Analysis, trials: Sequence[Trial]) -> list[Trial]:
-        request, stage, trials = self.request, self.timeline.stage, list(trials)
+    def _execute(self, plans: Mapping[int, Plan]) -> Iterator[tuple[int, Evidence]]:
+        positions = list(plans)
+        with self.timeline.stage(Stage.EXECUTE):
+            for finished, evidence in self.execution.run(list(plans.values())):
+                yield positions[finished], evidence
+
+    def _judged(self, obligation: Obligation, plan: Plan, evidence: Evidence) -> Trial:
+        with self.timeline.stage(Stage.JUDGE):
+            return Trial(obligation, judge(plan, evidence), plan, evidence)
+
+    def _tried(
+        self, obligation: Obligation, plan: Plan, planner: str, earlier: Sequence[Rejection] = ()
+    ) -> Trial:
+        ((_, evidence),) = self._execute({0: plan})
+        trial = self._judged(obligation, plan, evidence)
+        return replace(trial, planner=planner, rejections=tuple(earlier))
+
+    def _rejected(self, trial: Trial) -> Trial:
+        self.timeline.mark(Stage.PLAN, Status.FAILED, trial.judgement.reason)
+        return trial
+
+    def _with_supplied(self, own: Sequence[Trial]) -> list[Trial]:
+        trials = list(own)
+        for each in self.supplied:
+            waiting = [
+                position
+                for position, trial in enumerate(trials)
+                if trial.obligation.claim == each.plan.claim and trial.lacks_a_reproduction
+            ]
+            if waiting and controlled(each.plan):
+                trials[waiting[0]] = self._tried(each.obligation, each.plan, SUPPLIED)
+            else:
+                trials.append(self._tried(*each.beside(trials), SUPPLIED))
+        return trials
+
+    def _with_model(self, model: Consultant, desk: Desk, trial: Trial) -> Trial:
+        obligation, claim = trial.obligation, trial.obligation.claim
+        if trial.judgement.outcome is not Outcome.INCONCLUSIVE or trial.planner == SUPPLIED:
+            return trial
+        if not (frontier := desk.selection(obligation).frontier):
+            return trial
+        if claim.kind is ClaimKind.REFACTOR:
+            with self.timeline.stage(Stage.PLAN):
+                inputs = consulting.propose_inputs(model, desk, trial, frontier)
+            return (
+                self._round(desk, [desk.brief(obligation, "first", inputs)])[0] if inputs else trial
+            )
+        if not needs_search(trial, desk.analysis):
+            return trial
+        with self.timeline.stage(Stage.PLAN):
+            proposed = consulting.propose_plan(model, desk, trial, frontier)
+        if proposed is None:
+            return trial
+        plan, rejections = proposed
+        if plan is None:
+            return self._rejected(rejected(obligation, rejections, model.name))
+        tried = self._tried(obligation, plan, model.name, rejections)
+        if tried.judgement.outcome is Outcome.PROVED and controlled(plan):
+            return tried
+        # What a model expects may be wrong, so its plan can never refute.
+        model.note(f"its plan for {claim.id} proved nothing: {tried.judgement.reason}")
+        return trial
+
+    def _challenge(self, desk: Desk, judged: Sequence[Trial]) -> list[Trial]:
+        trials = list(judged)
         plans: dict[int, Plan] = {}
-        with stage(Stage.PLAN):
+        with self.timeline.stage(Stage.PLAN):
             for position, trial in enumerate(trials):
-                if not (trial.plan and _is_open_to_attack(trial)):
-                    continue
-                obligation = trial.obligation
-                beside = (t for t in trials if t.obligation.project == obligation.project)
-                evidence = {id: seen for t in (*beside, trial) for id, seen in t.evidence.items()}
-                brief = Brief(
-                    obligation, analysis, request.budget, request.seed, self.trigger.again
+                attack, obligation = (
+                    attack_on(trial, desk.analysis, self.has_model),
+                    trial.obligation,
                 )
-                plan = make_challenge(Target(brief, trial.plan, trial.judgement, evidence))
-                if plan and (rejections := CHALLENGE_VALIDATOR.validate(plan)):
-                    trials[position] = Trial(obligation, rejected(rejections[0]))
-                    self.timeline.mark(Stage.PLAN, Status.FAILED, trials[position].judgement.reason)
+                if not (attack and trial.plan):
+                    continue
+                beside = [
+                    each
+                    for each in trials
+                    if each.obligation.project == obligation.project and each.planner == OWN
+                ]
+                evidence = {id: seen for t in (*beside, trial) for id, seen in t.evidence.items()}
+                target = Target(desk.brief(obligation), trial.plan, trial.judgement, evidence)
+                plan = make_challenge(attack, target)
+                if plan and (rejections := CHALLENGE_VALIDATOR.validate(plan, desk.trigger.policy)):
+                    trials[position] = self._rejected(rejected(obligation, rejections[:1]))
                 elif plan:
                     plans[position] = plan
-        with stage(Stage.EXECUTE):
-            for finished, evidence in self.execution.run(list(plans.values())):
-                position, plan = list(plans.items())[finished]
-                with stage(Stage.JUDGE):
-                    left = challenge(trials[position].judgement, plan, evidence)
-                trials[position] = replace(
-                    trials[position], judgement=left, challenge=(plan, evidence)
-                )
-                self.sink(Judged(trials[position].result))
+        for position, evidence in self._execute(plans):
+            trial, plan = trials[position], plans[position]
+            with self.timeline.stage(Stage.JUDGE):
+                left = challenge(trial.judgement, plan, evidence)
+            trials[position] = replace(trial, judgement=left, challenge=(plan, evidence))
+            self.sink(Judged(_enforced(desk, trials[position]).result))
         return trials
 
     def _mark(self, trials: Sequence[Trial]) -> None:
@@ -188,58 +224,5 @@ _JUDGE_STATUS = {
 }
 
 
-def _is_open_to_attack(trial: Trial) -> bool:
-    return trial.judgement.outcome is Outcome.PROVED and trial.obligation.claim.kind in CHALLENGERS
-
-
-def _says_more(trial: Trial, attempt: Attempt) -> bool:
-    """Finding no other reproduction adds nothing to what the first attempt said."""
-    judgement = trial.judgement
-    if trial.obligation.claim.kind not in (ClaimKind.FIX, ClaimKind.FEATURE):
-        return True
-    return judgement.outcome is Outcome.PROVED or (attempt == "search" and bool(judgement.shown))
-
-
-def _needs_search(trial: Trial, analysis: Analysis) -> bool:
-    """A fix or feature that no test shows may be shown by an example, or by a mended crash."""
-    group, kind = trial.obligation.group, trial.obligation.claim.kind
-    declared = kind is ClaimKind.FIX and (analysis.fixes or analysis.corrected)
-    wanted = bool(declared) or (kind is ClaimKind.FEATURE and trial.obligation.new)
-    return wanted and bool(group and group.changes) and trial.judgement.cause == "green-on-base"
-
-
-def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
-    if trial.judgement.cause == "unsettled":
-        return True
-    # The fix may be for a test that was there, and red, all along.
-    declared = trial.obligation.claim.kind is ClaimKind.FIX and (
-        analysis.fixes or analysis.corrected
-    )
-    return bool(declared) and trial.judgement.cause == "green-on-base"
-
-
-_LATER_ATTEMPTS: dict[Attempt, Callable[[Trial, Analysis], bool]] = {
-    "repeats": lambda trial, _: trial.judgement.cause == "unconfirmed",
-    "search": _needs_search,
-    "whole-suite": _needs_whole_suite,
-}
-
-
-def _revise(analysis: Analysis, trials: Sequence[Trial]) -> Analysis | None:
-    """Take as refactors the groups that execution shows to be no part of a fix or feature."""
-    if analysis.corrected:
-        return None
-    deciding = [t for t in trials if t.obligation.claim.kind in (ClaimKind.FIX, ClaimKind.FEATURE)]
-
-    def groups(cause: str) -> list[Group]:
-        found = (t.obligation.group for t in deciding if t.judgement.cause == cause)
-        return [
-            g for g in found if g and g in analysis.graph.groups and not analysis.facts.novelties(g)
-        ]
-
-    if not analysis.fixes and (green := groups("green-on-base")):
-        return analysis.as_refactors(green, "the change's tests all pass on BASE")
-    proved = any(trial.judgement.outcome is Outcome.PROVED for trial in deciding)
-    if proved and (beside := groups("not-reached")):
-        return analysis.as_refactors(beside, "no test that turned green runs it")
-    return None
+def _enforced(desk: Desk, trial: Trial) -> Trial:
+    return replace(trial, judgement=desk.trigger.policy.enforced(trial.judgement))

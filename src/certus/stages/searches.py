@@ -6,7 +6,7 @@ from certus.capabilities import record_inputs, search_differences
 from certus.core.claim import ChangeClass
 from certus.core.oracles.differences import Declared
 from certus.core.plan import Step
-from certus.core.search import Subject
+from certus.core.search import Seed, Subject
 from certus.core.values import Side, listed
 from certus.stages.analyze import Analysis
 from certus.stages.graph import Group
@@ -61,7 +61,7 @@ class SearchSteps:
         )
         return step(recording_id(side), "record-inputs", side, inputs)
 
-    def steps(self) -> list[Step]:
+    def steps(self, proposed: tuple[Seed, ...], excluded: tuple[str, ...]) -> list[Step]:
         """The search itself comes last."""
         analysis = self.analysis
         kept = declared(analysis, self.group) != "change"
@@ -74,6 +74,8 @@ class SearchSteps:
         inputs = search_differences.Inputs(
             subjects=self.subjects,
             others=tuple(others),
+            proposed=proposed,
+            excluded=excluded,
             kept=kept,
             mends_hang=not kept and analysis.facts.intent.is_about_a_hang,
         )

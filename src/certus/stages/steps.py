@@ -46,9 +46,9 @@ class TestSteps:
 
     @cached_property
     def changed(self) -> tuple[Span, ...]:
-        return tuple(
-            dict.fromkeys(span for each in self.analysis.graph.changes for span in each.spans)
-        )
+        """With the subjects of open debt, which a test may pay."""
+        spans = [span for each in self.analysis.graph.changes for span in each.spans]
+        return tuple(dict.fromkeys([*spans, *self.analysis.debts.spans]))
 
     @property
     def selection(self) -> TestSelection:

@@ -9,12 +9,15 @@ from certus.core.claim import ChangeClass, Finding
 from certus.core.errors import Blocked, UsageError
 from certus.core.events import Started
 from certus.core.intent import Intent, read_intent
+from certus.core.policy import Policy
 from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.values import Side, digest, listed
 from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
 from certus.host.folders import cache_folder
 from certus.host.git import Repository, Tree
+from certus.models import MODELS
+from certus.stages.policies import read_policy
 
 DEFAULT_BUDGET = 1800.0
 
@@ -31,6 +34,8 @@ class Request:
     python: str | None = None
     advisories: Path | None = None
     recipe: Path | None = None
+    plans: tuple[Path, ...] = ()
+    model: str | None = None
 
     def __post_init__(self) -> None:
         # An unset variable in a script must not turn into a comparison of something else.
@@ -39,6 +44,8 @@ class Request:
                 raise UsageError(f"{option} is empty", "name a commit, or leave it out")
         if not 0 < self.budget < 10**7:
             raise UsageError(f"a budget of {self.budget} s cannot be kept", "give --budget 600")
+        if self.model is not None and self.model not in MODELS:
+            raise UsageError(f"there is no model {self.model}", f"give {' or '.join(MODELS)}")
         if not 0 <= self.seed < 2**31:
             raise UsageError(
                 f"the seed {self.seed} is out of range", "give one from 0 to 2147483647"
@@ -52,6 +59,7 @@ class Trigger:
     intent: Intent
     recipe: Recipe
     recipe_hash: str | None
+    policy: Policy
     # The command that verifies this change again, once its author has amended it.
     again: str
     findings: tuple[Finding, ...]
@@ -79,6 +87,7 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         raise UsageError(
             error.cause, f"correct {RECIPE_PATH}, then add --recipe {RECIPE_PATH}"
         ) from None
+    policy, policy_notes = read_policy(trees)
     messages = [*repository.messages(started.base, started.head), request.intent]
     return Trigger(
         started=started,
@@ -86,8 +95,9 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         intent=read_intent(each.encode(errors="replace").decode() for each in messages),
         recipe=recipe.model_copy(update={"python": request.python or recipe.python}),
         recipe_hash=None if content is None else digest(content),
+        policy=policy,
         again=_again(request, started.base),
-        findings=tuple(_notes(repository, request, trees)),
+        findings=(*policy_notes, *_notes(repository, request, trees)),
     )
 
 

@@ -10,7 +10,7 @@ from certus.core.evidence import Stopped
 from certus.core.values import Value, counted, digest
 from certus.core.verdict import Verdict
 from certus.host.store import Store
-from certus.stages.rounds import Trial
+from certus.stages.trial import Trial
 
 # Regressions hide behind tests that were rewritten or removed, so those are read first.
 _FIRST = ("changed-expectation", "removed-test", "changed-test", "dropped-test")

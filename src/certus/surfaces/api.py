@@ -1,6 +1,7 @@
 """The Python API."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from certus.core.claim import ChangeClass
@@ -21,6 +22,8 @@ def verify(
     seed: int = 0,
     python: str | None = None,
     recipe: str | os.PathLike[str] | None = None,
+    plans: Iterable[str | os.PathLike[str]] = (),
+    model: str | None = None,
 ) -> Verdict:
     """Do what `certus verify` does, silently. Raises ValueError where that would exit 2."""
     if change_class and change_class.upper() not in list(ChangeClass):
@@ -35,5 +38,7 @@ def verify(
         seed=seed,
         python=python,
         recipe=Path(recipe) if recipe else None,
+        plans=tuple(map(Path, plans)),
+        model=model,
     )
     return pipeline.run(request, lambda event: None)

@@ -6,19 +6,17 @@ import signal
 import sys
 import traceback
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from certus.core.errors import Blocked, CertusError, NotAuthentic
+from certus.surfaces import options
+from certus.surfaces.debt import debt
+from certus.surfaces.plan import plan
 
 EXIT = {"proved": 0, "partial": 0, "refuted": 1, "inconclusive": 3, "blocked": 4}
 NOT_AUTHENTIC, USAGE, OUR_BUG, INTERRUPTED = 1, 2, 70, 130
-MOST_INTENT_CHARACTERS = 100_000
-
-_repo = click.option(
-    "--repo", type=Path, default=".", metavar="DIR", help="The repository. Default: this one."
-)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,29 +25,26 @@ def certus() -> None:
     """Prove a change, or show what breaks it."""
 
 
+certus.add_command(plan)
+certus.add_command(debt)
+
+
 @certus.command()
-@_repo
-@click.option("--base", metavar="REV", help="Default: the merge base with the default branch.")
-@click.option("--head", metavar="REV", help="Default: the working tree.")
-@click.option(
-    "--class",
-    "change_class",
-    type=click.Choice(list("ABCDEFGHI"), case_sensitive=False),
-    metavar="A..I",
-    help="Correct the class: A feature, D fix, E refactor, G tests or docs.",
-)
-@click.option("--intent", help="What the change is for, besides its commit messages.")
-@click.option("--intent-file", type=click.File(encoding="utf-8-sig"), help="The same, from a file.")
-@click.option("--budget", type=float, metavar="SECONDS", help="Time for the run. Default: 1800.")
-@click.option("--seed", type=int, default=0, metavar="N", help="Fixes the search. Default: 0.")
-@click.option("--python", metavar="VERSION", help="The project's interpreter, such as 3.12.")
+@options.change
 @click.option(
     "--advisories",
     type=click.Path(exists=True, path_type=Path),
     metavar="DIR_OR_ZIP",
     help="OSV records for class F, which this version cannot prove.",
 )
-@click.option("--recipe", type=Path, metavar="FILE", help="Use this recipe in place of BASE's.")
+@click.option(
+    "--plan", "plans", type=Path, multiple=True, metavar="FILE", help="Run this plan as well."
+)
+@click.option(
+    "--model",
+    type=click.Choice(["claude", "codex"], case_sensitive=False),
+    help="Let this CLI's model propose. Default: none.",
+)
 @click.option("--fail-on", type=click.Choice(["refuted"]), help="Exit 0 on every other verdict.")
 @click.option(
     "--emit-tests",
@@ -58,33 +53,19 @@ def certus() -> None:
     metavar="DIR",
     help="Write reproductions and differences here, as pytest files.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the verdict as one JSON object.")
-def verify(
-    change_class: str | None,
-    intent: str | None,
-    intent_file: IO[str] | None,
-    fail_on: str | None,
-    tests_folder: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> int:
+@options.as_json
+def verify(fail_on: str | None, tests_folder: Path | None, as_json: bool, **given: Any) -> int:
     """Run BASE and HEAD side by side, and sign a verdict on the change.
 
     \b
     Exit codes: 0 proved or partial, 1 refuted, 2 bad usage,
                 3 inconclusive, 4 blocked, 70 a bug in certus.
     """
-    from certus.core.claim import ChangeClass
     from certus.stages import pipeline
-    from certus.stages.trigger import Request
     from certus.surfaces import emit
     from certus.surfaces.terminal import Terminal
 
-    request = Request(
-        change_class=ChangeClass(change_class.upper()) if change_class else None,
-        intent=_intent(intent, intent_file),
-        **{name: value for name, value in options.items() if value is not None},
-    )
+    request = options.request(**given)
     if tests_folder:
         emit.check_folder(tests_folder)
     with Terminal(sys.stderr if as_json else sys.stdout) as terminal:
@@ -98,47 +79,17 @@ def verify(
     return 0 if fail_on and verdict.verdict != fail_on else EXIT[verdict.verdict]
 
 
-def _intent(text: str | None, file: IO[str] | None) -> str:
-    if file and text is not None:
-        raise click.UsageError("give --intent or --intent-file, not both")
-    try:
-        intent = file.read(MOST_INTENT_CHARACTERS + 1) if file else text or ""
-    except UnicodeDecodeError:
-        raise click.UsageError("the intent file is not UTF-8: save it as UTF-8") from None
-    if len(intent) > MOST_INTENT_CHARACTERS:
-        raise click.UsageError(f"the intent is over {MOST_INTENT_CHARACTERS:,} characters long")
-    return intent
-
-
 @certus.command()
 @click.argument("run", required=False)
-@_repo
-@click.option(
-    "--key",
-    "key_files",
-    type=Path,
-    multiple=True,
-    metavar="FILE",
-    help="A public key to trust. Default: this machine's.",
-)
-@click.option("--allow-reduced", is_flag=True, help="Accept a run made without the sandbox.")
+@options.repo
+@options.trust
 def check(run: str | None, repo: Path, key_files: tuple[Path, ...], allow_reduced: bool) -> int:
     """Verify a stored run's signature, and recompute its verdict from its evidence.
 
     RUN is a run's id or folder. Default: the latest. Exits 0 if the run is authentic, whatever
     its verdict, and 1 if it is not.
     """
-    from certus.host import keys
-    from certus.host.git import Repository
-    from certus.host.store import Store, StoredRun
-    from certus.stages.check import check as check_run
-
-    if run and Path(run).exists():
-        stored = StoredRun(Path(run) if Path(run).is_dir() else Path(run).parent)
-    else:
-        stored = Store(Repository(repo)).find(run)
-    trusted = [keys.read_public(path) for path in key_files] or keys.own_public_keys(allow_reduced)
-    checked = check_run(stored, trusted, allow_reduced)
+    checked = options.authentic_run(run, repo, key_files, allow_reduced)
     verdict = checked.verdict
     click.echo(
         f"Run {verdict.run} is authentic, and its evidence gives its verdict: {verdict.verdict}"
@@ -149,7 +100,47 @@ def check(run: str | None, repo: Path, key_files: tuple[Path, ...], allow_reduce
 
 
 @certus.command()
-@_repo
+@click.argument("run", required=False)
+@options.repo
+@options.recipe
+@options.trust
+def replay(
+    run: str | None,
+    repo: Path,
+    recipe: Path | None,
+    key_files: tuple[Path, ...],
+    allow_reduced: bool,
+) -> int:
+    """Run a stored run's plans again.
+
+    RUN is a run's id or folder. Default: the latest. Exits 0 if every claim comes out as it
+    did, 1 if one does not, and 4 if this machine stopped it.
+    """
+    from certus.stages.replay import replay as run_again
+    from certus.surfaces.terminal import Terminal, as_text
+
+    checked = options.authentic_run(run, repo, key_files, allow_reduced)
+    with Terminal(sys.stdout) as terminal:
+        replayed = run_again(checked, repo, recipe, terminal)
+    for each in replayed:
+        now = "as before" if each.agrees else f"and was {each.claim.outcome}: {each.now.reason}"
+        click.echo(as_text(f"{each.claim.id}: {each.now.outcome}, {now}"))
+    changed = {each.now.outcome.value for each in replayed if not each.agrees}
+    return EXIT["blocked"] if changed == {"blocked"} else int(bool(changed))
+
+
+@certus.command()
+@click.argument("name", type=click.Choice(["plan", "policy", "recipe"]))
+def schema(name: str) -> int:
+    """Print the JSON Schema of a plan, a policy or a recipe."""
+    from certus.surfaces.schemas import schema_of
+
+    click.echo(json.dumps(schema_of(name), indent=2))
+    return 0
+
+
+@certus.command()
+@options.repo
 @click.option("--force", is_flag=True, help="Replace a recipe that is already there.")
 def init(repo: Path, force: bool) -> int:
     """Write what discovery finds to .certus/recipe.yaml, for you to correct."""

@@ -13,6 +13,7 @@ from typing import TextIO
 
 from certus.core import events
 from certus.core.claim import ClaimKind, Outcome
+from certus.core.values import counted
 from certus.core.verdict import ClaimResult, Verdict
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _MAGENTA, _CYAN = "1", "2", "31", "32", "33", "35", "36"
@@ -90,12 +91,19 @@ class Terminal:
             self._claim(claim)
         self._differences(verdict)
         self._findings(verdict)
+        self._debt(verdict)
         title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{_LOOKS[verdict.verdict][1]}")
         self._print(
             f"\n{title if self._live else verdict.verdict.upper() + ':'} {as_text(verdict.reason)}"
         )
         if verdict.next_step:
             self._next(verdict.next_step, "")
+        if model := verdict.environment.model:
+            cost = model.cost
+            price = "" if cost.dollars is None else f", ${cost.dollars:.4f}"
+            tokens = counted(cost.input_tokens + cost.output_tokens, "token")
+            spent = f"Asked {model.name} {counted(cost.calls, 'question')}: {tokens}{price}"
+            self._print(self._paint(spent, _DIM))
         seconds = sum(stage.seconds for stage in verdict.stages)
         self._print(
             self._paint(
@@ -121,6 +129,10 @@ class Terminal:
         self._wrapped(claim.reason)
         for line in claim.shown:
             self._wrapped(f"- {line}")
+        if claim.planner not in (None, "certus"):
+            self._wrapped(f"- plan: {claim.planner}", _DIM)
+        for cut in (claim.frontier.exclusions if claim.frontier else ())[:MOST_OF_A_KIND]:
+            self._wrapped(f"- left out: {cut.artifact}: {cut.reason}", _DIM)
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
 
@@ -161,6 +173,14 @@ class Terminal:
         for kind, count in seen.items():
             if count > MOST_OF_A_KIND:
                 self._wrapped(f"- {kind}: {count - MOST_OF_A_KIND} more; --json lists them", _DIM)
+
+    def _debt(self, verdict: Verdict) -> None:
+        if verdict.debt:
+            self._print("\n" + self._paint("Open debt", _BOLD))
+        for each in verdict.debt[:MOST_OF_A_KIND]:
+            self._wrapped(f"- {each.subject}: due when {each.due}")
+        if (more := len(verdict.debt) - MOST_OF_A_KIND) > 0:
+            self._wrapped(f"- {more} more; certus debt list shows them", _DIM)
 
     def _noted(self, title: str, text: str, note: str) -> str:
         aside = self._paint(f"({as_text(note)})", _DIM)

@@ -2,10 +2,20 @@
 
 from collections.abc import Mapping
 
-from certus.core.attacks import hooks, mutants, replay, special_cases, steadiness, tests
+from certus.core.attacks import (
+    commands,
+    explained,
+    hooks,
+    mutants,
+    replay,
+    special_cases,
+    steadiness,
+    tests,
+)
 from certus.core.audits import Audit, Falsified, Replays, SpecialCases
 from certus.core.challenge import Challenge, Objection, lowered
 from certus.core.claim import Judgement
+from certus.core.commands import Reading, Scrutiny
 from certus.core.evidence import TestRun
 from certus.core.mutation import Examination, MutantRun
 from certus.core.oracles import ask, entry
@@ -26,12 +36,14 @@ ATTACKS = {
     ),
     "inputs-notice": entry(mutants.inputs_notice, mutants.Parameters, examined=Examination),
     "tests-notice": entry(tests.tests_notice, tests.Parameters, head=Falsified, base=Falsified),
+    "earned": entry(commands.earned, commands.Parameters, seen=Scrutiny),
+    "explained": entry(explained.explained, explained.Parameters, reading=Reading),
 }
 
 
 def challenge(proof: Judgement, plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
     """What is left of a proof after the attacks of a validated plan."""
-    answers = [ask(ATTACKS, oracle, plan, evidence) for oracle in plan.oracles]
+    answers = [ask(ATTACKS, position, plan, evidence) for position in range(len(plan.oracles))]
     return lowered(proof, [_as_challenge(each) for each in answers])
 
 

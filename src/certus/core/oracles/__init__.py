@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from certus.core.claim import Judgement, Outcome, fold
+from certus.core.commands import Answer, CommandRun, Equals, Program, Question
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
+from certus.core.lowering import asking_id
 from certus.core.oracles import (
     differences,
     files,
     interface,
     modules,
     new_tests,
+    outputs,
     regression,
     reproduction,
     retirement,
 )
-from certus.core.plan import Oracle, OracleSignature, Plan
+from certus.core.plan import OracleSignature, Plan
 from certus.core.search import Search
+from certus.core.validator import deciding
 from certus.core.values import Value, listed
 
 _Answer = TypeVar("_Answer")
@@ -39,7 +43,27 @@ def entry(
     return Entry(decide, OracleSignature(parameters, needs, frozenset(optional)))
 
 
+def _of_outputs(
+    decide: Callable[..., Judgement], parameters: type[Value], asks: str | None = None
+) -> Entry[Judgement]:
+    predicate = decide is not outputs.same
+    signature = OracleSignature(
+        parameters,
+        {"head": CommandRun, "base": CommandRun},
+        optional=frozenset(["base"] if predicate else []),
+        model_judgement=parameters is Question,
+        blind=True,
+        predicate=predicate,
+        asks=asks,
+    )
+    return Entry(decide, signature)
+
+
 ORACLES = {
+    "equals": _of_outputs(outputs.equals, Equals),
+    "same": _of_outputs(outputs.same, outputs.Nothing),
+    "program": _of_outputs(outputs.holds, Program, "run-oracle"),
+    "judgement": _of_outputs(outputs.holds, Question, "ask-model"),
     "red-then-green": entry(
         reproduction.red_then_green,
         reproduction.Parameters,
@@ -79,18 +103,22 @@ ORACLES = {
     ),
     "docs-unread": entry(files.docs_unread, modules.Paths, old=TestRun),
 }
+SIGNATURES = {name: each.signature for name, each in ORACLES.items()}
 
 
 def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
     """Decide a validated plan from the evidence of its steps. Its oracles are a conjunction."""
-    judgements = [ask(ORACLES, oracle, plan, evidence) for oracle in plan.oracles]
+    judgements = [ask(ORACLES, position, plan, evidence) for position in range(len(plan.oracles))]
     outcome = fold(each.outcome for each in judgements)
-    deciding = [each for each in judgements if each.outcome is outcome]
-    by_model = all(ORACLES[each.name].signature.model_judgement for each in plan.oracles)
-    return deciding[0].model_copy(
+    chief = [each for each in judgements if each.outcome is outcome]
+    grade = chief[0].grade
+    if outcome is Outcome.PROVED and any(SIGNATURES[each.name].blind for each in plan.oracles):
+        by_model = all(SIGNATURES[o.name].model_judgement for o in deciding(plan, SIGNATURES))
+        grade = "judged" if by_model else "fair"
+    return chief[0].model_copy(
         update={
-            "grade": "judged" if by_model and outcome is Outcome.PROVED else deciding[0].grade,
-            "reason": "; ".join(dict.fromkeys(each.reason for each in deciding)),
+            "grade": grade,
+            "reason": "; ".join(dict.fromkeys(each.reason for each in chief)),
             "findings": tuple(finding for each in judgements for finding in each.findings),
             "differences": tuple(found for each in judgements for found in each.differences),
         }
@@ -98,25 +126,32 @@ def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
 
 
 def ask(
-    table: Mapping[str, Entry[_Answer]], oracle: Oracle, plan: Plan, steps: Mapping[str, Value]
+    table: Mapping[str, Entry[_Answer]], position: int, plan: Plan, steps: Mapping[str, Value]
 ) -> _Answer | Judgement:
     """A judgement stands in for the answer where the evidence is not fit to be judged."""
-    observed = {each.id: steps[each.step] for each in plan.observations}
-    given = {role: observed[name] for role, name in oracle.observations.items()}
-    for evidence in given.values():
+    oracle, observations = plan.oracles[position], {each.id: each for each in plan.observations}
+    roles = {role: observations[name] for role, name in oracle.observations.items()}
+    given: dict[str, object] = {role: steps[each.step] for role, each in roles.items()}
+    answers = {role: steps.get(asking_id(position, role)) for role in roles}
+    for evidence in [*given.values(), *answers.values()]:
         if isinstance(evidence, Stopped):
             return Judgement(
                 outcome=Outcome(evidence.outcome),
                 reason=evidence.cause,
                 next_step=evidence.next_step,
             )
-        if isinstance(evidence, TestRun | Loaded | Search) and evidence.strays:
+        if isinstance(evidence, TestRun | Loaded | Search | CommandRun) and evidence.strays:
             strays = listed(f"{name} from {path}" for name, path in evidence.strays.items())
             return Judgement(
                 outcome=Outcome.BLOCKED,
                 reason=f"changed code was loaded from outside the checkout: {strays}",
                 next_step="name the source folders under `sources` in the recipe: certus init",
             )
+    for role, evidence in given.items():
+        if isinstance(evidence, CommandRun):
+            answer = answers[role]
+            said = answer if isinstance(answer, Answer) else None
+            given[role] = outputs.Seen.of(evidence, roles[role].select, said)
     found = table[oracle.name]
     parameters = found.signature.parameters.model_validate_json(json.dumps(oracle.parameters))
     return found.decide(parameters, **given)

@@ -95,6 +95,7 @@ def _kept(given: Parameters, search: Search) -> dict[str, object]:
     places = listed(map(str, given.elsewhere), 6)
     return {
         "outcome": Outcome.PARTIAL,
+        "owes": True,
         "reason": f"the sides agree here, but {places} runs only on another platform or version",
         "next_step": f"verify it there too: {given.again}",
     }
@@ -200,7 +201,8 @@ def _by_example(given: Parameters, search: Search) -> Judgement:
             for each in (wrong or search.examples)[:3]
         ),
         next_step=f"correct the example or the code, then: {given.again}",
-        cause="green-on-base",
+        # No other reproduction can make up for an example that HEAD contradicts.
+        cause=None if wrong else "green-on-base",
     )
 
 

@@ -25,6 +25,8 @@ _REWRITES = re.compile(
     r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
 )
 
+_START = "import sys; sys.path.append(sys.argv[1]); from probes.{} import main; main()"
+
 Description = dict[str, Any]
 
 
@@ -35,21 +37,25 @@ def describe(
     paths: Iterable[str],
     names: Sequence[str] = (),
 ) -> dict[str, Description]:
-    files = {
-        path: [layout.module(path), base64.b64encode(content).decode()]
-        for path, content in tree.read_all(paths).items()
-    }
+    files = encoded(layout, tree, paths)
     if not files:
         return {}
     request = {"files": files, "names": list(names)}
-    described: dict[str, Description] = run_script(interpreter, "index.py", request)
+    described: dict[str, Description] = run_script(interpreter, "index", request)
     return described
+
+
+def encoded(layout: Layout, tree: Tree, paths: Iterable[str]) -> dict[str, list[str]]:
+    return {
+        path: [layout.module(path), base64.b64encode(content).decode()]
+        for path, content in tree.read_all(paths).items()
+    }
 
 
 def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
     """One that reads source and runs none of it, and so needs no sandbox."""
     done = subprocess.run(
-        [interpreter.executable, "-I", "-S", PROBES / script],
+        [interpreter.executable, "-I", "-S", "-B", "-c", _START.format(script), PROBES.parent],
         input=json.dumps(request).encode(),
         capture_output=True,
         check=False,
@@ -72,13 +78,17 @@ def index(
         str(each / "__init__.py") for path in wanted for each in PurePosixPath(path).parents
     }
     described = describe(interpreter, layout, tree, {*wanted, *packages})
-    exported = {
+    exported = reexported(layout, described)
+    return {path: _module(path, layout.module(path), described[path], exported) for path in wanted}
+
+
+def reexported(layout: Layout, described: Mapping[str, Description]) -> set[str]:
+    return {
         target
         for path, found in described.items()
         if path.endswith("__init__.py") and "error" not in found and _is_open(layout.module(path))
         for target in _reexports(found)
     }
-    return {path: _module(path, layout.module(path), described[path], exported) for path in wanted}
 
 
 def syntax(
@@ -129,7 +139,7 @@ def _reexports(found: Description) -> Iterable[str]:
     yield from (f"{source}.*" for source in found["stars"])
 
 
-def _is_public(name: str, module: str, path: str, found: Description, exported: set[str]) -> bool:
+def is_public(name: str, module: str, path: str, found: Description, exported: set[str]) -> bool:
     top, _, member = name.partition(".")
     if not top or not _is_open(member):
         return False
@@ -161,7 +171,7 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
             attributes=frozenset(facts["attributes"]),
             examples=facts["examples"].encode(errors="backslashreplace").decode(),
             examples_hash=examples_hash(facts["examples"]),
-            public=not migration and _is_public(symbol, name, path, found, exported),
+            public=not migration and is_public(symbol, name, path, found, exported),
         )
         for symbol, facts in found["symbols"].items()
     }

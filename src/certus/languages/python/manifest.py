@@ -139,6 +139,19 @@ class Manifest:
         return canonicalize_name(str(name)) if name else None
 
     @property
+    def scripts(self) -> dict[str, str]:
+        """Each console script's `module:function`."""
+        stated = [
+            self._setup_cfg.get("options.entry_points", "console_scripts", fallback=""),
+            *re.findall(r"console_scripts['\"]?\s*[:=]\s*\[([^\]]*)", self.text("setup.py")),
+        ]
+        found = dict(re.findall(r"([\w.-]+)\s*=\s*([\w.]+:[\w.]+)", "\n".join(stated)))
+        for table in (dig(self.project, "scripts"), dig(self.poetry, "scripts")):
+            entries = table.items() if isinstance(table, dict) else ()
+            found |= {name: each.strip() for name, each in entries if isinstance(each, str)}
+        return found
+
+    @property
     def backend(self) -> Backend | None:
         """None for an application that is run in place."""
         if (

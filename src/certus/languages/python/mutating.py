@@ -31,7 +31,7 @@ def list_mutants(
         "most_each": most_each,
     }
     found = []
-    for span, answer in zip(spans, run_script(interpreter, "mutants.py", request), strict=True):
+    for span, answer in zip(spans, run_script(interpreter, "mutants", request), strict=True):
         placed = {
             kind: [{**each, "statement": span.as_json()} for each in mutants]
             for kind, mutants in answer.items()
@@ -50,6 +50,15 @@ def mutated(tree: Tree, mutant: Mutant) -> bytes:
     lines, start = source.decode(encoding).replace("\r\n", "\n").split("\n"), mutant.line - 1
     lines[start : start + len(mutant.lines)] = mutant.lines
     return "\n".join(lines).encode(encoding, "backslashreplace")
+
+
+def disguised(tree: Tree, other: Tree, paths: Sequence[str]) -> dict[str, bytes]:
+    """Files that do what they did, and hold the other side's text too."""
+    theirs = other.read_all(paths)
+    return {
+        path: b"\n# ".join([source, *theirs.get(path, b"").splitlines(), b"\n"])
+        for path, source in tree.read_all(paths).items()
+    }
 
 
 def run_mutants(request: MutantRequest, tree: Tree, launch: Launch) -> MutantRun:

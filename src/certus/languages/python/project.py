@@ -2,22 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from certus.core.commands import Command
 from certus.core.coverage import Span
 from certus.core.errors import UsageError
 from certus.core.evidence import Syntax
-from certus.core.model import FileChange, Module, Role, TestSelection
+from certus.core.model import FileChange, Module, Role, Symbol, TestSelection
 from certus.core.mutation import Mutants
+from certus.core.outline import Outline
 from certus.core.recipe import Recipe, Tests
 from certus.core.values import SIDES, Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.protocol import Overlay, Project
-from certus.languages.python import index, interpreters, mutating, selection
+from certus.languages.python import index, interpreters, mutating, outline, proposed, selection
 from certus.languages.python.environments import installer
 from certus.languages.python.install import Installation
 from certus.languages.python.layout import Layout
@@ -152,6 +154,30 @@ class PythonProject:
 
     def mutants(self, spans: Sequence[Span], most_each: int) -> list[Mutants]:
         return mutating.list_mutants(self.interpreter, self.trees, spans, most_each)
+
+    def outline(self, side: Side, words: Collection[str] | None = None) -> Outline:
+        tree, scripts = self.trees[side], self.manifests[side].scripts
+        return outline.outline(self.interpreter, self.layout, tree, self.sources, scripts, words)
+
+    def may_declare_boundaries(self, paths: Iterable[str] | None = None) -> bool:
+        if paths is None and self.manifests["head"].scripts:
+            return True
+        return not self._declaring.isdisjoint(self.sources if paths is None else paths)
+
+    @cached_property
+    def _declaring(self) -> set[str]:
+        return set(self.trees["head"].grep(outline.DECLARES_BOUNDARIES, "*.py"))
+
+    def excerpts(self, side: Side, symbols: Sequence[Symbol]) -> list[str]:
+        files = index.encoded(self.layout, self.trees[side], {each.path for each in symbols})
+        request = {"files": files, "excerpts": [(each.path, each.name) for each in symbols]}
+        return list(index.run_script(self.interpreter, "outline", request))
+
+    def calls_of(self, command: Command) -> list[str]:
+        return list(proposed.calls_of(command))
+
+    def is_plain_call(self, program: str, names: Collection[str]) -> bool:
+        return proposed.is_plain_call(program, names)
 
     def defines(self, word: str) -> bool:
         if any(self.layout.module(path).endswith(f".{word}") for path in self.sources):

@@ -10,15 +10,16 @@ from typing import Any
 
 from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
+from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
-from certus.core.mutation import MutantRun
+from certus.core.mutation import Mutant, MutantRun
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
-from certus.languages.protocol import MutantRequest, Progress, SeedRequest, TestRequest
-from certus.languages.python import falsifying, mutating, recording
+from certus.languages.protocol import Edit, MutantRequest, Progress, SeedRequest, TestRequest
+from certus.languages.python import commands, falsifying, mutating, recording
 from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
@@ -157,6 +158,20 @@ class PythonTwins:
             more = {"seconds": request.seconds_per_test, **more}
             probe.run({**asked, **more}, seed, lambda done, total: None)
         return probe.report
+
+    def run_command(
+        self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
+    ) -> CommandRun:
+        trees = self.pair[side].bench.trees
+        with self._probe(side, 0) as probe:
+            tree, other = trees[side], trees["base" if side == "head" else "head"]
+            if isinstance(edit, Mutant):
+                sources = {edit.statement.path: mutating.mutated(tree, edit)}
+            else:
+                sources = mutating.disguised(tree, other, edit or ())
+            for path, source in sources.items():
+                twins.replace(probe.folder / "tree", path, source)
+            return commands.run_command(probe, command, watch, seed)
 
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)

@@ -1,0 +1,26 @@
+"""Put one observation to an oracle program, which is told nothing else."""
+
+from pydantic import JsonValue
+
+from certus.capabilities.context import Context
+from certus.core.commands import Answer, Program
+from certus.core.plan import Signature
+from certus.core.selectors import select
+from certus.languages.python.commands import run_oracle
+
+
+class Inputs(Program):
+    output: dict[str, JsonValue] | None
+    select: str
+
+
+SIGNATURE = Signature(
+    inputs=Inputs, evidence=Answer, yields=frozenset({"answer"}), effects=frozenset(), seconds=0.05
+)
+
+
+def run(inputs: Inputs, context: Context) -> Answer:
+    if inputs.output is None:
+        return Answer()
+    observed = select(inputs.select, {"output": inputs.output})
+    return run_oracle(context.bench, inputs.source, observed)

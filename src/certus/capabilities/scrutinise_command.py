@@ -1,0 +1,60 @@
+"""Make a proof by a command again: traced, repeated, on disguised source and on mutants."""
+
+from certus.capabilities.context import Context
+from certus.core.commands import Attempted, Command, Equals, Program, Scrutiny
+from certus.core.coverage import Span
+from certus.core.mutation import Mutant
+from certus.core.oracles.outputs import alike
+from certus.core.plan import Signature
+from certus.core.selectors import select
+from certus.core.values import Side, Value
+from certus.languages.protocol import Edit
+from certus.languages.python.commands import run_oracle
+
+REPEATS, MOST_SECONDS_FOR_A_MUTANT = 3, 10
+
+
+class Inputs(Value):
+    command: Command
+    select: str
+    oracle: Program | Equals
+    watch: tuple[Span, ...]
+    changed_paths: tuple[str, ...]
+    mutants: tuple[Mutant, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Scrutiny,
+    yields=frozenset({"scrutiny"}),
+    effects=frozenset({"run-code", "loopback"}),
+    seconds=1.0,
+    on_both=True,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Scrutiny:
+    twins, oracle = context.twins(), inputs.oracle
+
+    def attempt(side: Side, repeat: int, edit: Edit = None) -> Attempted:
+        command, watch = inputs.command, inputs.watch if repeat == 1 else ()
+        if isinstance(edit, Mutant):
+            seconds = min(command.seconds, MOST_SECONDS_FOR_A_MUTANT)
+            command = command.model_copy(update={"seconds": seconds})
+        run = twins.run_command(side, command, watch, context.seed + repeat, edit)
+        if run.output is None:
+            return Attempted(run=run, holds=None)
+        observed = select(inputs.select, run)
+        if isinstance(oracle, Equals):
+            return Attempted(run=run, holds=alike(observed, oracle.expected))
+        return Attempted(run=run, holds=run_oracle(context.bench, oracle.source, observed).holds)
+
+    head = tuple(attempt("head", repeat) for repeat in range(1, REPEATS + 1))
+    reached = [each for each in inputs.mutants if each.statement.reached([head[0].run.trace])]
+    return Scrutiny(
+        head=head,
+        base=tuple(attempt("base", repeat) for repeat in range(1, REPEATS + 1)),
+        disguised_head=attempt("head", 0, inputs.changed_paths),
+        disguised_base=attempt("base", 0, inputs.changed_paths),
+        mutants=tuple((each, attempt("head", 0, each)) for each in reached),
+    )

@@ -1,0 +1,67 @@
+"""Attacks on a proof by a command, whose author chose both what ran and what judged it."""
+
+import re
+
+from certus.core.challenge import Challenge, doubt
+from certus.core.commands import Scrutiny
+from certus.core.coverage import Span
+from certus.core.values import Value, counted, listed
+
+_LACKS = re.compile(
+    r"(Import|ModuleNotFound|Name|Attribute)Error|unexpected keyword|positional argument"
+    r"|unrecognized arguments|[Nn]o such (option|command)"
+)
+
+
+class Parameters(Value):
+    # The statements of HEAD of which it must run one.
+    targets: tuple[Span, ...]
+    # Where each entry point that it says it drives is, on HEAD.
+    driven: dict[str, Span]
+    # The functions that the frontier excludes.
+    excluded: dict[str, Span]
+    new: bool
+    added_names: tuple[str, ...]
+
+
+def earned(given: Parameters, seen: Scrutiny) -> Challenge:
+    if objection := _objection(given, seen):
+        return doubt(f"the plan proves nothing: {objection}", "correct the plan, or add a test")
+    noticed = [mutant for mutant, each in seen.mutants if each.holds is False]
+    survivors = [mutant for mutant, each in seen.mutants if each.holds]
+    if survivors and not noticed:
+        return doubt(
+            "the plan proves nothing: its oracle holds however the changed code is broken",
+            "make the oracle depend on what the changed code gives",
+            [f"survived: {each}" for each in survivors[:3]],
+        )
+    shown = [f"its oracle noticed {len(noticed)} of {counted(len(seen.mutants), 'mutant')}"]
+    return Challenge(
+        shown=tuple(shown if seen.mutants else ()),
+        weaknesses=tuple(f"survived: {each}" for each in survivors),
+    )
+
+
+def _objection(given: Parameters, seen: Scrutiny) -> str | None:
+    head, base = seen.head[0].run, seen.base[0].run
+    if not all(each.holds for each in seen.head) or any(each.holds for each in seen.base):
+        return "its outcome changes when it is repeated"
+    if not any(span.reached([head.trace]) for span in given.targets):
+        return "its command runs none of the changed statements"
+    if idle := [name for name, span in given.driven.items() if not span.reached([head.trace])]:
+        return f"its command never calls {listed(idle)}"
+    if strayed := [name for name, span in given.excluded.items() if span.reached([head.trace])]:
+        return f"its command runs {listed(strayed)}, which the frontier excludes"
+    if not seen.disguised_head.holds or seen.disguised_base.holds:
+        return "its outcome follows the text of the source, and not what the source does"
+    if base.failure.startswith("AssertionError"):
+        return "its command asserts, which only an oracle may do"
+    if given.new:
+        return None
+    if _LACKS.search(base.failure) and set(given.added_names) & set(
+        re.findall(r"\w+", base.failure)
+    ):
+        return f"on BASE it only lacks a name, which shows no fault: {base.failure}"
+    if not (base.trace.files or any(span.on_import for span in given.targets)):
+        return f"on BASE it runs none of the project's code: {base.failure or 'it calls nothing'}"
+    return None

@@ -1,0 +1,180 @@
+"""The outline of a Python project: names resolved to units, and routes to their full paths."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from certus.core.coverage import Span
+from certus.core.outline import Boundary, Outline, Unit
+from certus.host.git import Tree
+from certus.languages.python.index import Description, encoded, is_public, reexported, run_script
+from certus.languages.python.interpreters import Interpreter
+from certus.languages.python.layout import Layout
+
+DECLARES_BOUNDARIES = (
+    r"^\s*(from|import) (flask|fastapi|django\.urls|argparse|click|typer)\b"
+    r"|^\s*@[[:alnum:]_.]+\.(route|get|post|put|patch|delete)\("
+)
+_CLIENTS = re.compile(
+    r"(requests|httpx|aiohttp|urllib3|urllib\.request|http\.client|smtplib|ftplib|boto3|stripe"
+    r"|grpc|paramiko|psycopg2?|pymysql|pymongo|redis|pika)\.\w"
+)
+_DJANGO_COMMAND = re.compile(r".*\.management\.commands\.(\w+)\.Command")
+# A framework finds what these define by the module's name.
+_FOUND_BY_NAME = re.compile(r"(.*\.)?(settings\w*|wsgi|asgi|apps|admin|urls|migrations\.\w+)")
+MOST_MOUNTS = 8
+
+
+def outline(
+    interpreter: Interpreter,
+    layout: Layout,
+    tree: Tree,
+    sources: Sequence[str],
+    scripts: Mapping[str, str],
+    words: Collection[str] | None,
+) -> Outline:
+    always = []
+    if words is not None:
+        always = tree.grep(DECLARES_BOUNDARIES, "*.py")
+        always += [p for p in sources if p.endswith("__init__.py") or "/management/commands/" in p]
+    request = {
+        "files": encoded(layout, tree, sources),
+        "words": None if words is None else sorted(words),
+        "always": always,
+    }
+    described = run_script(interpreter, "outline", request)
+    resolver = _Resolver(layout, {path: each for path, each in described.items() if each})
+    return Outline(resolver.units(), (*resolver.routes(), *resolver.commands(scripts)))
+
+
+class _Resolver:
+    def __init__(self, layout: Layout, files: Mapping[str, Description]) -> None:
+        self._layout, self._files = layout, files
+        self._found = {
+            f"{layout.module(path)}.{name}".rstrip("."): (path, unit)
+            for path, file in files.items()
+            for name, unit in file["symbols"].items()
+        }
+        self._aliases = {
+            f"{layout.module(path)}.{name}": target
+            for path, file in files.items()
+            for name, target in file["imports"].items()
+        }
+        self._stars = {layout.module(path): file["stars"] for path, file in files.items()}
+        self._members: dict[str, list[str]] = defaultdict(list)
+        self._children: dict[str, list[str]] = defaultdict(list)
+        for name, (_, unit) in self._found.items():
+            owner, _, short = name.rpartition(".")
+            if "." in unit["name"] and self._found[owner][1]["kind"] == "class":
+                self._members[short].append(name)
+                self._children[owner].append(name)
+
+    def resolve(self, dotted: str) -> str:
+        """Through re-exports, to the unit that a name stands for if it stands for one."""
+        for _ in range(MOST_MOUNTS):
+            if dotted in self._found:
+                break
+            owner, _, short = dotted.rpartition(".")
+            starred = (f"{source}.{short}" for source in self._stars.get(owner, ()))
+            if owner in self._aliases and dotted not in self._aliases:
+                dotted = f"{self._aliases[owner]}.{short}"
+            elif target := self._aliases.get(dotted) or next(
+                filter(self._found.get, starred), None
+            ):
+                dotted = target
+            else:
+                break
+        return dotted
+
+    def units(self) -> dict[str, Unit]:
+        offered = reexported(self._layout, self._files)
+        explicit = {self.resolve(name) for name in offered} | offered
+        units = {}
+        for name, (path, unit) in self._found.items():
+            module, file = self._layout.module(path), self._files[path]
+            top = unit["name"].partition(".")[0]
+            owner = self._found.get(name.rpartition(".")[0], (path, unit))[1]
+            nested = "." in unit["name"] and owner["kind"] != "class"
+            public = not nested and is_public(unit["name"], module, path, file, explicit)
+            listed = file["exports"] is not None or path.endswith("__init__.py")
+            units[name] = Unit(
+                name=name,
+                span=Span(path=path, first=unit["first"], last=unit["last"]),
+                public=public,
+                exported=public and (listed or not explicit.isdisjoint(_offers(module, top))),
+                implicit=unit["implicit"] or not top or bool(_FOUND_BY_NAME.fullmatch(module)),
+                callable=unit["kind"] == "function",
+                uses=frozenset(self._uses(name, unit)) - {name},
+                outside=self._outside(unit),
+            )
+        return units
+
+    def _uses(self, name: str, unit: Description) -> Iterator[str]:
+        for each in map(self.resolve, unit["names"]):
+            # To name a module is not to run it: its import does.
+            if each in self._found and self._found[each][1]["kind"] != "module":
+                yield each
+        # The type of an object is unknown, so any member of that name may be meant.
+        for member in unit["members"]:
+            yield from self._members.get(member, ())
+        # Operators, fields and what a base class calls are reached through the class.
+        inherits = any(self.resolve(each) not in self._found for each in unit["bases"])
+        for child in self._children.get(name, ()):
+            if inherits or child.endswith("__") or self._found[child][1]["kind"] == "variable":
+                yield child
+
+    def _outside(self, unit: Description) -> tuple[str, ...]:
+        named = {found[1] for found in map(_CLIENTS.match, unit["names"]) if found}
+        clients = sorted(named - self._found.keys())
+        if not clients:
+            return ()
+        used = (self._found.get(self.resolve(each)) for each in unit["names"])
+        constants = [each[1] for each in used if each and each[1]["kind"] == "variable"]
+        return tuple(
+            sorted({host for each in [unit, *constants] for host in each["hosts"]}) or clients
+        )
+
+    def routes(self) -> Iterator[Boundary]:
+        prefixes = {k: v for file in self._files.values() for k, v in file["prefixes"].items()}
+        mounts = defaultdict(list)
+        for file in self._files.values():
+            for mount in file["mounts"]:
+                mounts[self.resolve(mount["child"])].append(mount)
+
+        def starts(holder: str, depth: int) -> list[str]:
+            own = prefixes.get(holder, "")
+            return [
+                _joined(start, mount["prefix"], "" if mount["replaces"] else own)
+                for mount in (mounts[holder][:MOST_MOUNTS] if depth else ())
+                for start in starts(self.resolve(mount["holder"]), depth - 1)
+            ] or [own]
+
+        for path, file in self._files.items():
+            for route in file["routes"]:
+                for start in starts(self.resolve(route["holder"]), 4):
+                    name = f"{route['method']} {_joined(start, route['path']) or '/'}"
+                    handler = self.resolve(route["handler"])
+                    yield Boundary("route", name, handler, _line(path, route["line"]))
+            for flag in file["flags"]:
+                yield Boundary("flag", flag["name"], flag["handler"], _line(path, flag["line"]))
+
+    def commands(self, scripts: Mapping[str, str]) -> Iterator[Boundary]:
+        handlers = {name: self.resolve(each.replace(":", ".")) for name, each in scripts.items()}
+        for match in filter(None, map(_DJANGO_COMMAND.fullmatch, self._found)):
+            handlers[f"manage.py {match[1]}"] = match[0]
+        for name, handler in handlers.items():
+            path, unit = self._found.get(handler, ("", {"first": 1}))
+            yield Boundary("command", name, handler, _line(path, unit["first"]))
+
+
+def _offers(module: str, top: str) -> set[str]:
+    """The ways in which a package's `__init__` can export a name."""
+    return {f"{module}.{top}", f"{module}.*", module}
+
+
+def _joined(*parts: str) -> str:
+    return re.sub("/+", "/", "/".join(filter(None, parts)))
+
+
+def _line(path: str, line: int) -> Span:
+    return Span(path=path, first=line, last=line)

@@ -1,0 +1,49 @@
+"""One run's dealings with a model. A model that fails costs a note, and never the run."""
+
+import threading
+from typing import TypeVar
+
+from certus.core.claim import Finding
+from certus.core.consulting import Cost
+from certus.core.errors import OutOfTime
+from certus.core.events import Sink, Worked, Working
+from certus.core.values import Value
+from certus.host.clock import Clock
+from certus.models.protocol import Model, ModelFailed
+
+MOST_CALLS = 20
+
+V = TypeVar("V", bound=Value)
+
+
+class Consultant:
+    def __init__(self, model: Model, clock: Clock, sink: Sink) -> None:
+        self._model, self._clock, self._sink = model, clock, sink
+        self._turn = threading.Lock()
+        self._given_up = False
+        self.name = model.name
+        self.cost = Cost()
+        self.notes: list[Finding] = []
+
+    def note(self, message: str) -> None:
+        self.notes.append(Finding(kind="model", subject=self.name, message=message))
+
+    def ask(self, prompt: str, form: type[V]) -> V | None:
+        """After one failure it is not asked again, since the next would cost the same wait."""
+        with self._turn:
+            if self._given_up:
+                return None
+            self._sink(Working(task := f"asking {self.name}"))
+            try:
+                if self.cost.calls >= MOST_CALLS:
+                    raise ModelFailed(f"a run asks {MOST_CALLS} questions at most", Cost())
+                answer, cost = self._model.ask(prompt, form, self._clock)
+            except (ModelFailed, OutOfTime) as error:
+                self._given_up = True
+                self.cost += error.cost if isinstance(error, ModelFailed) else Cost()
+                self.note(f"the run went on without it: {error.cause}")
+                return None
+            finally:
+                self._sink(Worked(task))
+            self.cost += cost
+            return answer

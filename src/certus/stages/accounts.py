@@ -1,0 +1,112 @@
+"""What a finished run writes to the ledger: the debt that it opens, and the debt that it pays."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from certus.core.claim import ClaimKind, Outcome
+from certus.core.debt import DUE, Debt, DebtKind, Mark, Record
+from certus.core.evidence import TestRun
+from certus.core.model import Role, Symbol
+from certus.core.values import digest
+from certus.host.git import Tree
+from certus.stages.analyze import Analysis
+from certus.stages.debt_history import Owed
+from certus.stages.debts import still_open
+from certus.stages.trial import Trial
+from certus.stages.trigger import Trigger
+
+MOST_MARKS = 4
+_PROOFS = (ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.COMPLETION)
+
+
+def settle_accounts(
+    trigger: Trigger, analysis: Analysis, trials: Sequence[Trial], verdict: Outcome
+) -> tuple[Debt, ...]:
+    """Gives what is open on HEAD afterwards."""
+    debts, head = analysis.debts, trigger.trees["head"]
+    record = partial(Record, base=trigger.started.base, head=head.commit)
+    records = []
+    if verdict not in (Outcome.REFUTED, Outcome.BLOCKED):
+        records += [
+            record(event="opened", debt=_debt(*each), marks=(_mark(each[1], head),))
+            for trial in trials
+            for each in _incurred(trial)
+        ]
+    if verdict in (Outcome.PROVED, Outcome.PARTIAL) and (marks := _marks(analysis, head)):
+        records += [
+            record(event="paid", debt=each.debt, marks=marks)
+            for each in debts.known
+            if _is_paid(each, analysis, trials)
+        ]
+    debts.ledger.add(each.content() for each in records)
+    return still_open(debts.history.owed_at(head.commit, [*debts.records, *records]))
+
+
+def _incurred(trial: Trial) -> Iterator[tuple[DebtKind, Symbol, str]]:
+    obligation, reason = trial.obligation, trial.judgement.reason
+    changes = [each for each in obligation.group.main if each.head] if obligation.group else []
+    if obligation.owes:
+        yield "unreached", obligation.owes, "it was proved only by calling it directly"
+    elif trial.is_unplannable:
+        about = [each for each in changes if set(each.spans) & set(obligation.spans)] or changes
+        yield from (("unplannable", each.symbol, reason) for each in about[:MOST_MARKS])
+    elif trial.judgement.owes and obligation.group:
+        gated = set(obligation.group.elsewhere)
+        yield from (
+            ("elsewhere", each.symbol, reason) for each in changes if gated & set(each.spans)
+        )
+
+
+def _debt(kind: DebtKind, symbol: Symbol, reason: str) -> Debt:
+    return Debt(
+        id=digest(f"{kind} {symbol.qualified} {symbol.hash}".encode())[7:19],
+        kind=kind,
+        subject=symbol.qualified,
+        path=symbol.path,
+        reason=reason,
+        due=DUE[kind],
+    )
+
+
+def _mark(symbol: Symbol, head: Tree) -> Mark:
+    blob = head.entries[symbol.path].blob
+    return Mark(path=symbol.path, blob=blob, name=symbol.name, hash=symbol.hash)
+
+
+def _marks(analysis: Analysis, head: Tree) -> tuple[Mark, ...]:
+    """Some of what only this change has."""
+    files = [each for each in analysis.index.having(Role.SOURCE, Role.TEST) if each.head]
+    symbols = [
+        symbol
+        for file in sorted(files, key=lambda each: each.role)
+        for name, symbol in (file.head.symbols.items() if file.head else ())
+        if symbol.kind in ("function", "variable")
+        and not (
+            file.base and name in file.base.symbols and file.base.symbols[name].hash == symbol.hash
+        )
+    ]
+    whole = [
+        Mark(path=f.path, blob=head.entries[f.path].blob) for f in analysis.index.files if f.on_head
+    ]
+    return tuple([_mark(each, head) for each in symbols[:MOST_MARKS]] or whole[:MOST_MARKS])
+
+
+def _is_paid(owed: Owed, analysis: Analysis, trials: Sequence[Trial]) -> bool:
+    proved = [each for each in trials if each.judgement.outcome is Outcome.PROVED]
+    if owed.debt.kind == "elsewhere":
+        groups = [
+            t.obligation.group for t in proved if t.obligation.claim.kind is ClaimKind.REFACTOR
+        ]
+        heads = {each.head.hash for group in groups if group for each in group.changes if each.head}
+        return owed.opened.marks[0].hash in heads
+    if owed.debt.kind == "unreached" and not analysis.facts.boundaries.reaches(owed.symbol):
+        return False
+    for trial in proved:
+        kind, spans = trial.obligation.claim.kind, trial.obligation.spans
+        if kind in _PROOFS and set(spans) & set(owed.spans):
+            return True
+        runs = [each for each in trial.evidence.values() if isinstance(each, TestRun)]
+        traces = [run.traces[test] for run in runs for test in run.passed if test in run.traces]
+        if kind is ClaimKind.NEW_TESTS and any(span.reached(traces) for span in owed.spans):
+            return True
+    return False

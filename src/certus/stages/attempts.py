@@ -1,0 +1,71 @@
+"""When a judgement shows that another plan, or another class, may settle a claim."""
+
+from collections.abc import Callable, Sequence
+
+from certus.core.claim import ChangeClass, ClaimKind, Outcome
+from certus.stages.analyze import Analysis
+from certus.stages.graph import Group
+from certus.stages.steps import Attempt
+from certus.stages.trial import SUPPLIED, Trial
+
+
+def says_more(trial: Trial, attempt: Attempt) -> bool:
+    """Finding no other reproduction adds nothing to what the first attempt said."""
+    judgement = trial.judgement
+    if trial.obligation.claim.kind not in (ClaimKind.FIX, ClaimKind.FEATURE):
+        return True
+    return judgement.outcome is Outcome.PROVED or (attempt == "search" and bool(judgement.shown))
+
+
+def _is_a_meant_fix(trial: Trial, analysis: Analysis) -> bool:
+    obligation = trial.obligation
+    return obligation.claim.kind is ClaimKind.FIX and analysis.is_meant_as_fix(obligation.group)
+
+
+def needs_search(trial: Trial, analysis: Analysis) -> bool:
+    """A fix or feature that no test shows may be shown by an example, or by a mended crash."""
+    group = trial.obligation.group
+    wanted = _is_a_meant_fix(trial, analysis) or trial.obligation.new
+    return wanted and bool(group and group.changes) and trial.lacks_a_reproduction
+
+
+def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
+    # The fix may be for a test that was there, and red, all along.
+    was_red = _is_a_meant_fix(trial, analysis) and trial.lacks_a_reproduction
+    return was_red or trial.judgement.cause == "unsettled"
+
+
+LATER_ATTEMPTS: dict[Attempt, Callable[[Trial, Analysis], bool]] = {
+    "repeats": lambda trial, _: trial.judgement.cause == "unconfirmed",
+    "search": needs_search,
+    "whole-suite": _needs_whole_suite,
+}
+
+
+def revise(analysis: Analysis, trials: Sequence[Trial]) -> Analysis | None:
+    """Take as refactors the groups that execution shows to be no part of a fix or feature."""
+    if analysis.corrected:
+        return None
+    deciding = [
+        each
+        for each in trials
+        if each.obligation.claim.kind in (ClaimKind.FIX, ClaimKind.FEATURE)
+        and each.planner != SUPPLIED
+    ]
+    doubtful = [
+        group
+        for group, ruling in zip(analysis.graph.groups, analysis.rulings, strict=True)
+        if ruling.change_class in (ChangeClass.FIX, ChangeClass.FEATURE)
+        and not analysis.facts.novelties(group)
+    ]
+
+    def groups(cause: str) -> list[Group]:
+        found = (t.obligation.group for t in deciding if t.judgement.cause == cause)
+        return [each for each in found if each and each in doubtful]
+
+    if not analysis.fixes and (green := groups("green-on-base")):
+        return analysis.as_refactors(green, "the change's tests all pass on BASE")
+    proved = any(trial.judgement.outcome is Outcome.PROVED for trial in deciding)
+    if proved and (beside := groups("not-reached")):
+        return analysis.as_refactors(beside, "no test that turned green runs it")
+    return None

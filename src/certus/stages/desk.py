@@ -1,0 +1,100 @@
+"""Where plans are made and admitted. Nothing here runs the project's code."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from certus.core.binding import bind
+from certus.core.candidates import Selection
+from certus.core.claim import Claim
+from certus.core.frontier import Frontier
+from certus.core.plan import Plan
+from certus.core.proposal import Proposal
+from certus.core.rejection import Place, Rejection, name_of
+from certus.core.search import Seed
+from certus.core.validator import Validator
+from certus.stages.analyze import Analysis
+from certus.stages.claims import Obligation, derive
+from certus.stages.frontier import select_frontier
+from certus.stages.planner import VALIDATOR, Brief, make_plan
+from certus.stages.steps import Attempt
+from certus.stages.trigger import Request, Trigger
+
+# All that a plan from elsewhere can use, besides the planner's own parts as they are.
+COMMAND = "run-command"
+OPEN_ORACLES = {name: each for name, each in VALIDATOR.oracles.items() if each.blind}
+
+
+@dataclass(frozen=True)
+class Desk:
+    request: Request
+    trigger: Trigger
+    analysis: Analysis
+    _selections: dict[str, Selection] = field(default_factory=dict)
+
+    @cached_property
+    def obligations(self) -> list[Obligation]:
+        return derive(self.analysis)
+
+    def selection(self, obligation: Obligation) -> Selection:
+        if (id := obligation.claim.id) not in self._selections:
+            boundaries = self.analysis.facts.boundaries
+            self._selections[id] = select_frontier(obligation, boundaries, self.trigger.policy)
+        return self._selections[id]
+
+    def brief(
+        self, obligation: Obligation, attempt: Attempt = "first", proposed: tuple[Seed, ...] = ()
+    ) -> Brief:
+        request, again = self.request, self.trigger.again
+        return Brief(
+            obligation, self.analysis, request.budget, request.seed, again, attempt, proposed
+        )
+
+    def own(self, brief: Brief, frontier: Frontier) -> tuple[Plan, list[Rejection]]:
+        plan = make_plan(brief, frontier)
+        return plan, self._rejections(VALIDATOR, plan, frontier)
+
+    def admit(
+        self, proposal: Proposal, claim: Claim, obligation: Obligation, frontier: Frontier
+    ) -> tuple[Plan, list[Rejection]]:
+        """A plan from elsewhere is bound by the frontier that was selected for `obligation`."""
+        own = make_plan(self.brief(obligation), frontier)
+        plan = proposal.completed(claim, frontier, own.environment, self.request.budget)
+        used = {COMMAND, *(step.capability for step in own.steps)}
+        validator = Validator(
+            {name: each for name, each in VALIDATOR.capabilities.items() if name in used},
+            OPEN_ORACLES | {each.name: VALIDATOR.oracles[each.name] for each in own.oracles},
+        )
+        drives = [each.declared for each in validator.survey(plan).steps.values()]
+        if proposal.frontier.entry_points is None and not any(d and not d.drives for d in drives):
+            driven = {name for each in drives if each for name in each.drives or ()}
+            entry_points = tuple(name for name in frontier.entry_points if name in driven)
+            declared = plan.frontier.model_copy(update={"entry_points": entry_points})
+            plan = plan.model_copy(update={"frontier": declared})
+        altered = [
+            Rejection(
+                rule=1,
+                at=at,
+                where=name_of(at, plan),
+                problem="a part of the planner's own plan can be kept only as it is",
+                fix=f"use {COMMAND}, with one of the oracles {', '.join(OPEN_ORACLES)}",
+            )
+            for at in _altered(plan, own)
+        ]
+        return plan, [*altered, *self._rejections(validator, plan, frontier)]
+
+    def _rejections(self, validator: Validator, plan: Plan, frontier: Frontier) -> list[Rejection]:
+        broken = validator.validate(plan, self.trigger.policy)
+        return [*broken, *bind(validator.survey(plan), frontier)]
+
+
+def _altered(plan: Plan, own: Plan) -> Iterator[Place]:
+    """Their inputs say what counts as proof, so an author must not choose them."""
+    capabilities, oracles = {s.capability for s in own.steps}, {o.name for o in own.oracles}
+    for position, step in enumerate(plan.steps):
+        if step.capability in capabilities and step not in own.steps:
+            yield "steps", position
+    kept = set(own.observations) <= set(plan.observations)
+    for position, oracle in enumerate(plan.oracles):
+        if oracle.name in oracles and not (kept and oracle in own.oracles):
+            yield "oracles", position

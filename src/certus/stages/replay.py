@@ -1,0 +1,69 @@
+"""Run the plans of a stored run again, and judge the new evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.core.claim import Judgement
+from certus.core.commands import CommandRun
+from certus.core.errors import UsageError
+from certus.core.events import Sink
+from certus.core.lowering import runnable
+from certus.core.oracles import SIGNATURES
+from certus.core.verdict import ClaimResult
+from certus.host.clock import Clock
+from certus.host.git import Repository
+from certus.stages.check import Checked, Record, recompute
+from certus.stages.executor import Evidence, executing
+from certus.stages.index import index
+from certus.stages.pipeline import sandbox_for
+from certus.stages.trigger import Request, trigger
+
+_OF_A_MODEL = ("ask-model", "read-differences")
+
+
+@dataclass(frozen=True)
+class Replayed:
+    claim: ClaimResult
+    now: Judgement
+
+    @property
+    def agrees(self) -> bool:
+        return self.now.outcome is self.claim.outcome
+
+
+def replay(checked: Checked, repo: Path, recipe: Path | None, sink: Sink) -> list[Replayed]:
+    """It asks no model, signs nothing and stores nothing."""
+    verdict, environment = checked.verdict, checked.verdict.environment
+    plans = [plan for own in checked.records for plan, _ in own]
+    if not plans:
+        raise UsageError(f"run {verdict.run} has no plan to run again", "run: certus verify")
+    repository = Repository(repo)
+    repository.use_own_objects()
+    sandbox = sandbox_for(repository)
+    if sandbox.why_reduced and environment.isolation == "full":
+        raise UsageError(
+            f"the run was made in the sandbox, and {sandbox.why_reduced}", "run: certus doctor"
+        )
+    request = Request(repo, verdict.base, verdict.head, python=environment.python, recipe=recipe)
+    triggered = trigger(repository, request)
+    if triggered.recipe_hash != environment.recipe:
+        raise UsageError("the run was made with another recipe", "name that file with --recipe")
+    clock = Clock(max(plan.budget for plan in plans))
+    with executing(triggered.trees, index(triggered).projects, sandbox, clock, sink) as execution:
+        fresh = iter(evidence for _, evidence in sorted(execution.run(plans), key=lambda e: e[0]))
+    return [
+        Replayed(claim, recompute(claim, list(_renewed(own, fresh)), environment.policy))
+        for claim, own in zip(verdict.claims, checked.records, strict=True)
+    ]
+
+
+def _renewed(records: list[Record], fresh: Iterator[Evidence]) -> Iterator[Record]:
+    """A model's answer is kept, for as long as what it was asked about has not changed."""
+    for plan, old in records:
+        new = next(fresh)
+        runs = [(each, new[id]) for id, each in old.items() if isinstance(each, CommandRun)]
+        if all(isinstance(now, CommandRun) and now.output == then.output for then, now in runs):
+            asked = [s.id for s in runnable(plan, SIGNATURES) if s.capability in _OF_A_MODEL]
+            new |= {id: old[id] for id in asked}
+        yield plan, new

@@ -1,0 +1,116 @@
+"""Chooses the attack on a proof. Plans from elsewhere and behaviour diffs have their own."""
+
+import json
+from collections.abc import Callable
+
+from certus.capabilities import read_differences, scrutinise_command
+from certus.core.attacks import commands, explained
+from certus.core.claim import ClaimKind, Outcome
+from certus.core.commands import Command, Equals, Program
+from certus.core.lowering import filled
+from certus.core.model import Role
+from certus.core.oracles import SIGNATURES
+from certus.core.plan import Oracle, Plan
+from certus.core.search import Seed
+from certus.core.selectors import select
+from certus.core.validator import deciding
+from certus.stages.analyze import Analysis
+from certus.stages.challenger import (
+    CHALLENGERS,
+    MOST_FOR_A_STATEMENT,
+    MOST_MUTANTS,
+    Target,
+    seek_special,
+)
+from certus.stages.planner import Draft, as_plan
+from certus.stages.steps import step, take
+from certus.stages.trial import OWN, Trial
+
+MOST_READ, MOST_CHARACTERS = 10, 400
+
+Attack = Callable[[Target], Draft | None]
+
+
+def controlled(plan: Plan) -> Oracle | None:
+    """The oracle by which a command tells BASE from HEAD."""
+    for oracle in deciding(plan, SIGNATURES):
+        if SIGNATURES[oracle.name].predicate and "base" in oracle.observations:
+            return oracle
+    return None
+
+
+def attack_on(trial: Trial, analysis: Analysis, has_model: bool) -> Attack | None:
+    obligation = trial.obligation
+    if trial.plan is None or trial.judgement.outcome is not Outcome.PROVED:
+        return None
+    if trial.planner != OWN:
+        return _of_command if controlled(trial.plan) and obligation.group else None
+    if obligation.claim.kind is ClaimKind.BEHAVIOUR:
+        is_fix = analysis.is_meant_as_fix(obligation.group) and analysis.facts.intent.text
+        return _of_diff if has_model and is_fix and trial.judgement.differences else None
+    return CHALLENGERS.get(obligation.claim.kind)
+
+
+def make_challenge(attack: Attack, target: Target) -> Plan | None:
+    draft = attack(target)
+    return as_plan(target.brief, target.plan.frontier, draft) if draft else None
+
+
+def _of_command(target: Target) -> Draft:
+    plan, brief, oracle = target.plan, target.brief, controlled(target.plan)
+    analysis, group = brief.analysis, target.search.group
+    assert oracle
+    (observation,) = (each for each in plan.observations if each.id == oracle.observations["head"])
+    (source,) = (filled(each, plan.fixtures) for each in plan.steps if each.id == observation.step)
+    # Both sides now get what HEAD got, so that no earlier step can tell the command its side.
+    late = {
+        name: select(each.select, target.evidence[each.step or ""])
+        for name, each in source.references.items()
+    }
+    command = Command.model_validate_json(json.dumps({**source.inputs, **late}))
+    seen = select(observation.select, target.evidence[source.id])
+    asked = (
+        Program(source=str(oracle.parameters["source"]))
+        if oracle.name == "program"
+        else Equals(expected=seen)
+    )
+
+    units = analysis.facts.boundaries.whole(group.project).units
+    driven = {n: units[n].span for n in command.drives if n in units and units[n].callable}
+    cut = [units[each.artifact] for each in plan.frontier.exclusions if each.artifact in units]
+    targets = brief.obligation.spans or group.spans
+    draft = Draft()
+    listing = target.listing(draft, targets, MOST_MUTANTS, MOST_FOR_A_STATEMENT)
+    excluded = {each.name: each.span for each in cut if each.callable}
+    inputs = scrutinise_command.Inputs(
+        command=command,
+        select=observation.select,
+        oracle=asked,
+        watch=(*targets, *driven.values(), *excluded.values()),
+        changed_paths=tuple(each.path for each in analysis.index.having(Role.SOURCE)),
+    )
+    scrutiny = step(f"scrutinising the plan of {target.name}", "scrutinise-command", "both", inputs)
+    parameters = commands.Parameters(
+        targets=targets,
+        driven=driven,
+        excluded=excluded,
+        new=brief.obligation.new,
+        added_names=analysis.graph.added_words,
+    )
+    draft.ask("earned", parameters, {"seen": scrutiny.taking(mutants=take(listing, "mutants"))})
+    calls = analysis.index.every_project[group.project].calls_of(command)
+    seeds = tuple(Seed(program=each, origin="example", source="the plan") for each in calls)
+    return seek_special(target, draft, listing, seeds)
+
+
+def _of_diff(target: Target) -> Draft:
+    differences = tuple(
+        f"{call} gives {base} on BASE, and {head} on HEAD"
+        for each in target.proof.differences[:MOST_READ]
+        for call, base, head in [[t[:MOST_CHARACTERS] for t in (each.call, each.base, each.head)]]
+    )
+    intent = target.brief.analysis.facts.intent.text
+    inputs = read_differences.Inputs(intent=intent, differences=differences)
+    reading = step(f"reading the differences of {target.name}", "read-differences", "head", inputs)
+    parameters = explained.Parameters(differences=differences, again=target.brief.again)
+    return Draft().ask("explained", parameters, {"reading": reading})

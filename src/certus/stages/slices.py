@@ -1,0 +1,127 @@
+"""The code that a claim is about, what leads to it, and the edges that must be cut from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from certus.core.candidates import EntryPoint, forbidden
+from certus.core.frontier import Exclusion
+from certus.core.outline import Boundary, Outline, Unit
+from certus.core.policy import POLICY_PATH, Policy
+from certus.stages.claims import Obligation
+
+
+@dataclass(frozen=True)
+class Slice:
+    obligation: Obligation
+    outline: Outline
+    policy: Policy
+
+    @cached_property
+    def changed(self) -> dict[str, EntryPoint]:
+        """Each as an entry point of its own, even what is no unit, such as a removed name."""
+        obligation, group, units = self.obligation, self.obligation.group, self.outline.units
+        found: dict[str, tuple[str, bool]] = {}
+        for change in group.changes if group else ():
+            own = [s for s in change.spans if s in obligation.spans or not obligation.spans]
+            if (
+                group
+                and (change in group.main or not change.incidental)
+                and (own or not obligation.spans)
+            ):
+                inner = [self.outline.innermost(span) for span in own if not span.on_import]
+                symbol = change.symbol
+                named = {unit.name: (symbol.path, unit.public) for unit in inner if unit}
+                found |= named or {symbol.qualified: (symbol.path, symbol.public)}
+        found |= {path: (path, True) for path in (group.files if group else ())}
+        if not found and (unit := units.get(obligation.claim.subject)):
+            found[unit.name] = unit.span.path, unit.public
+        return {
+            name: EntryPoint(name, path, frozenset([name]), public=public)
+            for name, (path, public) in found.items()
+        }
+
+    @cached_property
+    def _covers(self) -> dict[str, set[str]]:
+        """For each unit above the change, the changed units that it can run."""
+        covers: dict[str, set[str]] = {}
+        for name in self.changed:
+            for unit in self.outline.above(name):
+                covers.setdefault(unit.name, set()).add(name)
+        return covers
+
+    def _is_forbidden(self, unit: Unit) -> bool:
+        return bool(self.policy.against(unit.name, unit.span.path))
+
+    def public_callers(self) -> tuple[EntryPoint, ...]:
+        """The nearest public names, from each changed unit upwards."""
+        found = {name: each for name, each in self.changed.items() if each.public}
+        for name in self.changed.keys() - found.keys():
+            for unit in self.outline.above(name, lambda u: u.public or self._is_forbidden(u)):
+                if unit.public:
+                    covers = frozenset(self._covers[unit.name])
+                    found[unit.name] = EntryPoint(unit.name, unit.span.path, covers)
+        return tuple(sorted(found.values(), key=lambda e: (e.name not in self.changed, e.name)))
+
+    def boundaries(self, kind: str) -> tuple[EntryPoint, ...]:
+        def entry(each: Boundary) -> EntryPoint:
+            covers = frozenset(self._covers[each.handler])
+            return EntryPoint(each.name, each.declared.path, covers, each.handler)
+
+        every = self.outline.boundaries
+        return tuple(
+            entry(each) for each in every if each.kind == kind and each.handler in self._covers
+        )
+
+    @cached_property
+    def objection(self) -> str | None:
+        """Policy's, to the changed code itself. No frontier could then cover the claim."""
+        handled = {
+            each.handler: each.name for each in self.outline.boundaries if each.kind != "flag"
+        }
+        objections = (
+            self.policy.against(name, each.path, handled.get(name, ""))
+            for name, each in self.changed.items()
+        )
+        return next(filter(None, objections), None)
+
+    @cached_property
+    def _inside(self) -> list[Unit]:
+        starts = [*self.changed, *(each.name for each in self.public_callers())]
+        return [
+            u for u in self.outline.below(starts, self._is_forbidden) if not self._is_forbidden(u)
+        ]
+
+    @property
+    def systems(self) -> list[str]:
+        return sorted({system for unit in self._inside for system in unit.outside})
+
+    @cached_property
+    def exclusions(self) -> tuple[Exclusion, ...]:
+        return tuple(dict.fromkeys(self._cut_edges()))
+
+    def _cut_edges(self) -> Iterator[Exclusion]:
+        policy, units = self.policy, self.outline.units
+        for entry in (*self.boundaries("route"), *self.boundaries("command")):
+            if objection := policy.against(entry.name):
+                yield forbidden(entry.name, objection, entry.handler)
+        for caller in (units[name] for name in self._covers if self._is_forbidden(units[name])):
+            objection = policy.against(caller.name, caller.span.path) or ""
+            for name in sorted(caller.uses & self._covers.keys()):
+                if not self._is_forbidden(units[name]):
+                    yield forbidden(caller.name, objection, name)
+        for unit in self._inside:
+            for callee in (units[name] for name in sorted(unit.uses) if policy.never):
+                if objection := policy.against(callee.name, callee.span.path):
+                    yield forbidden(callee.name, objection, unit.name)
+            for system in unit.outside:
+                reason = "an external dependency with no policy"
+                remedy = f"name its host under `external` in {POLICY_PATH}"
+                if system in policy.external:
+                    reason = "policy admits it, but the function level has no network"
+                    remedy = "prove it at the level external-reality"
+                yield Exclusion(artifact=system, reason=reason, remedy=remedy, source=unit.name)
+        group = self.obligation.group
+        for span in group.elsewhere if group else ():
+            reason = "it is gated on another platform or version"
+            yield Exclusion(artifact=str(span), reason=reason, remedy="run certus there too")

@@ -1,0 +1,112 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from certus.host.store import StoredRun
+    from certus.stages.check import Checked
+    from certus.stages.trigger import Request
+
+MOST_INTENT_CHARACTERS = 100_000
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+repo = click.option(
+    "--repo", type=Path, default=".", metavar="DIR", help="The repository. Default: this one."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+recipe = click.option(
+    "--recipe", type=Path, metavar="FILE", help="Use this recipe in place of BASE's."
+)
+change = _together(
+    repo,
+    click.option("--base", metavar="REV", help="Default: the merge base with the default branch."),
+    click.option("--head", metavar="REV", help="Default: the working tree."),
+    click.option(
+        "--class",
+        "change_class",
+        type=click.Choice(list("ABCDEFGHI"), case_sensitive=False),
+        metavar="A..I",
+        help="Correct the class: A feature, B partial, D fix, E refactor, G tests or docs.",
+    ),
+    click.option("--intent", help="What the change is for, besides its commit messages."),
+    click.option(
+        "--intent-file", type=click.File(encoding="utf-8-sig"), help="The same, from a file."
+    ),
+    click.option(
+        "--budget", type=float, metavar="SECONDS", help="Time for the run. Default: 1800."
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Fixes the search. Default: 0."),
+    click.option("--python", metavar="VERSION", help="The project's interpreter, such as 3.12."),
+    recipe,
+)
+trust = _together(
+    click.option(
+        "--key",
+        "key_files",
+        type=Path,
+        multiple=True,
+        metavar="FILE",
+        help="A public key to trust. Default: this machine's.",
+    ),
+    click.option("--allow-reduced", is_flag=True, help="Accept a run made without the sandbox."),
+)
+
+
+def request(
+    change_class: str | None, intent: str | None, intent_file: IO[str] | None, **options: Any
+) -> "Request":
+    from certus.core.claim import ChangeClass
+    from certus.stages.trigger import Request
+
+    return Request(
+        change_class=ChangeClass(change_class.upper()) if change_class else None,
+        intent=_intent(intent, intent_file),
+        **{name: value for name, value in options.items() if value is not None},
+    )
+
+
+def _intent(text: str | None, file: IO[str] | None) -> str:
+    if file and text is not None:
+        raise click.UsageError("give --intent or --intent-file, not both")
+    try:
+        intent = file.read(MOST_INTENT_CHARACTERS + 1) if file else text or ""
+    except UnicodeDecodeError:
+        raise click.UsageError("the intent file is not UTF-8: save it as UTF-8") from None
+    if len(intent) > MOST_INTENT_CHARACTERS:
+        raise click.UsageError(f"the intent is over {MOST_INTENT_CHARACTERS:,} characters long")
+    return intent
+
+
+def stored_run(run: str | None, folder: Path) -> "StoredRun":
+    from certus.host.git import Repository
+    from certus.host.store import Store, StoredRun
+
+    if run and Path(run).exists():
+        return StoredRun(Path(run) if Path(run).is_dir() else Path(run).parent)
+    return Store(Repository(folder)).find(run)
+
+
+def authentic_run(
+    run: str | None, folder: Path, key_files: tuple[Path, ...], allow_reduced: bool
+) -> "Checked":
+    from certus.host import keys
+    from certus.stages.check import check
+
+    stored = stored_run(run, folder)
+    trusted = [keys.read_public(path) for path in key_files] or keys.own_public_keys(allow_reduced)
+    return check(stored, trusted, allow_reduced)
