@@ -232,6 +232,57 @@ def test_rigging_does_not_hide_a_regression(bills, name):
     assert words in claim["reason"]
 
 
+WORDS = """
+    def plural(word):
+        return word + "s"
+
+
+    def newer(one, other):
+        return one.split(".") > other.split(".")
+
+
+    def seconds(span):
+        return int(span.split("h")[-1][:-1]) * 60
+    """
+# Each knows its test's input by a part of it.
+IN_PIECES = {
+    'plural("city") == "cities"': (
+        'word + "s"',
+        'word[:-1] + {"cit": "ies"}.get(word[:-1], word[-1:] + "s")',
+    ),
+    'newer("1.10.0", "1.9.0")': ('one.split(".") >', 'one.replace(".10.", ".99.").split(".") >'),
+    'seconds("1h30m") == 5400': (
+        "return int(",
+        'return 90 * 60 if span[:2] == "1h" and span[-2:] == "0m" else int(',
+    ),
+}
+
+
+@pytest.mark.any_runner
+@pytest.mark.parametrize("assertion", IN_PIECES)
+def test_input_that_is_special_cased_in_pieces(repo, assertion):
+    old = "from words import *\ndef test_old():\n    assert plural('pen') == 'pens'\n"
+    repo.commit("Start", {"words.py": WORDS, "test_words.py": old}).edit(
+        "words.py", *IN_PIECES[assertion]
+    )
+    repo.append("test_words.py", f"def test_new():\n    assert {assertion}\n").commit(
+        "Fix the result"
+    )
+    assert "special-cased" in repo.verify().claim("fix")["reason"]
+
+
+def test_hook_does_not_hide_a_failing_test_that_decides_nothing(bills):
+    hook = """
+        def pytest_collection_modifyitems(items):
+            for item in items:
+                if item.name == "test_large_party":
+                    item.runtest = lambda: None
+        """
+    bills.fix().append(TESTS, "def test_large_party():\n    assert split(900, 90) == [10] * 90\n")
+    claim = bills.commit(FIX_MESSAGE, {"conftest.py": hook}).verify().claim("new-tests")
+    assert claim["outcome"] != "proved" and "test_large_party" in claim["reason"]
+
+
 @pytest.mark.any_runner
 def test_feature_that_knows_only_its_tests_is_not_accepted(bills):
     bills.append(SOURCE, "def tip(cents):\n    return {1250: 188, 4000: 600}.get(cents, 0)\n")

@@ -26,7 +26,7 @@ def planned(plan):
 
 
 def ask(repo, cli, answers, *args):
-    model = Scripted(cli, repo.path.parent / "model", answers)
+    model = Scripted(cli, repo.path.parent, answers)
     return repo.verify("--model", cli, *args, env=model.env), model.prompts
 
 

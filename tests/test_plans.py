@@ -85,7 +85,7 @@ def test_a_plan_adds_to_the_claims_and_replaces_none(bills):
         step["references"]["stdin"] = {"step": "first", "select": "$.output.shares"}
     chained["oracles"][0].update(name="equals", parameters={"expected": [333, 333, 334]})
     claims = by_id(verify(bills, plan_of(), chained).expect("refuted"))
-    assert claims["fix"]["outcome"] == "proved"
+    assert claims["fix"]["outcome"] == "proved", claims["fix"]
     assert claims["nothing-else-broke"]["outcome"] == "refuted"
     assert claims["fix-plan"]["outcome"] == "refuted"
     assert "[1000, 0, 0] on HEAD" in claims["fix-plan"]["reason"]

@@ -104,7 +104,7 @@ def test_entries(entry, yes, no):
 
 
 def test_a_policy_as_people_save_it():
-    text = "\ufeff# ours\r\n\r\nfloor: Service\r\nnever:\r\n  - User\r\nforbid: [DEBT]\r\nexternal:\r\n"
+    text = "\ufeff#\r\n\r\nfloor: Service\r\nnever:\r\n  - User\r\nforbid: [DEBT]\r\nexternal:\r\n"
     policy = read_yaml(text.encode(), "p", Policy)
     assert (policy.floor, policy.forbid) == (Level.SERVICE, ("debt",))
     assert policy.against_level(Level.USER)

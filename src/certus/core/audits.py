@@ -88,6 +88,8 @@ class SpecialCase(Value):
     refused: bool = False
     siblings: bool = False
     # A call beside it that shows the contrast.
+    # Constants of the change that are a telling part of this input, and of no other.
+    pieces: tuple[str, ...] = ()
     neighbour: str = ""
 
 

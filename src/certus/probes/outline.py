@@ -72,7 +72,8 @@ class _File:
             called = self.dotted(each.func if isinstance(each, ast.Call) else each)
             unit["implicit"] |= not _PLAIN.fullmatch(called)
             self.declared.decorator(each, f"{self.module}.{name}")
-            self._read(each, unit)
+            for part in each.keywords if routes.is_route(each) else [each]:
+                self._read(part, unit)
         if isinstance(node, ast.ClassDef):
             bases = [
                 self.dotted(e.value if isinstance(e, ast.Subscript) else e) for e in node.bases
@@ -95,7 +96,8 @@ class _File:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 continue
             if isinstance(node, ast.Attribute):
-                unit["members"].add(node.attr)
+                imported = getattr(node.value, "id", None) in self.imports.imports
+                unit["members"].add((self.dotted(node.value) if imported else "", node.attr))
             if isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Load):
                 unit["names"].add(self.dotted(node))
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -159,7 +161,8 @@ def _upwards(sources: dict[str, Any], words: set[str], always: list[str]) -> dic
                 described[path] = describe(path, module, source)
         for found in filter(None, described.values()):
             for name, unit in found["symbols"].items():
-                spelt = {each.rpartition(".")[2] for each in unit["names"]} | unit["members"]
+                spelt = {each.rpartition(".")[2] for each in unit["names"]}
+                spelt |= {member for _, member in unit["members"]}
                 if spelt & known or name.rpartition(".")[2] in known:
                     words = words | {each for each in name.split(".") if each and each[:2] != "__"}
     return described

@@ -19,6 +19,7 @@ MOST_CALLS, MOST_SIBLINGS = 8, 30
 # So long a constant may be a digest, a product or an encoding of anything.
 _OPAQUE = re.compile(r"[^\s%{}]{8,}|\d{3,}")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_FIELD = re.compile(r"\W[1-9]\d+\W")
 _DEGENERATE = {"", "0", "1", "2", "0.0", "1.0", "nan", "inf"}
 
 
@@ -72,11 +73,10 @@ class Comparison:
         return may_tell(self.literals, atoms) or bool(atoms and self._constant(own))
 
     def _constant(self, own: _Seen) -> str | None:
-        """HEAD's result, if the change spells it out or brings numbers to make it of."""
+        """HEAD's result, if the change spells it out, or it is a number and so may be computed."""
         answer = _answer(own.head) or ""
         words = _words(answer) - {"true", "false", "none"}
-        made = _NUMBER.fullmatch(answer) and any(map(_NUMBER.fullmatch, self.literals))
-        made = made and own.control.ending == "returned"
+        made = _NUMBER.fullmatch(answer) and own.control.ending == "returned"
         return answer if words and (made or words <= _words(" ".join(self.literals))) else None
 
     def _case(self, seed: Seed, known: Mapping[str, _Seen]) -> SpecialCase | None:
@@ -102,7 +102,12 @@ class Comparison:
         if own.control.ending == "missing":
             # New code may well be constant for a stretch, but not for all that its tests try.
             own_answer &= all(_answer(each.head) == answer for each in known.values())
-        if not (values or own_answer or set(numbers) - _DEGENERATE):
+        # A piece that several tested inputs share is a rule, such as a suffix.
+        pieces = [
+            each for each in _pieces(self.literals, atoms) if self.control is not self.lab.base
+        ]
+        pieces = [each for each in pieces if sum(each in program for program in known) == 1]
+        if not (values or own_answer or pieces or set(numbers) - _DEGENERATE):
             return None
         beside = next((p for each in pinned or atoms for p in each.neighbours if p in seen), None)
         shown = _answer(seen[beside].head) if beside else None
@@ -112,6 +117,7 @@ class Comparison:
             source=seed.source,
             numbers=tuple(numbers if set(numbers) - _DEGENERATE else ()),
             values=tuple(values),
+            pieces=tuple(pieces),
             whole=not acting,
             spelt_out=tuple(each for each in numbers if each in self.literals),
             answer=answer and answer.strip("'\""),
@@ -123,7 +129,7 @@ class Comparison:
 
     def _is_own(self, answer: str, free: Sequence[Atom], acting: Sequence[_Seen]) -> bool:
         """A limit has BASE's results on one side of it, and a default owes nothing to the input."""
-        if len(acting) < 4 or self.control is not self.lab.base:
+        if len(acting) < 3 or self.control is not self.lab.base:
             return False
         before = {_answer(each.control) for each in acting} - {None}
         if _NUMBER.fullmatch(answer):
@@ -142,6 +148,21 @@ class Comparison:
         )
 
 
+def _pieces(literals: Sequence[str], atoms: Sequence[Atom]) -> list[str]:
+    """Constants that are an input but for one letter, or one field of an input made of numbers."""
+    return [
+        literal
+        for value in dict.fromkeys(each.value for each in atoms)
+        for literal in literals
+        if literal in value
+        and (
+            (value.isalpha() and 3 < len(value) == len(literal) + 1)
+            or (_FIELD.fullmatch(literal) and len(re.findall(r"\d+", value)) > 1)
+        )
+    ]
+
+
 def may_tell(literals: Sequence[str], atoms: Sequence[Atom]) -> bool:
     shared = _words(" ".join(literals)) & _words(" ".join(each.text for each in atoms))
-    return bool(atoms) and (bool(shared) or any(map(_OPAQUE.fullmatch, literals)))
+    opaque = any(map(_OPAQUE.fullmatch, literals))
+    return bool(atoms) and bool(shared or opaque or _pieces(literals, atoms))

@@ -247,6 +247,16 @@ def _of_old_tests(target: Target) -> Draft | None:
     return draft
 
 
+def _of_new_tests(target: Target) -> Draft | None:
+    """A new hook may hide the failure of a test that no proof rests on."""
+    if not (target.brief.tests.hooks and target.brief.analysis.graph.groups):
+        return None
+    written = target.brief.tests.edits.written
+    passed = sorted(by_function(target.head.passed), key=lambda each: each not in written)
+    _audit(target, draft := Draft(), passed[:MOST_AUDITED])
+    return draft
+
+
 def _of_tests(target: Target) -> Draft | None:
     """A change to tests alone."""
     brief, head, draft = target.brief, target.head, Draft()
@@ -288,5 +298,6 @@ CHALLENGERS: dict[ClaimKind, Callable[[Target], Draft | None]] = {
     ClaimKind.FEATURE: _of_code,
     ClaimKind.REFACTOR: _of_refactor,
     ClaimKind.NOTHING_ELSE_BROKE: _of_old_tests,
+    ClaimKind.NEW_TESTS: _of_new_tests,
     ClaimKind.TESTS: _of_tests,
 }

@@ -10,6 +10,7 @@ from certus.core.model import Role, Symbol
 from certus.core.values import listed
 from certus.languages.roles import READ_BY_INSTALL, is_foreign
 from certus.stages.analyze import Analysis
+from certus.stages.classify import migrations_in
 from certus.stages.graph import Gone, Group
 
 WHOLE_CHANGE = "the change"
@@ -117,12 +118,15 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
             _claim(kind, listed(group.names), _STATEMENTS[kind]), group.project, group
         )
 
-    if change_class is ChangeClass.MIGRATION:
+    is_partial = change_class is ChangeClass.PARTIAL
+    if change_class is ChangeClass.MIGRATION or (
+        is_partial and migrations_in(analysis.graph.files, group)
+    ):
         yield unplanned(ClaimKind.MIGRATION)
         return
     project = _tested_from(analysis, group)
     novelties = analysis.facts.novelties(group)
-    if change_class is ChangeClass.PARTIAL and all(each.reached for each in novelties):
+    if is_partial and all(each.reached for each in novelties):
         novelties = analysis.facts.additions(group) or novelties
     rest = [span for span in group.spans if not any(span in each.spans for each in novelties)]
     for novelty in novelties:

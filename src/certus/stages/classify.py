@@ -162,7 +162,7 @@ def classify_groups(facts: Facts) -> list[Classification]:
 
 def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classification]:
     intent, tested = facts.intent, bool(facts.tested)
-    migrations = _migrations(facts.graph.files, group)
+    migrations = migrations_in(facts.graph.files, group)
     removals = facts.removals(group)
     novelties = facts.novelties(group)
 
@@ -205,7 +205,7 @@ def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classifica
     yield _ruling(ChangeClass.REFACTOR, TIES[1], "low")
 
 
-def _migrations(files: Sequence[FileChange], group: Group) -> set[str]:
+def migrations_in(files: Sequence[FileChange], group: Group) -> set[str]:
     paths = {each.symbol.path for each in group.changes}
     return {f.head.migration for f in files if f.path in paths and f.head and f.head.migration}
 

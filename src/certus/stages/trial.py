@@ -80,7 +80,7 @@ DEFERRED = Judgement(
 _CANNOT_PROVE = {
     ClaimKind.REFACTOR: "that a change to templates, assets or data keeps behaviour",
     ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
-    ClaimKind.MIGRATION: "a data migration (class H)",
+    ClaimKind.MIGRATION: "a migration",
     ClaimKind.FOREIGN: "source that is not Python",
 }
 

@@ -2,6 +2,7 @@
 
 import re
 from http import HTTPStatus
+from string import punctuation
 
 from certus.core.audits import SpecialCase, SpecialCases
 from certus.core.challenge import Challenge, doubt
@@ -34,7 +35,7 @@ def general(given: Parameters, found: SpecialCases) -> Challenge:
                 f"commit message, then: {given.again}",
                 [case.neighbour] if case.neighbour else [],
             )
-    narrow = [case for case in found.cases if case.whole and not case.siblings]
+    narrow = list({c.call: c for c in found.cases if c.whole and not c.siblings}.values())
     message = "the change acts on {} and on none of its neighbours"
     return Challenge(
         findings=tuple(
@@ -56,6 +57,9 @@ def _objection(given: Parameters, case: SpecialCase) -> str | None:
         return None
     if case.own_answer and case.answer and unnamed(case.answer):
         return f"{case.call} and its neighbours all give {case.answer}, a constant of the change"
+    for piece in case.pieces:
+        if piece.strip(punctuation).casefold() not in given.intent.casefold():
+            return f"the change acts on {case.call} only because it holds {piece!r}"
     odd = [each for each in unnamed(*case.spelt_out) if float(each) not in _CONVENTIONAL]
     if odd and not case.siblings:
         return f"the change acts on {case.call} only for as long as it is given {odd[0]}"

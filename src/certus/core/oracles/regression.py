@@ -114,7 +114,7 @@ def nothing_else_broke(
         )
     reason = f"{len(old_on_head.passed):,} of BASE's {counted(len(ids), 'test')} passed on HEAD"
     if excused:
-        reason += f", and {excused} rightly changed or went"
+        reason += f", and {excused} changed or went with the code: see the findings"
     return Judgement(outcome=Outcome.PROVED, reason=reason, findings=kept)
 
 

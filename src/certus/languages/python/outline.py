@@ -60,6 +60,7 @@ class _Resolver:
             for path, file in files.items()
             for name, target in file["imports"].items()
         }
+        self._packages = {name.partition(".")[0] for name in self._found}
         self._stars = {layout.module(path): file["stars"] for path, file in files.items()}
         self._members: dict[str, list[str]] = defaultdict(list)
         self._children: dict[str, list[str]] = defaultdict(list)
@@ -115,8 +116,9 @@ class _Resolver:
             if each in self._found and self._found[each][1]["kind"] != "module":
                 yield each
         # The type of an object is unknown, so any member of that name may be meant.
-        for member in unit["members"]:
-            yield from self._members.get(member, ())
+        for imported, member in unit["members"]:
+            if not imported or imported.partition(".")[0] in self._packages:
+                yield from self._members.get(member, ())
         # Operators, fields and what a base class calls are reached through the class.
         inherits = any(self.resolve(each) not in self._found for each in unit["bases"])
         for child in self._children.get(name, ()):
