@@ -12,6 +12,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """A run spends part of its time waiting, so one worker for each core leaves them idle."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     """Keep the developer's keys, cache and git settings out of it. Workers share one cache."""
@@ -21,6 +26,8 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("GIT_", "CERTUS_"))]:
             patch.delenv(name)
+        # Else every process that a test starts would compile certus afresh.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         # The package index that the developer uses may be named in the real folder.
         real = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
         config = tmp_path_factory.mktemp("config")

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import brief_certus
+
 from certus.host.git import Repository
 from certus.stages.analyze import analyze
 from certus.stages.index import index
 from certus.stages.trigger import Request, trigger
 
 CERTUS = [sys.executable, "-m", "certus"]
-BRIEF_CERTUS = [sys.executable, "-P", str(Path(__file__).with_name("brief_certus.py"))]
 
 # `split(1000, 3)` loses a cent. Nothing is built and no party is huge, which keeps a run short.
 BILLS = {
@@ -95,24 +96,25 @@ class Result:
         return self
 
 
-def certus(*args, cwd=None, env=None, command=BRIEF_CERTUS):
-    done = subprocess.run(
-        [*command, *map(str, args)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
-    return Result(done.returncode, done.stdout, done.stderr)
+def certus(*args, cwd=None, env=None, command=None):
+    """With no command it is brief_certus."""
+    args, env = list(map(str, args)), {**os.environ, **(env or {})}
+    if command:
+        options = {"capture_output": True, "text": True, "timeout": 600}
+        done = subprocess.run(
+            [*command, *args], cwd=cwd, env=env, stdin=subprocess.DEVNULL, **options
+        )
+        result = Result(done.returncode, done.stdout, done.stderr)
+    else:
+        result = Result(*brief_certus.run(args, cwd, env))
+    assert "Traceback (most recent call last)" not in result.err, result.err
+    return result
 
 
 class Repo:
     def __init__(self, path, init=True):
         self.path = path
-        self.command = BRIEF_CERTUS
+        self.command = None
         # Whether tests are written out for unittest, which starts in a quarter of pytest's time.
         self.quick = False
         if init:
