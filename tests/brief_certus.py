@@ -35,6 +35,6 @@ def _main(args, cwd, env, streams):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
     os.chdir(cwd or ".")
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update({name: str(value) for name, value in env.items()})
     sys.argv = ["certus", *args]
     main()

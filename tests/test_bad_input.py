@@ -179,7 +179,6 @@ def test_ctrl_c_ends_every_process_and_stores_nothing(busy):
     sleeper = f"""
         def test_slow():
             import subprocess, sys
-
             subprocess.run([sys.executable, "-c", "import time; time.sleep(900)", "{marker}"])
         """
     before = checkout(busy.fix().append("test_bills.py", sleeper))

@@ -159,6 +159,12 @@ def test_policy_cuts_edges_above_and_below(shop):
     assert all("policy.yaml says `never: " in each.reason for each in frontier.exclusions)
 
 
+def test_a_change_cannot_forbid_the_caller_that_would_show_its_fault(shop):
+    selection = fix_of(shop.write({POLICY_PATH: "never: [shop.prices.gross]"}))[1]
+    assert selection.frontier is None
+    assert "the change itself cuts off shop.prices.gross" in selection.losers[0].reason
+
+
 def test_a_new_level_plugs_in(shop, monkeypatch):
     def component(piece):
         yield Candidate(Level.COMPONENT, piece.boundaries("route"), ("responses",))

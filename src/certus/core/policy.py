@@ -113,17 +113,20 @@ def matches(entry: str, name: str) -> bool:
     """An entry covers what lies below it. Where there is doubt it matches, which only narrows."""
     if entry.lower() in list(Level):
         return False
-    pattern = entry.lower().replace("\\", "/").removeprefix("./").replace(":", ".").strip("/")
-    name = name.lower().replace(":", ".")
-    # A route may be named without its method, and a file without its folder.
-    if name.startswith("any /") and " /" in pattern:  # That route takes every method.
-        pattern = pattern.partition(" ")[2].strip("/")
-    spellings = {name, name.partition(" ")[2].strip("/"), name.rstrip("/")}
-    starts = ("", "*/") if "/" not in pattern else ("",)
+    pattern, name = (each.lower().replace(":", ".") for each in (entry, name))
+    method, _, route = name.rpartition(" /")
+    if method:
+        # An entry may leave the method out, and a route may take any.
+        asked, _, pattern = f" {pattern}".rpartition(" /")
+        if method != "any" and asked.strip() not in ("", method):
+            return False
+        name = route
+    pattern = pattern.strip().replace("\\", "/").removeprefix("./").strip("/")
+    # A file may be named without its folder.
+    starts = ("",) if "/" in pattern or method else ("", "*/")
     return any(
-        fnmatchcase(spelling, start + each + end)
-        for spelling in spellings - {""} or {name}
+        fnmatchcase(name.rstrip("/"), start + each + end)
         for each in {pattern, pattern.replace("**/", "")}
         for start in starts
         for end in ("", "/*", ".*")
-    ) or entry.lower().replace(":", ".") in (name, name.partition(" ")[2])
+    )

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from certus.core.claim import ClaimKind, Outcome
+from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.debt import DUE, Debt, DebtKind, Mark, Record
+from certus.core.errors import CertusError
 from certus.core.evidence import TestRun
 from certus.core.model import Role, Symbol
 from certus.core.values import digest
 from certus.host.git import Tree
+from certus.host.ledger import REF
 from certus.stages.analyze import Analysis
 from certus.stages.debt_history import Owed
 from certus.stages.debts import still_open
@@ -21,8 +23,8 @@ _PROOFS = (ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.COMPLETION)
 
 def settle_accounts(
     trigger: Trigger, analysis: Analysis, trials: Sequence[Trial], verdict: Outcome
-) -> tuple[Debt, ...]:
-    """Gives what is open on HEAD afterwards."""
+) -> tuple[tuple[Debt, ...], list[Finding]]:
+    """Gives what is open on HEAD afterwards, and a note if the ledger could not be written."""
     debts, head = analysis.debts, trigger.trees["head"]
     record = partial(Record, base=trigger.started.base, head=head.commit)
     records = []
@@ -38,8 +40,12 @@ def settle_accounts(
             for each in debts.known
             if _is_paid(each, analysis, trials)
         ]
-    debts.ledger.add(each.content() for each in records)
-    return still_open(debts.history.owed_at(head.commit, [*debts.records, *records]))
+    notes = []
+    try:
+        debts.ledger.add(each.content() for each in records)
+    except CertusError as error:
+        notes = [Finding(kind="ledger", subject=REF, message=f"was not written: {error.cause}")]
+    return still_open(debts.history.owed_at(head.commit, [*debts.records, *records])), notes
 
 
 def _incurred(trial: Trial) -> Iterator[tuple[DebtKind, Symbol, str]]:

@@ -39,7 +39,7 @@ class Desk:
     def selection(self, obligation: Obligation) -> Selection:
         if (id := obligation.claim.id) not in self._selections:
             boundaries = self.analysis.facts.boundaries
-            self._selections[id] = select_frontier(obligation, boundaries, self.trigger.policy)
+            self._selections[id] = select_frontier(obligation, boundaries, self.trigger)
         return self._selections[id]
 
     def brief(

@@ -10,6 +10,7 @@ from certus.stages.boundaries import Boundaries
 from certus.stages.claims import Obligation
 from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS
 from certus.stages.slices import Slice
+from certus.stages.trigger import Trigger
 
 _SEARCHED = (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
 _OF_CODE = (*_SEARCHED, ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.REMOVAL, ClaimKind.COMPLETION)
@@ -20,7 +21,8 @@ _OF_THE_PROJECT = (
 )
 
 
-def select_frontier(obligation: Obligation, boundaries: Boundaries, policy: Policy) -> Selection:
+def select_frontier(obligation: Obligation, boundaries: Boundaries, trigger: Trigger) -> Selection:
+    policy = trigger.policy
     claim, group = obligation.claim, obligation.group
     if claim.kind in _OF_THE_PROJECT:
         names = obligation.names or obligation.paths or (claim.subject,)
@@ -36,6 +38,15 @@ def select_frontier(obligation: Obligation, boundaries: Boundaries, policy: Poli
         obligation, boundaries.whole(group.project if group else obligation.project), policy
     )
     candidates = [candidate for driver in DRIVERS for candidate in driver(piece)]
-    if piece.objection:
-        candidates = [replace(each, obstacle=piece.objection) for each in candidates]
+    if objection := piece.objection or _cut_by_head(piece, trigger.policy_of_base):
+        candidates = [replace(each, obstacle=objection) for each in candidates]
     return select(candidates, policy)
+
+
+def _cut_by_head(piece: Slice, of_base: Policy) -> str | None:
+    """Else a change could forbid just the caller that would show its fault."""
+    if piece.policy.never == of_base.never:
+        return None
+    before = {each.artifact for each in replace(piece, policy=of_base).exclusions}
+    cut = (each for each in piece.exclusions if each.artifact not in before)
+    return next((f"the change itself cuts off {e.artifact}: HEAD's {e.reason}" for e in cut), None)

@@ -74,16 +74,16 @@ class _Run:
         try:
             self._stages(repository, sandbox)
             conclusion = conclude(self.trials)
-            assert self.trigger and self.analysis
-            with self.timeline.stage(Stage.VERDICT):
-                outcome = conclusion.outcome
-                self.debt = settle_accounts(self.trigger, self.analysis, self.trials, outcome)
         except Blocked as error:
             self.timeline.mark(self.timeline.current, Status.BLOCKED, error.cause)
             conclusion = Judgement(
                 outcome=Outcome.BLOCKED, reason=error.cause, next_step=error.next_step
             )
         with self.timeline.stage(Stage.VERDICT):
+            if self.trigger and self.analysis and self.trials:
+                parts = (self.trigger, self.analysis, self.trials, conclusion.outcome)
+                self.debt, notes = settle_accounts(*parts)
+                self.findings += notes
             verdict = self._verdict(conclusion, sandbox)
             publish(verdict, self.trials, key, Store(repository))
         return verdict

@@ -14,7 +14,8 @@ from certus.host.git import SYMLINK, Tree
 _LOOKALIKE = re.compile(r"\.certus/policy\.ya?ml", re.IGNORECASE)
 
 
-def read_policy(trees: Mapping[Side, Tree]) -> tuple[Policy, list[Finding]]:
+def read_policy(trees: Mapping[Side, Tree]) -> tuple[Policy, Policy, list[Finding]]:
+    """The one that holds, BASE's own, and what a reviewer should know of them."""
     base, head = (_read(trees[side], side) for side in SIDES)
     policy, notes = base.narrowed(head), []
     if ignored := [key for key, value in head if not _same(value, getattr(policy, key))]:
@@ -29,7 +30,11 @@ def read_policy(trees: Mapping[Side, Tree]) -> tuple[Policy, list[Finding]]:
                 else f"; if it is a level, {suggestion(entry, Level)}"
             )
             notes.append(f"`never: {entry}` matches nothing that was found{hint}")
-    return policy, [Finding(kind="policy", subject=POLICY_PATH, message=each) for each in notes]
+    return (
+        policy,
+        base,
+        [Finding(kind="policy", subject=POLICY_PATH, message=each) for each in notes],
+    )
 
 
 def _same(one: object, other: object) -> bool:

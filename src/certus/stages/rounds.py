@@ -69,9 +69,9 @@ class Rounds:
                 if says_more(trial, attempt):
                     trials[position] = trial
         trials = self._with_supplied(trials)
-        return (
-            [self._with_model(self.proposer, desk, t) for t in trials] if self.proposer else trials
-        )
+        if self.proposer:
+            trials = [self._with_model(self.proposer, desk, trial) for trial in trials]
+        return trials
 
     def _round(self, desk: Desk, briefs: Sequence[Brief]) -> list[Trial]:
         trigger, stage = desk.trigger, self.timeline.stage
@@ -97,12 +97,10 @@ class Rounds:
                 else:
                     plans[position] = plan
         for position, evidence in self._execute(plans):
-            trials[position] = trial = self._judged(
-                briefs[position].obligation, plans[position], evidence
-            )
-            if trial.judgement.cause is None and not attack_on(
-                trial, desk.analysis, self.has_model
-            ):
+            trial = self._judged(briefs[position].obligation, plans[position], evidence)
+            trials[position] = trial
+            attack = attack_on(trial, desk.analysis, self.has_model)
+            if trial.judgement.cause is None and not attack:
                 self.sink(Judged(_enforced(desk, trial).result))
         return [trials[position] for position in range(len(briefs))]
 
@@ -150,9 +148,8 @@ class Rounds:
         if claim.kind is ClaimKind.REFACTOR:
             with self.timeline.stage(Stage.PLAN):
                 inputs = consulting.propose_inputs(model, desk, trial, frontier)
-            return (
-                self._round(desk, [desk.brief(obligation, "first", inputs)])[0] if inputs else trial
-            )
+            again = desk.brief(obligation, "first", inputs)
+            return self._round(desk, [again])[0] if inputs else trial
         if not needs_search(trial, desk.analysis):
             return trial
         with self.timeline.stage(Stage.PLAN):
@@ -174,10 +171,8 @@ class Rounds:
         plans: dict[int, Plan] = {}
         with self.timeline.stage(Stage.PLAN):
             for position, trial in enumerate(trials):
-                attack, obligation = (
-                    attack_on(trial, desk.analysis, self.has_model),
-                    trial.obligation,
-                )
+                obligation = trial.obligation
+                attack = attack_on(trial, desk.analysis, self.has_model)
                 if not (attack and trial.plan):
                     continue
                 beside = [

@@ -20,26 +20,26 @@ class Slice:
     @cached_property
     def changed(self) -> dict[str, EntryPoint]:
         """Each as an entry point of its own, even what is no unit, such as a removed name."""
-        obligation, group, units = self.obligation, self.obligation.group, self.outline.units
-        found: dict[str, tuple[str, bool]] = {}
-        for change in group.changes if group else ():
-            own = [s for s in change.spans if s in obligation.spans or not obligation.spans]
-            if (
-                group
-                and (change in group.main or not change.incidental)
-                and (own or not obligation.spans)
-            ):
-                inner = [self.outline.innermost(span) for span in own if not span.on_import]
-                symbol = change.symbol
-                named = {unit.name: (symbol.path, unit.public) for unit in inner if unit}
-                found |= named or {symbol.qualified: (symbol.path, symbol.public)}
-        found |= {path: (path, True) for path in (group.files if group else ())}
-        if not found and (unit := units.get(obligation.claim.subject)):
+        found = dict(self._changed_units())
+        if not found and (unit := self.outline.units.get(self.obligation.claim.subject)):
             found[unit.name] = unit.span.path, unit.public
         return {
             name: EntryPoint(name, path, frozenset([name]), public=public)
             for name, (path, public) in found.items()
         }
+
+    def _changed_units(self) -> Iterator[tuple[str, tuple[str, bool]]]:
+        """Each name with its path, and whether it is public."""
+        if (group := self.obligation.group) is None:
+            return
+        wanted = set(self.obligation.spans)
+        for change in [each for each in group.changes if not each.incidental] or group.changes:
+            spans = [each for each in change.spans if each in wanted or not wanted]
+            inner = [self.outline.innermost(span) for span in spans if not span.on_import]
+            yield from ((unit.name, (unit.span.path, unit.public)) for unit in inner if unit)
+            if not any(inner) and (spans or not wanted):
+                yield change.symbol.qualified, (change.symbol.path, change.symbol.public)
+        yield from ((path, (path, True)) for path in group.files)
 
     @cached_property
     def _covers(self) -> dict[str, set[str]]:

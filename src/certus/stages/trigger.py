@@ -59,7 +59,9 @@ class Trigger:
     intent: Intent
     recipe: Recipe
     recipe_hash: str | None
+    # As HEAD narrows it, and as BASE has it.
     policy: Policy
+    policy_of_base: Policy
     # The command that verifies this change again, once its author has amended it.
     again: str
     findings: tuple[Finding, ...]
@@ -87,7 +89,7 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         raise UsageError(
             error.cause, f"correct {RECIPE_PATH}, then add --recipe {RECIPE_PATH}"
         ) from None
-    policy, policy_notes = read_policy(trees)
+    policy, policy_of_base, policy_notes = read_policy(trees)
     messages = [*repository.messages(started.base, started.head), request.intent]
     return Trigger(
         started=started,
@@ -96,6 +98,7 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         recipe=recipe.model_copy(update={"python": request.python or recipe.python}),
         recipe_hash=None if content is None else digest(content),
         policy=policy,
+        policy_of_base=policy_of_base,
         again=_again(request, started.base),
         findings=(*policy_notes, *_notes(repository, request, trees)),
     )

@@ -27,7 +27,8 @@ class Parameters(Value):
 def earned(given: Parameters, seen: Scrutiny) -> Challenge:
     if objection := _objection(given, seen):
         return doubt(f"the plan proves nothing: {objection}", "correct the plan, or add a test")
-    noticed = [mutant for mutant, each in seen.mutants if each.holds is False]
+    # A mutant that makes the command fail shows only that its statement ran.
+    noticed = [mutant for mutant, each in seen.mutants if each.run.output and not each.holds]
     survivors = [mutant for mutant, each in seen.mutants if each.holds]
     if survivors and not noticed:
         return doubt(
