@@ -133,7 +133,8 @@ def _explain(model: type[Value], fault: ErrorDetails) -> str:
         case "literal_error" | "enum":
             choices = re.findall(r"[\w-]+", fault["ctx"]["expected"].replace(" or ", " "))
             given = str(fault["input"])[:60]
-            return f"{place} cannot be {given}; {suggestion(given, choices)}"
+            hint = "take the quotes off" if given in choices else suggestion(given, choices)
+            return f"{place} cannot be {given}; {hint}"
         case "string_type":
             return f"{place} must be text: put it in quotes"
         case "tuple_type":
