@@ -3,6 +3,8 @@
 import base64
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 from cryptography.hazmat.primitives import serialization as formats
@@ -180,3 +182,23 @@ def test_another_implementation_verifies_the_envelope(signed, run, key):
     foreign.payload += b" "
     with pytest.raises(VerificationError):
         foreign.verify([public], 1)
+
+
+KILLED_WHILE_SAVING = """
+import os, pathlib, sys
+from certus.core.verdict import Verdict
+from certus.host.git import Repository
+from certus.host.store import VERDICT, Store
+
+store = Store(Repository(pathlib.Path(sys.argv[1])))
+verdict = Verdict.model_validate_json(store.find(None).read(VERDICT))
+objects = (content or os.kill(os.getpid(), 9) for content in (b"{}", None))
+store.save(verdict.model_copy(update={"run": "99999999-999999-aaaaaa"}), None, objects)
+"""
+
+
+def test_run_that_is_killed_while_it_is_stored_leaves_the_store_whole(signed):
+    repo, verdict = signed
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, repo.path], check=False)
+    assert killed.returncode == -9
+    assert verdict["run"] in repo.certus("check", "--allow-reduced").out
