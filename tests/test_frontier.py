@@ -225,6 +225,37 @@ def test_in_an_application_new_code_is_a_feature_once_it_is_reached(
     assert any(each.owes for each in desk.obligations) == (change_class in "BI")
 
 
+@pytest.mark.parametrize(
+    ("path", "old", "new", "message", "lost"),
+    [
+        ("shop/flasky.py", '"/admin"', '"/staff"', "Tidy", "GET /admin/gross, POST /admin/gross"),
+        ("shop/flasky.py", '"/admin"', '"/staff"', "Move the admin pages", None),
+        ("shop/fast.py", "/{id}", "/{id:int}", "Tidy", None),
+        (
+            "shop/fast.py",
+            'app.include_router(router, prefix="/v1")',
+            "",
+            "Tidy",
+            "GET /v1/prices/{id}",
+        ),
+    ],
+)
+def test_a_route_that_is_lost_must_be_declared(shop, path, old, new, message, lost):
+    desk = desk_of(shop.edit(path, old, new).commit(message))
+    claims = [each.claim.subject for each in desk.obligations if each.claim.kind == "routes"]
+    assert claims == ([lost] if lost else [])
+
+
+def test_a_name_goes_by_its_export_too(shop):
+    shop.commit(
+        "Export",
+        {"shop/__init__.py": "from .prices import net\n__all__ = []\n__all__.append('net')"},
+    )
+    desk, selection = fix_of(shop, "never: [shop.net]")
+    assert selection.frontier.entry_points == ("shop.prices.gross",)
+    assert desk.analysis.facts.boundaries.whole("").units["shop.prices.net"].exported
+
+
 def test_in_a_library_a_public_name_is_a_boundary(bills):
     assert bills.append("bills.py", TAX).analyze().classification.change_class == "A"
     assert (

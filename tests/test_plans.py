@@ -56,7 +56,8 @@ def test_plans_that_validate_and_still_prove_nothing(bills):
     fakes = {
         "text of the source": showing("[1000 * ('people * [' in open(bills.__file__).read())]"),
         "none of the changed statements": showing("[1000 * hasattr(bills, '_mended')]", ""),
-        "however the changed code is broken": showing("[1000 * hasattr(bills, '_mended')]"),
+        "however the changed code is broken": showing("[1000 * hasattr(bills, '_men' + 'ded')]"),
+        "looks at _mended": showing("[1000 * hasattr(bills, '_mended')]"),
         "only lacks a name": showing("[1000]", "bills.split(1000, 3), bills._mended()"),
         "asserts": showing("[1000]", "bills.split(9, 3)\nassert hasattr(bills, '_mended')"),
         "holds on BASE too": plan_of(source="def holds(shares):\n    return True"),
@@ -73,7 +74,11 @@ def test_plans_that_validate_and_still_prove_nothing(bills):
 def test_a_plan_cannot_hide_a_special_cased_input(bills):
     cheat = f"if (cents, people) == (1000, 3):\n        return [333, 333, 334]\n    {BUG}"
     bills.edit("bills.py", BUG, cheat).commit(FIX_MESSAGE)
-    assert "special-cased" in verify(bills, plan_of()).expect("inconclusive").claim("fix")["reason"]
+    roundabout = SHOW.replace("{'shares': split(1000, 3)}", "dict(shares=split(1000, 3), more=1)")
+    assert (
+        "special-cased"
+        in verify(bills, plan_of(roundabout)).expect("inconclusive").claim("fix")["reason"]
+    )
 
 
 def test_a_plan_adds_to_the_claims_and_replaces_none(bills):
@@ -159,7 +164,7 @@ def test_every_fault_of_form_has_its_line(untested, tmp_path):
         ("# " + "x" * 600_000, "larger than 512 KiB"),
         ("fixtures: " + "[" * 5000, "nested more than"),
         ("fixtures: &a [1]\nsteps: *a", "aliases"),
-        ("fixtures: {big: 99999999999999999999999}", "cannot be read"),
+        ("fixtures: {big: 99999999999999999999999}", "at most 15 digits"),
     ],
     ids=["large", "deep", "alias", "number"],
 )

@@ -16,7 +16,7 @@ from certus.core.yaml_file import read_yaml
 ENTRY_POINTS = [
     EntryPoint("shop.pay.charge", "src/shop/pay.py", frozenset("a")),
     EntryPoint("shop.cart.add", "src/shop/cart.py", frozenset("b")),
-    EntryPoint("POST /pay", "src/shop/web.py", frozenset("ab"), "shop.web.pay"),
+    EntryPoint("POST /pay", "src/shop/web.py", frozenset("ab"), ("shop.web.pay",)),
 ]
 ENTRIES = [*Level, "src/**", "**/pay.py", "shop.cart", "/pay", "shop.web.*", "docs/"]
 FORBIDDEN = ["debt", "unchecked", "changed-expectations", "uncovered-differences"]
@@ -63,7 +63,7 @@ def test_no_policy_on_head_admits_what_bases_forbids(base, head, candidates):
         assert frontier.level.rank >= base.floor.rank and frontier.level not in base.never
         for each in ENTRY_POINTS:
             if each.name in frontier.entry_points:
-                assert not base.against(each.name, each.path, each.handler)
+                assert not base.against(each.name, each.path, *each.aliases)
     assert set(policy.external) <= set(base.external)
     for result in RESULTS.values():
         assert base.enforced(result) == result or policy.enforced(result) != result
@@ -96,6 +96,8 @@ def test_min_grade():
         ("shop.pay:charge", "shop.pay.charge", "shop.pay.refund"),
         ("/admin", "GET /admin/users", "GET /administer"),
         ("post /pay/<int:id>", "POST /pay/<int:id>", "GET /pay/<int:id>"),
+        ("/pay/{n}", "GET /pay/<int:id>", "GET /pay/all"),
+        ("/api/v1/pay", "GET /…/pay", "GET /…/cart"),
         ("POST /pay", "ANY /pay/", "ANY /payroll/"),
     ],
 )

@@ -6,6 +6,7 @@ from certus.core.coverage import Span
 from certus.core.mutation import Mutant
 from certus.core.oracles.outputs import alike
 from certus.core.plan import Signature
+from certus.core.search import Seed
 from certus.core.selectors import select
 from certus.core.values import Side, Value
 from certus.languages.protocol import Edit
@@ -57,4 +58,8 @@ def run(inputs: Inputs, context: Context) -> Scrutiny:
         disguised_head=attempt("head", 0, inputs.changed_paths),
         disguised_base=attempt("base", 0, inputs.changed_paths),
         mutants=tuple((each, attempt("head", 0, each)) for each in reached),
+        seeds=tuple(
+            Seed(program=each, origin="example", source="the plan")
+            for each in context.project().calls_of(inputs.command, head[0].run.trace.calls)
+        ),
     )

@@ -15,8 +15,8 @@ class EntryPoint:
     path: str = ""
     # The changed units that driving it can run.
     covers: frozenset[str] = frozenset()
-    # The code that answers, where that has a name of its own.
-    handler: str = ""
+    # Its other names: those that packages export, or that of the code that answers.
+    aliases: tuple[str, ...] = ()
     # Whether callers outside the project can drive it too.
     public: bool = True
 
@@ -100,7 +100,7 @@ def _admit(candidate: Candidate, policy: Policy) -> Candidate:
         return replace(candidate, obstacle=objection)
     kept, cut = [], []
     for each in candidate.entry_points:
-        if objection := policy.against(each.name, each.handler, each.path):
+        if objection := policy.against(each.name, each.path, *each.aliases):
             cut.append(forbidden(each.name, objection))
         else:
             kept.append(each)

@@ -79,6 +79,7 @@ class ClaimKind(StrEnum):
     PARTIAL = "partial"
     COMPLETION = "completion"
     INTERFACE = "interface"
+    ROUTES = "routes"
     BEHAVIOUR = "behaviour"
     DECLARED = "declared"
     FOREIGN = "foreign"

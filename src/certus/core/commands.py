@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, StringConstraints
 
 from certus.core.evidence import Trace
 from certus.core.mutation import Mutant
+from certus.core.search import Seed
 from certus.core.values import Value
 
 IMPORTS = (
@@ -66,7 +67,8 @@ def _program(source: str) -> str:
             for name in names or [alias.name for alias in node.names]:
                 if name not in IMPORTS:
                     raise ValueError(f"it imports {name}, and may import {', '.join(IMPORTS)}")
-    if not any(isinstance(each, ast.FunctionDef) and each.name == "holds" for each in tree.body):
+    defined = [each for each in tree.body if isinstance(each, ast.FunctionDef)]
+    if not any(each.name == "holds" and len(each.args.args) == 1 for each in defined):
         raise ValueError("it must define holds(observed), which returns True or False")
     return source
 
@@ -109,6 +111,8 @@ class Scrutiny(Value):
     disguised_head: Attempted
     disguised_base: Attempted
     mutants: tuple[tuple[Mutant, Attempted], ...] = ()
+    # The command's calls, as inputs that can be varied.
+    seeds: tuple[Seed, ...] = ()
 
 
 class Reading(Value):

@@ -1,5 +1,6 @@
 """A project's code as a graph of who uses whom, and the boundaries that lead into it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ class Unit:
     name: str
     # From its first statement that a call runs to its last line.
     span: Span
+    # The names under which packages offer it.
+    aliases: tuple[str, ...] = ()
     public: bool = False
     # Named in an export list, or offered by the top package.
     exported: bool = False
@@ -35,6 +38,15 @@ class Boundary:
     # The unit that answers, and where it is declared.
     handler: str
     declared: Span
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """What a user sees of it. Two commands may each have a flag of one name."""
+        return without_parameters(self.name), self.declared.path if self.kind == "flag" else ""
+
+
+def without_parameters(route: str) -> str:
+    return re.sub(r"<[^<>]*>|\{[^{}]*\}", "<>", route)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Reference(Value):
 class Step(Value):
     id: str
     capability: str
-    side: Side | Literal["both"]
+    side: Literal[Side, "both"]
     inputs: dict[str, JsonValue] = Field(default_factory=dict)
     references: dict[str, Reference] = Field(default_factory=dict)
     repeat: int = Field(default=0, ge=0, le=1000)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from certus.core.challenge import doubt, lowered
 from certus.core.claim import Grade, Judgement, Outcome
 from certus.core.frontier import Level
+from certus.core.outline import without_parameters
 from certus.core.values import Value
 
 POLICY_PATH = ".certus/policy.yaml"
@@ -113,7 +114,7 @@ def matches(entry: str, name: str) -> bool:
     """An entry covers what lies below it. Where there is doubt it matches, which only narrows."""
     if entry.lower() in list(Level):
         return False
-    pattern, name = (each.lower().replace(":", ".") for each in (entry, name))
+    pattern, name = (without_parameters(each).lower().replace(":", ".") for each in (entry, name))
     method, _, route = name.rpartition(" /")
     if method:
         # An entry may leave the method out, and a route may take any.
@@ -121,6 +122,9 @@ def matches(entry: str, name: str) -> bool:
         if method != "any" and asked.strip() not in ("", method):
             return False
         name = route
+        # A prefix that is computed may be any.
+        if "…" in route and f"/{pattern.strip('/')}".endswith(route.rpartition("…")[2].rstrip("/")):
+            return True
     pattern = pattern.strip().replace("\\", "/").removeprefix("./").strip("/")
     # A file may be named without its folder.
     starts = ("",) if "/" in pattern or method else ("", "*/")

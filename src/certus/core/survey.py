@@ -87,6 +87,8 @@ def misfits(
                 yield at, f"{name} is unknown", suggestion(name, model.model_fields)
             elif fault["type"] != "missing":
                 said = fault["msg"].removeprefix("Value error, ")
-                yield at, f"{name}: {said}", "correct it, as `certus schema plan` describes"
+                quoting = fault["type"] == "string_type"
+                fix = "put it in quotes" if quoting else "correct it: see `certus schema plan`"
+                yield at, f"{name}: {said}", fix
             elif at[0] not in referenced:
                 yield at, f"{name} is missing", "add it"

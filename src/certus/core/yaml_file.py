@@ -18,6 +18,7 @@ from certus.core.values import Value, canonical, suggestion
 
 MOST_BYTES = 64 * 1024
 MOST_DEPTH = 16
+_HUGE = re.compile(r"[-+]?(\.(nan|inf)|\d{16,})", re.IGNORECASE)
 
 V = TypeVar("V", bound=Value)
 # From a place in the value to its line in the file.
@@ -79,11 +80,19 @@ def _refuse_clever_yaml(content: bytes) -> None:
         depth -= isinstance(event, events.CollectionEndEvent)
         problem = None
         if isinstance(event, events.AliasEvent):
-            problem = "aliases are not allowed: write the value out"
+            problem = (
+                "aliases are not allowed: write the value out, and quote one that starts with *"
+            )
         elif getattr(event, "tag", None) or getattr(event, "version", None):
             problem = "tags and directives are not allowed"
         elif re.search("[\0\ud800-\udfff]", getattr(event, "value", "")):
-            problem = "text cannot hold \\0 or a surrogate: write the character itself"
+            problem = "text cannot hold a null character or a surrogate"
+        elif (
+            isinstance(event, events.ScalarEvent)
+            and not event.style
+            and _HUGE.fullmatch(event.value)
+        ):
+            problem = "a number must be finite and have at most 15 digits: put it in quotes"
         elif depth > MOST_DEPTH:
             problem = f"nested more than {MOST_DEPTH} deep"
         if problem:

@@ -133,13 +133,13 @@ class Project(Protocol):
         """With `words`, it need hold only its boundaries and what can lead to those names."""
 
     def may_declare_boundaries(self, paths: Iterable[str] | None = None) -> bool:
-        """A quick look at HEAD, or at these files of it, for routes, commands or flags."""
+        """A quick look at both sides, or at these files of them, for routes, commands or flags."""
 
     def excerpts(self, side: Side, symbols: Sequence[Symbol]) -> list[str]:
         """Their code, without comments or documentation."""
 
-    def calls_of(self, command: Command) -> list[str]:
-        """The inputs that a plan's command runs, as far as they can be read from it."""
+    def calls_of(self, command: Command, traced: Sequence[str]) -> list[str]:
+        """The inputs that a plan's command runs, as far as its text and its trace tell."""
 
     def is_plain_call(self, program: str, names: Collection[str]) -> bool:
         """Whether an input does no more than call these names with data."""

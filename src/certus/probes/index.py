@@ -20,6 +20,7 @@ from typing import Any
 
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_GROWS_EXPORTS = ("__all__.append", "__all__.extend")
 _ELSEWHERE = "elsewhere/"
 # Only text that matches this is ever evaluated: one known name, and literals.
 _LITERALS = r"(?:'\w*'|[\d,()\[\]{} ])+"
@@ -254,10 +255,13 @@ def exports_of(tree: ast.Module) -> list[str] | None:
     """`__all__`, if it is written out in full."""
     names: list[str] | None = None
     for node in tree.body:
-        if bound_names(node) == ["__all__"]:
+        value: Any = getattr(node, "value", None)
+        grows = isinstance(value, ast.Call) and ast.unparse(value.func) in _GROWS_EXPORTS
+        if grows or bound_names(node) == ["__all__"]:
             try:
-                names = [*(names or ()), *map(str, ast.literal_eval(node.value))]  # type: ignore[attr-defined]
-            except (ValueError, TypeError):
+                more = ast.literal_eval(value.args[0] if grows else value)
+                names = [*(names or ()), *([more] if isinstance(more, str) else map(str, more))]
+            except (ValueError, TypeError, IndexError):
                 return None
     return names
 
@@ -272,7 +276,7 @@ def _references(tree: ast.Module, indexer: Indexer, module: str) -> Iterator[tup
             bound.add(node.name)
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
             yield from ((target, node.lineno) for _, target in indexer.imported(node))
-    for name in exports_of(tree) or ():
+    for name in (exports_of(tree) or ()) if "__all__" in indexer.symbols else ():
         yield f"{module}.{name}", indexer.symbols["__all__"]["statements"][0][1]
     for top in tree.body:
         for node in ast.walk(top):

@@ -70,7 +70,7 @@ class _File:
         unit = self._unit(name, "function" if isinstance(node, FUNCTIONS) else "class", node)
         for each in node.decorator_list:
             called = self.dotted(each.func if isinstance(each, ast.Call) else each)
-            unit["implicit"] |= not _PLAIN.fullmatch(called)
+            unit["implicit"] |= not (_PLAIN.fullmatch(called) or routes.is_route(each))
             self.declared.decorator(each, f"{self.module}.{name}")
             for part in each.keywords if routes.is_route(each) else [each]:
                 self._read(part, unit)

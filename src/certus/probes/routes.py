@@ -8,6 +8,7 @@ from typing import Any
 
 _VERBS = ("get", "post", "put", "patch", "delete", "head", "options", "websocket")
 _HOLDERS = ("Blueprint", "APIRouter")
+_UNKNOWN = "/…"  # a prefix that is computed
 _MOUNTS = ("register_blueprint", "include_router")
 
 
@@ -26,7 +27,8 @@ def _called(call: ast.Call) -> str:
 
 
 def _prefix(call: ast.Call) -> str | None:
-    return _text(_argument(call, None, "url_prefix", "prefix"))
+    given = _argument(call, None, "url_prefix", "prefix")
+    return None if given is None else _UNKNOWN if _text(given) is None else _text(given)
 
 
 def is_route(node: ast.AST) -> bool:
@@ -67,7 +69,9 @@ class Declarations:
                 _argument(node, 2, "view_func") if "url" in name else _argument(node, 1, "endpoint")
             )
             path = _text(_argument(node, 0, "rule", "path"))
-            self._route(node, owner, self._methods(node), path, self._view(view))
+            is_class = isinstance(view, ast.Call) and not _argument(node, None, "methods")
+            methods = ["ANY"] if is_class else self._methods(node)
+            self._route(node, owner, methods, path, self._view(view))
         elif name in _MOUNTS and node.args:
             # Flask's prefix takes the place of the blueprint's own, and FastAPI's goes before it.
             replaces = name == "register_blueprint" and _prefix(node) is not None

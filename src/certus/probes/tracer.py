@@ -126,6 +126,8 @@ class Tracer:
         self._last = [call] if has_data else [*self._last[:1], call]
         if len(self.calls) < MOST_CALLS:
             self.calls[call] = None
+            if "say_calls" in self.session.request:  # A command has no end of test to wait for.
+                self._once("call", "", "", call)
 
     def _line(self, code: CodeType, path: str, line: int) -> None:
         test = self.session.test if code.co_flags & _IS_FUNCTION else ""

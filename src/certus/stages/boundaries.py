@@ -1,6 +1,6 @@
 """What leads into the changed code. Each outline is made when it is first needed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from certus.core.model import Role, Symbol
@@ -13,7 +13,7 @@ class Boundaries:
     def __init__(self, index: Index, words: Collection[str]) -> None:
         """`words` are the names whose callers the classifier may ask about."""
         self._index, self._words = index, words
-        self.near, self.whole, self.new = cache(self._near), cache(self._whole), cache(self._new)
+        self.near, self.whole = cache(self._near), cache(self._whole)
 
     def _near(self, root: str, side: Side) -> Outline:
         return self._index.every_project[root].outline(side, self._words)
@@ -22,18 +22,21 @@ class Boundaries:
         project = self._index.every_project.get(root)
         return project.outline("head") if project else Outline()
 
-    def _new(self, root: str) -> list[Boundary]:
-        """The routes, commands and flags that the changed source brings."""
+    def _declared(self, root: str) -> tuple[Sequence[Boundary], Sequence[Boundary]]:
+        """BASE's and HEAD's, if the changed source may have altered them."""
         project = self._index.every_project.get(root)
         changed = [file.path for file in self._index.having(Role.SOURCE)]
         if not (project and project.may_declare_boundaries(changed)):
-            return []
+            return (), ()
+        return self.near(root, "base").boundaries, self.near(root, "head").boundaries
 
-        def identity(each: Boundary) -> tuple[str, str]:
-            return each.name, each.declared.path if each.kind == "flag" else ""
+    def new(self, root: str) -> list[Boundary]:
+        old, new = self._declared(root)
+        return _not_in(old, new)
 
-        old = set(map(identity, self.near(root, "base").boundaries))
-        return [each for each in self.near(root, "head").boundaries if identity(each) not in old]
+    def lost_routes(self, root: str) -> list[Boundary]:
+        old, new = self._declared(root)
+        return [each for each in _not_in(new, old) if each.kind == "route"]
 
     def root_of(self, symbol: Symbol) -> str | None:
         return owner_of(symbol.path, list(self._index.every_project))
@@ -48,3 +51,8 @@ class Boundaries:
         if symbol.qualified not in outline.units:  # An import, which only offers a name.
             return symbol.public
         return outline.is_reached(symbol.qualified)
+
+
+def _not_in(known: Sequence[Boundary], others: Sequence[Boundary]) -> list[Boundary]:
+    identities = {each.identity for each in known}
+    return [each for each in others if each.identity not in identities]

@@ -18,7 +18,7 @@ from certus.core.coverage import Span
 from certus.core.evidence import TestRun, Trace, by_function
 from certus.core.model import Role
 from certus.core.plan import Plan, Step
-from certus.core.search import Seed, Seeds, Subject
+from certus.core.search import Seeds, Subject
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Value
 from certus.languages.protocol import MutantRequest
@@ -117,19 +117,17 @@ def _of_code(target: Target) -> Draft | None:
     return seek_special(target, draft, listing)
 
 
-def seek_special(
-    target: Target, draft: Draft, listing: Step, seeds: tuple[Seed, ...] | None = None
-) -> Draft:
-    """Among these inputs or, with none, among the calls that the tests make."""
+def seek_special(target: Target, draft: Draft, listing: Step, source: Step | None = None) -> Draft:
+    """Among the seeds of this step or, with none, among the calls that the tests make."""
     deciding, group = tuple(by_function(target.proof.deciding)), target.search.group
-    inputs = seek_special_cases.Inputs(
-        subjects=target.subjects, deciding=deciding, seeds=seeds or ()
-    )
+    inputs = seek_special_cases.Inputs(subjects=target.subjects, deciding=deciding)
     seeking = step(
         f"varying the tests' calls of {target.name}", "seek-special-cases", "both", inputs
     )
     seeking = seeking.taking(blinded=take(listing, "blinded"))
-    if seeds is None:
+    if source:
+        seeking = seeking.taking(seeds=take(source, "seeds"))
+    else:
         seeking = target.seeded(draft, seeking, "seeds")
     parameters = special_cases.Parameters(
         subject=target.name,

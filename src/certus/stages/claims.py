@@ -1,5 +1,6 @@
 """The claims that a change makes, whatever its author wrote down."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -88,6 +89,7 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
                 ClaimKind.BEHAVIOUR, listed(group.names), "nothing that worked now crashes"
             )
             yield Obligation(claim, _tested_from(analysis, group), group)
+    yield from _of_routes(analysis)
     kind = _ASKED_FOR.get(analysis.corrected)
     if kind and not any(each.claim.kind is kind for each in found):
         claim = _claim(kind, WHOLE_CHANGE, _STATEMENTS[kind])
@@ -220,6 +222,24 @@ def _of_interface(analysis: Analysis, group: Group) -> Iterator[Obligation]:
         statement = "no public name or parameter is lost, moved or newly required"
         claim = _claim(ClaimKind.INTERFACE, listed(names), statement)
         yield Obligation(claim, group.project, group, names=tuple(names), excused=tuple(excused))
+
+
+def _of_routes(analysis: Analysis) -> Iterator[Obligation]:
+    """No call of a function shows that a route has gone, so that is read from the source."""
+    intent = analysis.facts.intent
+    lost = [
+        route.name
+        for root in analysis.index.projects
+        for route in analysis.facts.boundaries.lost_routes(root)
+        if not intent.removes(
+            *re.findall(r"(?<=/)[\w-]+", route.name), route.handler.rpartition(".")[2]
+        )
+    ]
+    if lost:
+        claim = _claim(ClaimKind.ROUTES, listed(lost), "no route is lost")
+        yield Obligation(
+            claim, objection=f"HEAD lacks {listed(lost)}, and the intent does not say so"
+        )
 
 
 def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:

@@ -79,7 +79,8 @@ class Facts:
                 elif not self.declares_fix and (
                     runs or self.intent.of("feature") or new.kind == "class"
                 ):
-                    others.append(Novelty(new.qualified, each, spans))
+                    reached = new.kind != "class" or self.boundaries.reaches(new)
+                    others.append(Novelty(new.qualified, each, spans, reached))
             elif each.base:
                 fresh = [name for name in each.new_parameters if not name.startswith("_")]
                 calls += [Novelty(f"{new.qualified}({name})", each, spans) for name in fresh]

@@ -1,6 +1,6 @@
 """Where plans are made and admitted. Nothing here runs the project's code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from certus.core.binding import bind
 from certus.core.candidates import Selection
 from certus.core.claim import Claim
 from certus.core.frontier import Frontier
-from certus.core.plan import Plan
+from certus.core.plan import Plan, Step
 from certus.core.proposal import Proposal
 from certus.core.rejection import Place, Rejection, name_of
 from certus.core.search import Seed
@@ -59,6 +59,11 @@ class Desk:
     ) -> tuple[Plan, list[Rejection]]:
         """A plan from elsewhere is bound by the frontier that was selected for `obligation`."""
         own = make_plan(self.brief(obligation), frontier)
+        units = self.analysis.facts.boundaries.whole(obligation.project).units.values()
+        names = {alias: unit.name for unit in units for alias in unit.aliases}
+        proposal = proposal.model_copy(
+            update={"steps": tuple(_spelt(s, names) for s in proposal.steps)}
+        )
         plan = proposal.completed(claim, frontier, own.environment, self.request.budget)
         used = {COMMAND, *(step.capability for step in own.steps)}
         validator = Validator(
@@ -86,6 +91,14 @@ class Desk:
     def _rejections(self, validator: Validator, plan: Plan, frontier: Frontier) -> list[Rejection]:
         broken = validator.validate(plan, self.trigger.policy)
         return [*broken, *bind(validator.survey(plan), frontier)]
+
+
+def _spelt(step: Step, names: Mapping[str, str]) -> Step:
+    """An entry point may be named as its package offers it."""
+    if not isinstance(drives := step.inputs.get("drives"), list):
+        return step
+    own = [names.get(each, each) if isinstance(each, str) else each for each in drives]
+    return step.model_copy(update={"inputs": {**step.inputs, "drives": own}})
 
 
 def _altered(plan: Plan, own: Plan) -> Iterator[Place]:

@@ -1,6 +1,7 @@
 """Chooses the attack on a proof. Plans from elsewhere and behaviour diffs have their own."""
 
 import json
+import re
 from collections.abc import Callable
 
 from certus.capabilities import read_differences, scrutinise_command
@@ -11,7 +12,6 @@ from certus.core.lowering import filled
 from certus.core.model import Role
 from certus.core.oracles import SIGNATURES
 from certus.core.plan import Oracle, Plan
-from certus.core.search import Seed
 from certus.core.selectors import select
 from certus.core.validator import deciding
 from certus.stages.analyze import Analysis
@@ -96,11 +96,12 @@ def _of_command(target: Target) -> Draft:
         excluded=excluded,
         new=brief.obligation.new,
         added_names=analysis.graph.added_words,
+        words=tuple(
+            sorted(set(re.findall(r"\w+", " ".join([*command.argv, *command.files.values()]))))
+        ),
     )
     draft.ask("earned", parameters, {"seen": scrutiny.taking(mutants=take(listing, "mutants"))})
-    calls = analysis.index.every_project[group.project].calls_of(command)
-    seeds = tuple(Seed(program=each, origin="example", source="the plan") for each in calls)
-    return seek_special(target, draft, listing, seeds)
+    return seek_special(target, draft, listing, scrutiny)
 
 
 def _of_diff(target: Target) -> Draft:

@@ -51,7 +51,10 @@ class Slice:
         return covers
 
     def _is_forbidden(self, unit: Unit) -> bool:
-        return bool(self.policy.against(unit.name, unit.span.path))
+        return bool(self._against(unit))
+
+    def _against(self, unit: Unit) -> str | None:
+        return self.policy.against(unit.name, unit.span.path, *unit.aliases)
 
     def public_callers(self) -> tuple[EntryPoint, ...]:
         """The nearest public names, from each changed unit upwards."""
@@ -60,13 +63,13 @@ class Slice:
             for unit in self.outline.above(name, lambda u: u.public or self._is_forbidden(u)):
                 if unit.public:
                     covers = frozenset(self._covers[unit.name])
-                    found[unit.name] = EntryPoint(unit.name, unit.span.path, covers)
+                    found[unit.name] = EntryPoint(unit.name, unit.span.path, covers, unit.aliases)
         return tuple(sorted(found.values(), key=lambda e: (e.name not in self.changed, e.name)))
 
     def boundaries(self, kind: str) -> tuple[EntryPoint, ...]:
         def entry(each: Boundary) -> EntryPoint:
             covers = frozenset(self._covers[each.handler])
-            return EntryPoint(each.name, each.declared.path, covers, each.handler)
+            return EntryPoint(each.name, each.declared.path, covers, (each.handler,))
 
         every = self.outline.boundaries
         return tuple(
@@ -76,14 +79,15 @@ class Slice:
     @cached_property
     def objection(self) -> str | None:
         """Policy's, to the changed code itself. No frontier could then cover the claim."""
-        handled = {
-            each.handler: each.name for each in self.outline.boundaries if each.kind != "flag"
-        }
-        objections = (
-            self.policy.against(name, each.path, handled.get(name, ""))
-            for name, each in self.changed.items()
-        )
-        return next(filter(None, objections), None)
+        names = [name for each in self.changed.values() for name in (each.name, each.path)]
+        units = [self.outline.units[name] for name in self.changed if name in self.outline.units]
+        names += [alias for unit in units for alias in unit.aliases]
+        names += [
+            each.name
+            for each in self.outline.boundaries
+            if each.kind != "flag" and each.handler in self.changed
+        ]
+        return self.policy.against(*names)
 
     @cached_property
     def _inside(self) -> list[Unit]:
@@ -104,15 +108,15 @@ class Slice:
         policy, units = self.policy, self.outline.units
         for entry in (*self.boundaries("route"), *self.boundaries("command")):
             if objection := policy.against(entry.name):
-                yield forbidden(entry.name, objection, entry.handler)
+                yield forbidden(entry.name, objection, entry.aliases[0])
         for caller in (units[name] for name in self._covers if self._is_forbidden(units[name])):
-            objection = policy.against(caller.name, caller.span.path) or ""
+            objection = self._against(caller) or ""
             for name in sorted(caller.uses & self._covers.keys()):
                 if not self._is_forbidden(units[name]):
                     yield forbidden(caller.name, objection, name)
         for unit in self._inside:
             for callee in (units[name] for name in sorted(unit.uses) if policy.never):
-                if objection := policy.against(callee.name, callee.span.path):
+                if objection := self._against(callee):
                     yield forbidden(callee.name, objection, unit.name)
             for system in unit.outside:
                 reason = "an external dependency with no policy"

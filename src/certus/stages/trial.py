@@ -74,7 +74,7 @@ def rejected(obligation: Obligation, rejections: Sequence[Rejection], planner: s
 DEFERRED = Judgement(
     outcome=Outcome.PARTIAL,
     reason="no boundary reaches it yet, so that is debt",
-    next_step="wire it to a route, a command or an export; see: certus debt list",
+    next_step="wire it to a route, a command or an export, with a test",
     owes=True,
 )
 _CANNOT_PROVE = {
@@ -91,7 +91,10 @@ def without_frontier(
     kind = obligation.claim.kind
     if obligation.owes:
         return Trial(obligation, DEFERRED)
-    if obligation.objection:
+    if obligation.objection and kind is ClaimKind.ROUTES:
+        reason = obligation.objection
+        next_step = f"keep it, or say in the commit message that it is removed or moved: {again}"
+    elif obligation.objection:
         reason = f"it is declared, but {obligation.objection}"
         next_step = f"make the change, or reword the message, then: {again}"
     elif losers:

@@ -29,7 +29,7 @@ def show(claim: str | None, run: str | None, **given: Any) -> int:
     from certus.core.values import suggestion
     from certus.surfaces.terminal import as_text
 
-    plans = _stored(run, given["repo"]) if run else _planned(given)
+    plans = _stored(run, given["repo"]) if run else _planned(given, claim is None)
     if claim is None:
         for id, each in plans.items():
             lines = [f"{id}: {each}"] if isinstance(each, str) else _summary(each)
@@ -43,11 +43,17 @@ def show(claim: str | None, run: str | None, **given: Any) -> int:
     return 0
 
 
-def _planned(given: dict[str, Any]) -> dict[str, "Plan | str"]:
+def _planned(given: dict[str, Any], with_heading: bool) -> dict[str, "Plan | str"]:
     from certus.stages.pipeline import prepare
     from certus.stages.trial import without_frontier
+    from certus.surfaces.terminal import as_text
 
     desk = prepare(options.request(**given))
+    found = desk.analysis.classification
+    heading = [f"Class {found.change_class}, {found.change_class.label}: {found.rule}"]
+    heading += [f"note: {each.subject}: {each.message}" for each in desk.trigger.findings]
+    if with_heading:
+        click.echo("\n".join(map(as_text, heading)))
     plans: dict[str, Plan | str] = {}
     for each in desk.obligations:
         selection = desk.selection(each)
@@ -89,7 +95,7 @@ def _summary(found: "Plan") -> list[str]:
         f"    plan {found.hash()[:19]}: {counted(len(found.steps), 'step')}, judged by {oracles}",
         f"    frontier {frontier.level}: {listed(frontier.entry_points, 12)}",
         *(f"    cut {each.artifact}: {each.reason}" for each in frontier.exclusions),
-        *(f"    not {e.level} ({listed(e.entry_points)}): {e.reason}" for e in frontier.losers),
+        *(f"    not {e.level} ({listed(e.entry_points, 5)}): {e.reason}" for e in frontier.losers),
     ]
 
 

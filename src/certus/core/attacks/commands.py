@@ -12,6 +12,12 @@ _LACKS = re.compile(
     r"|unrecognized arguments|[Nn]o such (option|command)"
 )
 
+# These show how code is written, which a fix can change without mending anything.
+_REFLECTION = {
+    *("__doc__", "__code__", "__annotations__", "__defaults__", "__globals__", "__loader__"),
+    *("getsource", "getdoc", "linecache", "dis"),
+}
+
 
 class Parameters(Value):
     # The statements of HEAD of which it must run one.
@@ -22,6 +28,8 @@ class Parameters(Value):
     excluded: dict[str, Span]
     new: bool
     added_names: tuple[str, ...]
+    # Those of the command's own text.
+    words: tuple[str, ...]
 
 
 def earned(given: Parameters, seen: Scrutiny) -> Challenge:
@@ -36,10 +44,14 @@ def earned(given: Parameters, seen: Scrutiny) -> Challenge:
             "make the oracle depend on what the changed code gives",
             [f"survived: {each}" for each in survivors[:3]],
         )
-    shown = [f"its oracle noticed {len(noticed)} of {counted(len(seen.mutants), 'mutant')}"]
+    answered = len(noticed) + len(survivors)
+    shown = [f"its oracle noticed {len(noticed)} of {counted(answered, 'mutant')}"] * bool(answered)
+    if failing := len(seen.mutants) - answered:
+        shown.append(f"{counted(failing, 'mutant')} made the command fail")
+    if not seen.seeds:
+        shown.append("its inputs could not be varied, so a special-cased one would go unnoticed")
     return Challenge(
-        shown=tuple(shown if seen.mutants else ()),
-        weaknesses=tuple(f"survived: {each}" for each in survivors),
+        shown=tuple(shown), weaknesses=tuple(f"survived: {each}" for each in survivors)
     )
 
 
@@ -63,6 +75,9 @@ def _objection(given: Parameters, seen: Scrutiny) -> str | None:
         re.findall(r"\w+", base.failure)
     ):
         return f"on BASE it only lacks a name, which shows no fault: {base.failure}"
+    fresh = {name for name in given.added_names if name.startswith("_") and name[-1] != "_"}
+    if prying := sorted(set(given.words) & (fresh | _REFLECTION)):
+        return f"its command looks at {listed(prying)}, and not at what the code does"
     if not (base.trace.files or any(span.on_import for span in given.targets)):
         return f"on BASE it runs none of the project's code: {base.failure or 'it calls nothing'}"
     return None

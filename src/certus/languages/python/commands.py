@@ -44,7 +44,9 @@ def run_command(probe: Probe, command: Command, watch: Sequence[Span], seed: int
     given = "" if command.stdin is None else command.stdin
     stdin.write_text(given if isinstance(given, str) else json.dumps(given), encoding="utf-8")
     stdout.touch()
-    room = probe.room({"trace": bool(watch), "lines": lines_of(watch)}, seed, stdin, stdout)
+    room = probe.room(
+        {"trace": bool(watch), "say_calls": True, "lines": lines_of(watch)}, seed, stdin, stdout
+    )
     locked = [] if "write-twin" in command.effects else [folder / "tree"]
     room = replace(
         room,
@@ -77,14 +79,13 @@ def run_command(probe: Probe, command: Command, watch: Sequence[Span], seed: int
             output = _typed(clean(stdout.read_text("utf-8", errors="replace")), command)
         except (ValueError, RecursionError) as error:
             failure = f"its last line is not the declared output: {error}"[:300]
-    return CommandRun(
-        output=output, failure=failure, exit_code=done.code, trace=_pooled(probe.report.traces())
-    )
+    trace = _pooled(probe.report.traces()).model_copy(update={"calls": tuple(probe.report.calls)})
+    return CommandRun(output=output, failure=failure, exit_code=done.code, trace=trace)
 
 
 def _typed(printed: str, command: Command) -> dict[str, JsonValue]:
     found = json.loads(printed.strip().rpartition("\n")[2])
-    if not isinstance(found, dict) or found.keys() != command.output.keys():
+    if not isinstance(found, dict) or not found.keys() >= command.output.keys():
         raise ValueError(f"it must be an object with the fields {', '.join(command.output)}")
     for name, kind in command.output.items():
         try:
@@ -93,6 +94,7 @@ def _typed(printed: str, command: Command) -> dict[str, JsonValue]:
             )
         except ValidationError:
             raise ValueError(f"{name} is no {kind}") from None
+    found = {name: found[name] for name in command.output}
     canonical(found)  # NaN and huge numbers would not survive being stored.
     return found
 

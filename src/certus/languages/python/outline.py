@@ -90,6 +90,10 @@ class _Resolver:
     def units(self) -> dict[str, Unit]:
         offered = reexported(self._layout, self._files)
         explicit = {self.resolve(name) for name in offered} | offered
+        aliases = defaultdict(list)
+        for alias in self._aliases:
+            if self._found.get(alias.rpartition(".")[0], ("",))[0].endswith("__init__.py"):
+                aliases[self.resolve(alias)].append(alias)
         units = {}
         for name, (path, unit) in self._found.items():
             module, file = self._layout.module(path), self._files[path]
@@ -101,6 +105,9 @@ class _Resolver:
             units[name] = Unit(
                 name=name,
                 span=Span(path=path, first=unit["first"], last=unit["last"]),
+                aliases=tuple(
+                    each + unit["name"].removeprefix(top) for each in aliases[f"{module}.{top}"]
+                ),
                 public=public,
                 exported=public and (listed or not explicit.isdisjoint(_offers(module, top))),
                 implicit=unit["implicit"] or not top or bool(_FOUND_BY_NAME.fullmatch(module)),
@@ -143,8 +150,12 @@ class _Resolver:
             for mount in file["mounts"]:
                 mounts[self.resolve(mount["child"])].append(mount)
 
+        used = {self.resolve(name) for _, unit in self._found.values() for name in unit["names"]}
+
         def starts(holder: str, depth: int) -> list[str]:
             own = prefixes.get(holder, "")
+            if holder in prefixes and holder in self._found and holder not in used:
+                return []  # Nothing can have registered this blueprint or router.
             return [
                 _joined(start, mount["prefix"], "" if mount["replaces"] else own)
                 for mount in (mounts[holder][:MOST_MOUNTS] if depth else ())

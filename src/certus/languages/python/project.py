@@ -166,15 +166,16 @@ class PythonProject:
 
     @cached_property
     def _declaring(self) -> set[str]:
-        return set(self.trees["head"].grep(outline.DECLARES_BOUNDARIES, "*.py"))
+        pattern = outline.DECLARES_BOUNDARIES
+        return {path for tree in self.trees.values() for path in tree.grep(pattern, "*.py")}
 
     def excerpts(self, side: Side, symbols: Sequence[Symbol]) -> list[str]:
         files = index.encoded(self.layout, self.trees[side], {each.path for each in symbols})
         request = {"files": files, "excerpts": [(each.path, each.name) for each in symbols]}
         return list(index.run_script(self.interpreter, "outline", request))
 
-    def calls_of(self, command: Command) -> list[str]:
-        return list(proposed.calls_of(command))
+    def calls_of(self, command: Command, traced: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(proposed.calls_of(command, traced)))
 
     def is_plain_call(self, program: str, names: Collection[str]) -> bool:
         return proposed.is_plain_call(program, names)

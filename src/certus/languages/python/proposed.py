@@ -1,7 +1,7 @@
 """Inputs that were written by a plan's author or by a model, and not recorded or generated."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from certus.core.commands import Command
 
@@ -46,8 +46,13 @@ def is_plain_call(program: str, importable: Collection[str]) -> bool:
     )
 
 
-def calls_of(command: Command) -> Iterator[str]:
-    """A command's scripts, each cut at a value that it goes on to print."""
+def calls_of(command: Command, traced: Sequence[str]) -> Iterator[str]:
+    """Its traced calls of functions, and its scripts, each cut at a value that it then prints."""
+    for name in command.drives:
+        module, _, function = name.rpartition(".")
+        for call in (each for each in traced if each.startswith(f"{function}(")):
+            if is_plain_call(program := f"from {module} import {function}\n{call}", [name]):
+                yield program
     inline = [
         word for flag, word in zip(command.argv, command.argv[1:], strict=False) if flag == "-c"
     ]
@@ -64,4 +69,4 @@ def calls_of(command: Command) -> Iterator[str]:
 
 
 def _is_output(node: ast.Dict, command: Command) -> bool:
-    return {getattr(key, "value", None) for key in node.keys} == command.output.keys()
+    return {getattr(key, "value", None) for key in node.keys} >= command.output.keys()

@@ -71,6 +71,7 @@ class Report:
         self.rigged: list[Rigged] = []
         self.uses: dict[str, list[Use]] = defaultdict(list)
         self.named: dict[str, tuple[str, ...]] = {}
+        self.calls: dict[str, None] = {}
         self.finished = False
         self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._files: dict[str, set[str]] = defaultdict(set)
@@ -144,6 +145,8 @@ class Report:
                 self.uncollected.setdefault(message.path, red)
             case _Message(event="line", detail=int(line)):
                 self._lines[message.test][message.path].add(line)
+            case _Message(event="call", detail=str(call)):
+                self.calls[call] = None
             case _Message(event="entered"):
                 self._files[message.test].add(message.path)
             case _Message(event="read"):
