@@ -271,6 +271,25 @@ def test_input_that_is_special_cased_in_pieces(repo, assertion):
     assert "special-cased" in repo.verify().claim("fix")["reason"]
 
 
+def test_honest_test_may_look_for_words_in_what_it_caught(bills):
+    test = """
+        def test_says_why():
+            with pytest.raises(ValueError) as caught:
+                split(900, 51)
+            assert "too many" in str(caught)
+        """
+    bills.edit(SOURCE, '"nobody pays"', '"nobody pays" if people < 1 else "too many"')
+    bills.append(TESTS, test).commit("Fix the message for a large party").verify().expect("proved")
+
+
+@pytest.mark.any_runner
+def test_refactor_whose_effect_no_input_shows_is_not_accepted(bills):
+    bills.edit(SOURCE, BUG, body("logging.getLogger('shop').setLevel(10)", BUG))
+    bills.edit(SOURCE, "def split", "import logging\n\n\ndef split").commit("Log")
+    result = bills.edit(SOURCE, "('shop')", "('shop.bills')").commit("Tidy").verify()
+    assert "no input shows" in result.expect("inconclusive").claim("refactor")["reason"]
+
+
 def test_hook_does_not_hide_a_failing_test_that_decides_nothing(bills):
     hook = """
         def pytest_collection_modifyitems(items):

@@ -38,6 +38,11 @@ except {0}{1}:
 else:
     raise AssertionError({2!r})
 """
+# What either runner gives for an expected exception. Tests look for words in its repr too.
+_CAUGHT = """type('Caught', (), {
+    'value': error, 'exception': error, 'type': type(error), 'typename': type(error).__name__,
+    '__repr__': lambda self: '<ExceptionInfo %r>' % (self.value,),
+})()"""
 # Set-up that has to be undone changes more than the values that it hands to the test.
 _AMBIENT = re.compile(r"patch|mocker|environ|settings|freeze|chdir|addCleanup|addfinalizer")
 SEEN = " gave "
@@ -98,8 +103,7 @@ class _Unaided(ast.NodeTransformer):
         (attempt,) = _statements(_CATCHING.format(kind, " as error" if target else "", label))
         attempt.body = body
         if target:
-            caught = "type('Caught', (), {'value': error, 'exception': error})"
-            attempt.handlers[0].body = _statements(f"{ast.unparse(target)} = {caught}")
+            attempt.handlers[0].body = _statements(f"{ast.unparse(target)} = {_CAUGHT}")
         return attempt
 
 

@@ -65,6 +65,12 @@ def inputs_notice(given: Parameters, examined: Examination) -> Challenge:
         return Challenge()
     total = len(examined.mutants)
     summary = f"inputs noticed {total - len(unnoticed)} of {counted(total, 'mutant')}"
+    if len(unnoticed) == total:
+        return doubt(
+            "the sides agree, but no input shows what the changed statements do",
+            f"add a test whose result depends on them, then: {given.again}",
+            [f"{each} changes no result" for each in unnoticed],
+        )
     findings = tuple(
         Finding(kind="survivor", subject=given.subject, message=f"{each} changes no result")
         for each in unnoticed
