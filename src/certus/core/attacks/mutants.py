@@ -65,7 +65,8 @@ def inputs_notice(given: Parameters, examined: Examination) -> Challenge:
         return Challenge()
     total = len(examined.mutants)
     summary = f"inputs noticed {total - len(unnoticed)} of {counted(total, 'mutant')}"
-    if len(unnoticed) == total:
+    # These inputs are fewer than the search's, so missing a statement says nothing against it.
+    if len(unnoticed) == total and any(each.reached for each in examined.mutants):
         return doubt(
             "the sides agree, but no input shows what the changed statements do",
             f"add a test whose result depends on them, then: {given.again}",

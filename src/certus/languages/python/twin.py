@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from certus.host.folders import remove
 from certus.host.sandbox import Room
 from certus.languages.python.environments import Environment, site_packages
 from certus.languages.python.interpreters import Interpreter
-from certus.languages.python.probe import PACKAGE, PROBES
+from certus.languages.python.probe import PACKAGE, compiled
 
 _LARGEST_SCRIPT = 64 * 1024
 _NOT_COMPILED = shutil.ignore_patterns("__pycache__")
@@ -48,19 +47,7 @@ class Twin:
     def add_tools(self) -> None:
         """The probe, and the dependencies' commands, made to run on this venv's interpreter."""
         venv = self.folder / "venv"
-        probe = site_packages(venv, self.interpreter) / PACKAGE
-        shutil.copytree(PROBES, probe, ignore=_NOT_COMPILED)
-        # No run can write here, so each would otherwise compile it afresh.
-        command = [
-            str(self.interpreter.executable),
-            "-I",
-            "-S",
-            "-m",
-            "compileall",
-            "-q",
-            str(probe),
-        ]
-        subprocess.run(command, capture_output=True, check=False)
+        shutil.copytree(compiled(self.interpreter), site_packages(venv, self.interpreter) / PACKAGE)
         for script in (self.dependencies.venv / "bin").iterdir():
             target = venv / "bin" / script.name
             if os.path.lexists(target) or script.is_symlink() or not script.is_file():
