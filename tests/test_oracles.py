@@ -114,3 +114,21 @@ def test_old_test(expected, runs):
 def test_only_proofs_fold_to_a_proof(outcomes):
     assert (fold(outcomes) is Outcome.PROVED) == (set(outcomes) == {Outcome.PROVED})
     assert (fold(outcomes) is Outcome.REFUTED) == (Outcome.REFUTED in outcomes)
+
+
+def test_case_that_fails_beside_a_flaky_case_does_not_refute():
+    steady, racy = cases = ("t.py::test_pager[1]", "t.py::test_pager[2]")
+
+    def run(*failed):
+        reds = dict.fromkeys(failed, Red(why=Why.ASSERTION, error="no output"))
+        passed = tuple(each for each in cases if each not in failed)
+        return TestRun(collected=cases, passed=passed, failed=failed, reds=reds)
+
+    given = regression.Parameters(changed=(), removals=Removals(), scope=Scope(), again="again")
+    runs = {"old": run(), "old_on_base": run(), "head": TestRun(), "control": TestRun()}
+    runs |= {"whole_on_base": run(), "whole_again": run(steady)}
+    for first, outcome in (([steady], "refuted"), ([steady, racy], "inconclusive")):
+        judged = regression.nothing_else_broke(
+            given, old_on_head=run(*first), old_again=run(steady), **runs
+        )
+        assert judged.outcome == outcome

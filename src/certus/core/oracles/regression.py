@@ -86,6 +86,11 @@ def nothing_else_broke(
                 fate = "it is no longer collected" if gone else "it is now skipped"
                 broken[test] = red or Red(why=Why.EXCEPTION, error=fate)
 
+    # A race can fail one case many times running, while another case shows that it is there.
+    racy = {function_of(each.subject) for each in findings if each.kind == "flaky"}
+    for test in [each for each in broken if function_of(each) in racy]:
+        doubts[test] = f"fails on HEAD, but another of its cases is flaky: {broken.pop(test).error}"
+
     excused = sum(finding.kind != "old-failure" and finding.kind != "flaky" for finding in findings)
     findings += retired(given.scope, old_on_head, head)
     findings.sort(key=lambda finding: finding.kind == "old-failure")
