@@ -46,7 +46,6 @@ class CommandRun(Value):
     failure: str = ""
     exit_code: int | None = None
     trace: Trace = Trace()
-    strays: dict[str, str] = Field(default_factory=dict)
 
 
 def lacking(path: str, evidence: Value) -> str | None:

@@ -58,12 +58,6 @@ class Survey:
             if oracle.name in self.oracles
         ]
 
-    @cached_property
-    def consumed(self) -> dict[str, Known]:
-        """The steps that an oracle reads."""
-        names = (name for oracle in self.plan.oracles for name in oracle.observations.values())
-        return {each.step.id: each for each in map(self.source, names) if each}
-
 
 def _declared(step: Step, signature: Signature) -> Declared | None:
     if signature.late is None:

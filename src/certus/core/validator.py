@@ -58,10 +58,15 @@ class Validator:
         ]
 
 
+def controlled(plan: Plan, oracles: Mapping[str, OracleSignature]) -> list[Oracle]:
+    """The predicates by which a command tells BASE from HEAD."""
+    known = (each for each in plan.oracles if each.name in oracles)
+    return [each for each in known if oracles[each.name].predicate and "base" in each.observations]
+
+
 def deciding(plan: Plan, oracles: Mapping[str, OracleSignature]) -> list[Oracle]:
-    """The predicates that tell BASE from HEAD or, with none, every oracle."""
-    known = [each for each in plan.oracles if each.name in oracles]
-    return [o for o in known if oracles[o.name].predicate and "base" in o.observations] or known
+    """Those with a control or, with none, every oracle."""
+    return controlled(plan, oracles) or [each for each in plan.oracles if each.name in oracles]
 
 
 @dataclass(frozen=True)

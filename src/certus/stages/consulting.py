@@ -1,6 +1,5 @@
 """What a model may propose. Each proposal is validated and run like any other, or dropped."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,14 +27,15 @@ ATTEMPTS, MOST_SYMBOLS, MOST_INPUTS, MOST_REJECTIONS = 3, 8, 10, 12
 
 def _code(analysis: Analysis, group: Group) -> JsonValue:
     """Without comments or docstrings, which are where orders would be left for it."""
-    project, code = analysis.index.every_project.get(group.project), {}
+    project = analysis.index.every_project.get(group.project)
+    code: dict[str, JsonValue] = {}
     changes = [each for each in group.main if each.symbol.name][:MOST_SYMBOLS]
     for side in SIDES:
         symbols = [s for each in changes if (s := each.base if side == "base" else each.head)]
         texts = project.excerpts(side, symbols) if project else []
         most = questions.MOST_CHARACTERS // max(1, len(texts))
         code[side] = {s.qualified: text[:most] for s, text in zip(symbols, texts, strict=False)}
-    return json.loads(json.dumps(code))  # type: ignore[no-any-return]
+    return code
 
 
 def break_ties(consultant: Consultant, analysis: Analysis) -> Analysis:

@@ -7,9 +7,10 @@ from certus.core.attacks import challenge
 from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
-from certus.core.oracles import judge
+from certus.core.oracles import SIGNATURES, judge
 from certus.core.plan import Plan
 from certus.core.rejection import Rejection
+from certus.core.validator import controlled
 from certus.core.verdict import Stage, Status
 from certus.models.consultant import Consultant
 from certus.stages import consulting
@@ -20,7 +21,7 @@ from certus.stages.claims import Obligation
 from certus.stages.desk import Desk
 from certus.stages.executor import Evidence, Execution
 from certus.stages.planner import Brief
-from certus.stages.scrutiny import attack_on, controlled, make_challenge
+from certus.stages.scrutiny import attack_on, make_challenge
 from certus.stages.supplied import Supplied
 from certus.stages.timeline import Timeline
 from certus.stages.trial import OWN, SUPPLIED, Trial, rejected, without_frontier
@@ -133,7 +134,7 @@ class Rounds:
                 for position, trial in enumerate(trials)
                 if trial.obligation.claim == each.plan.claim and trial.lacks_a_reproduction
             ]
-            if waiting and controlled(each.plan):
+            if waiting and controlled(each.plan, SIGNATURES):
                 trials[waiting[0]] = self._tried(each.obligation, each.plan, SUPPLIED)
             else:
                 trials.append(self._tried(*each.beside(trials), SUPPLIED))
@@ -160,7 +161,7 @@ class Rounds:
         if plan is None:
             return self._rejected(rejected(obligation, rejections, model.name))
         tried = self._tried(obligation, plan, model.name, rejections)
-        if tried.judgement.outcome is Outcome.PROVED and controlled(plan):
+        if tried.judgement.outcome is Outcome.PROVED and controlled(plan, SIGNATURES):
             return tried
         # What a model expects may be wrong, so its plan can never refute.
         model.note(f"its plan for {claim.id} proved nothing: {tried.judgement.reason}")

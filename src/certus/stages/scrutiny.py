@@ -11,9 +11,9 @@ from certus.core.commands import Command, Equals, Program
 from certus.core.lowering import filled
 from certus.core.model import Role
 from certus.core.oracles import SIGNATURES
-from certus.core.plan import Oracle, Plan
+from certus.core.plan import Plan
 from certus.core.selectors import select
-from certus.core.validator import deciding
+from certus.core.validator import controlled
 from certus.stages.analyze import Analysis
 from certus.stages.challenger import (
     CHALLENGERS,
@@ -31,20 +31,12 @@ MOST_READ, MOST_CHARACTERS = 10, 400
 Attack = Callable[[Target], Draft | None]
 
 
-def controlled(plan: Plan) -> Oracle | None:
-    """The oracle by which a command tells BASE from HEAD."""
-    for oracle in deciding(plan, SIGNATURES):
-        if SIGNATURES[oracle.name].predicate and "base" in oracle.observations:
-            return oracle
-    return None
-
-
 def attack_on(trial: Trial, analysis: Analysis, has_model: bool) -> Attack | None:
     obligation = trial.obligation
     if trial.plan is None or trial.judgement.outcome is not Outcome.PROVED:
         return None
     if trial.planner != OWN:
-        return _of_command if controlled(trial.plan) and obligation.group else None
+        return _of_command if controlled(trial.plan, SIGNATURES) and obligation.group else None
     if obligation.claim.kind is ClaimKind.BEHAVIOUR:
         is_fix = analysis.is_meant_as_fix(obligation.group) and analysis.facts.intent.text
         return _of_diff if has_model and is_fix and trial.judgement.differences else None
@@ -57,9 +49,8 @@ def make_challenge(attack: Attack, target: Target) -> Plan | None:
 
 
 def _of_command(target: Target) -> Draft:
-    plan, brief, oracle = target.plan, target.brief, controlled(target.plan)
+    plan, brief, oracle = target.plan, target.brief, controlled(target.plan, SIGNATURES)[0]
     analysis, group = brief.analysis, target.search.group
-    assert oracle
     (observation,) = (each for each in plan.observations if each.id == oracle.observations["head"])
     (source,) = (filled(each, plan.fixtures) for each in plan.steps if each.id == observation.step)
     # Both sides now get what HEAD got, so that no earlier step can tell the command its side.

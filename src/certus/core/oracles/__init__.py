@@ -140,7 +140,7 @@ def ask(
                 reason=evidence.cause,
                 next_step=evidence.next_step,
             )
-        if isinstance(evidence, TestRun | Loaded | Search | CommandRun) and evidence.strays:
+        if isinstance(evidence, TestRun | Loaded | Search) and evidence.strays:
             strays = listed(f"{name} from {path}" for name, path in evidence.strays.items())
             return Judgement(
                 outcome=Outcome.BLOCKED,
