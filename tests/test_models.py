@@ -16,7 +16,7 @@ from certus.core.consulting import Cost
 from certus.core.errors import Cancelled, OutOfTime
 from certus.core.values import Value
 from certus.host.clock import Clock
-from certus.models import MODELS, asking
+from certus.models import MODELS, asking, following
 from certus.models.protocol import ModelFailed
 from certus.models.schema import strict_schema
 
@@ -214,7 +214,7 @@ def test_the_budget_of_the_run_passes_through(name, impostor):
 
 
 def test_a_cli_that_lingers_is_asked_to_end_and_then_killed(impostor, tmp_path, monkeypatch):
-    monkeypatch.setattr(asking, "GRACE_SECONDS", 0.3)
+    monkeypatch.setattr(following, "GRACE_SECONDS", 0.3)
     stubborn = f"trap ': >{tmp_path}/asked' TERM; (trap '' TERM; sleep 60) &"
     impostor("claude", f"{stubborn}\necho '{RESULT}'; wait; wait")
     assert ask("claude", clock=Clock(10))[0] == REVIEW

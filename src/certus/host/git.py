@@ -68,6 +68,14 @@ class GitFailed(Blocked):
     pass
 
 
+def inherited_environment() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_KEPT)
+    }
+
+
 def git(
     folder: Path,
     *args: str,
@@ -76,11 +84,6 @@ def git(
     allow: Sequence[int] = (0,),
     into: IO[bytes] | None = None,
 ) -> bytes:
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith(_KEPT)
-    }
     lfs = () if shutil.which("git-lfs") else _WITHOUT_LFS
     settings = [part for setting in (*_SETTINGS, *lfs) for part in ("-c", setting)]
     try:
@@ -89,7 +92,7 @@ def git(
             input=feed,
             stdout=into or subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**inherited, **_FIXED, **(env or {})},
+            env={**inherited_environment(), **_FIXED, **(env or {})},
             check=False,
         )
     except FileNotFoundError:
@@ -104,7 +107,7 @@ def text(output: bytes) -> str:
     return output.decode(errors="backslashreplace")
 
 
-def _path_text(name: bytes) -> str:
+def path_text(name: bytes) -> str:
     """Bytes that are not UTF-8 are escaped, in such a way that no two names become one."""
     return text(re.sub(rb"\\(?=x[0-9a-f]{2})", rb"\\x5c", name))
 
@@ -229,14 +232,14 @@ class Repository:
 
     def conflicts(self) -> list[str]:
         records = self.run("ls-files", "-z", "--unmerged").split(b"\0")[:-1]
-        return sorted({_path_text(record).partition("\t")[2] for record in records})
+        return sorted({path_text(record).partition("\t")[2] for record in records})
 
     def edited_submodules(self) -> list[str]:
         """Those with uncommitted changes to tracked files, which no snapshot can hold."""
         if not (self.folder / ".gitmodules").exists():
             return []
         options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=untracked")
-        records = _path_text(self.run("status", *options)).split("\0")
+        records = path_text(self.run("status", *options)).split("\0")
         return [each.split(" ", 8)[8] for each in records if re.match("1 .. S.M", each)]
 
     def tree_paths(self, paths: Iterable[Path]) -> list[str]:
@@ -299,7 +302,7 @@ class Tree:
         self.commit = commit
         self.entries: dict[str, Entry] = {}
         for record in repository.run("ls-tree", "-rz", "--full-tree", commit).split(b"\0")[:-1]:
-            details, _, path = _path_text(record).partition("\t")
+            details, _, path = path_text(record).partition("\t")
             mode, _, blob = details.split()
             self.entries[path] = Entry(mode, blob)
 
@@ -325,7 +328,7 @@ class Tree:
         found = self.repository.run(
             "grep", *options, self.commit, "--", *globs, feed=pattern.encode(), allow=(0, 1)
         )
-        return [_path_text(record).partition(":")[2] for record in found.split(b"\0")[:-1]]
+        return [path_text(record).partition(":")[2] for record in found.split(b"\0")[:-1]]
 
     def changed_from(self, other: "Tree") -> list[str]:
         paths = self.entries.keys() | other.entries.keys()

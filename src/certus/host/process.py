@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -61,10 +61,8 @@ def run(
         )
         code = None
         try:
-            while code is None:
-                try:
-                    code = child.wait(POLL_SECONDS)
-                except subprocess.TimeoutExpired:
+            with _waiting(child) as wait:
+                while (code := wait()) is None:
                     clock.check()
                     if not keep_going() or os.fstat(output.fileno()).st_size > MOST_OUTPUT_BYTES:
                         break
@@ -72,6 +70,24 @@ def run(
             _end(child, grace)
         output.seek(max(0, os.fstat(output.fileno()).st_size - KEPT_OUTPUT_BYTES))
         return Exit(code, output.read(KEPT_OUTPUT_BYTES).decode(errors="replace"))
+
+
+@contextlib.contextmanager
+def _waiting(child: subprocess.Popen[bytes]) -> Iterator[Callable[[], int | None]]:
+    """Popen's own wait sleeps up to 50 ms past the end, which adds up over short commands."""
+    watched: list[int] = []
+    with contextlib.suppress(AttributeError, OSError):  # Only Linux has it.
+        watched.append(os.pidfd_open(child.pid))
+
+    def wait() -> int | None:
+        select.select(watched, [], [], POLL_SECONDS if watched else POLL_SECONDS / 10)
+        return child.poll()
+
+    try:
+        yield wait
+    finally:
+        for descriptor in watched:
+            os.close(descriptor)
 
 
 def _end(child: subprocess.Popen[bytes], grace: float = 0) -> int:

@@ -110,14 +110,14 @@ def carry(repository: Repository, paths: Iterable[str], folder: Path) -> None:
                 "create it, or take it out of `carry`",
             )
         if not (folder / path).exists():
-            shutil.copy(source, _clear(folder, path))
+            shutil.copy(source, make_room(folder, path))
 
 
 def overlay(folder: Path, source: Tree, paths: Iterable[str]) -> None:
     """Make these paths in `folder` what they are in `source`, or absent if it lacks them."""
-    targets = {path: _clear(folder, on_disk(path)) for path in paths}
+    targets = {path: make_room(folder, on_disk(path)) for path in paths}
     for path, content in source.read_all(targets).items():
-        target = _clear(folder, on_disk(path))
+        target = make_room(folder, on_disk(path))
         if source.entries[path].mode == SYMLINK:
             target.symlink_to(os.fsdecode(content))
         else:
@@ -133,13 +133,13 @@ def overlay(folder: Path, source: Tree, paths: Iterable[str]) -> None:
 
 def replace(folder: Path, path: str, content: bytes) -> None:
     """Put other source in a tree where code has run."""
-    target = _clear(folder, on_disk(path))
+    target = make_room(folder, on_disk(path))
     target.write_bytes(content)
     # Compiled files go by size and time, and two versions may share both.
     os.utime(target, (10**9 + zlib.crc32(content) % 10**8,) * 2)
 
 
-def _clear(folder: Path, path: str) -> Path:
+def make_room(folder: Path, path: str) -> Path:
     """Make room for a file. The tree is untrusted, so a link on the way is never followed."""
     target = folder
     for part in Path(path).parts[:-1]:

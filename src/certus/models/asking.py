@@ -1,11 +1,9 @@
 """What the adapters share: running a CLI for one question, and judging what came of it."""
 
 import contextlib
-import json
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +13,13 @@ from pydantic import ValidationError
 from certus.core.consulting import Cost
 from certus.host import process
 from certus.host.clock import Clock
+from certus.host.git import inherited_environment
+from certus.models.following import Patience, follow
 from certus.models.protocol import ModelFailed, V
 from certus.models.streams import BROKE_SCHEMA, Event, Stream
 
 DEADLINE_SECONDS = 180
-LINGER_SECONDS = 0.5  # for it to exit by itself, once it has given its result
-GRACE_SECONDS = 1  # between SIGTERM, on which it ends its own children, and SIGKILL
+IN_PROSE = "answered in prose, not in the required form"
 # Our words go first, or a prompt that starts with a slash would be taken for a command.
 PREFACE = "Answer what follows, in the required form.\n\n"
 
@@ -34,7 +33,6 @@ class Cli:
     folder: Path  # for the files that we hand it. It runs in an empty folder inside.
     env: Mapping[str, str]
     clock: Clock
-    deadline: float
 
     def file(self, name: str, content: str) -> Path:
         path = self.folder / name
@@ -43,72 +41,60 @@ class Cli:
 
     def run(
         self, arguments: Sequence[str], read: Callable[[Event], bool], prompt: str = ""
-    ) -> process.Exit:
-        """Pass each event to `read`, until it says that the run is over or time is up."""
-        log = self.file("events", "")
-        stop, over, unread = self.deadline, False, b""
-
-        def follow() -> bool:
-            nonlocal stop, over, unread
-            *lines, unread = (unread + printed.read()).split(b"\n")
-            for event in _events(lines):
-                if not over and (over := read(event)):
-                    stop = time.monotonic() + LINGER_SECONDS
-            return time.monotonic() < stop
-
-        # Files, not pipes: nobody waits on a long prompt, and its end is there from the start.
-        with (
-            self.file("prompt", prompt).open("rb") as stdin,
-            log.open("wb") as stdout,
-            log.open("rb") as printed,
-        ):
-            try:
-                done = process.run(
-                    [self.path, *arguments],
-                    cwd=self.folder / "empty",
-                    env=self.env,
-                    clock=self.clock,
-                    keep_going=follow,
-                    stdin=stdin,
-                    stdout=stdout,
-                    grace=GRACE_SECONDS,
-                )
-            except OSError as error:
-                raise self.failed(f"could not be started: {error.strerror}", Cost()) from error
-            if done.code is not None:  # What it says on being stopped is no answer.
-                follow()
-        return done
-
-    def answer(
-        self, form: type[V], text: str, stream: Stream, done: process.Exit
-    ) -> tuple[V, Cost]:
-        """The text as a value, if the run that it came from went well."""
-        if stream.failure:
-            raise self.failed(stream.failure, stream.cost)
-        if done.code or not stream.ended:
-            raise self.stopped(done, stream.cost)
-        if not text.strip():
-            raise self.failed("gave an empty answer", stream.cost)
+    ) -> tuple[process.Exit, str]:
         try:
-            return form.model_validate_json(text), stream.cost
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "json_invalid":
-                raise self.in_prose(stream.cost) from error
-            where = ".".join(map(str, first["loc"]))[:80] or "the whole"
-            raise self.failed(f"{BROKE_SCHEMA} ({where}: {first['msg']})", stream.cost) from error
+            return follow(
+                [self.path, *arguments],
+                read,
+                prompt=self.file("prompt", prompt),
+                log=self.folder / "events",
+                cwd=self.folder / "empty",
+                env=self.env,
+                clock=self.clock,
+                patience=Patience(total=DEADLINE_SECONDS),
+            )
+        except OSError as error:
+            cause = f"{self.name} could not be started: {error.strerror}"
+            raise ModelFailed(cause, Cost()) from error
 
-    def failed(self, how: str, cost: Cost) -> ModelFailed:
-        return ModelFailed(f"{self.name} {how}", cost)
+    def ask(
+        self, arguments: Sequence[str], prompt: str, form: type[V], stream: Stream
+    ) -> tuple[V, Cost]:
+        ending = self.run(arguments, stream.read, PREFACE + prompt)
+        if failure := failure_of(stream, *ending):
+            raise ModelFailed(f"{self.name} {failure}", stream.cost)
+        return answer_of(self.name, stream, form), stream.cost
 
-    def in_prose(self, cost: Cost) -> ModelFailed:
-        return self.failed("answered in prose, not in the required form", cost)
 
-    def stopped(self, done: process.Exit, cost: Cost) -> ModelFailed:
-        if done.code is None:
-            return self.failed(f"timed out after {DEADLINE_SECONDS:g} s", cost)
-        said = done.last_words() or "it gave no reason"
-        return self.failed(f"did not finish (exit status {done.code}): {said}", cost)
+def failure_of(stream: Stream, done: process.Exit, why_stopped: str) -> str | None:
+    """What went wrong with a run, as the rest of a sentence that starts with the CLI's name."""
+    if stream.failure or (stream.ended and not done.code):
+        return stream.failure
+    if done.code is None:
+        return why_stopped
+    return f"did not finish (exit status {done.code}): {done.last_words() or 'it gave no reason'}"
+
+
+def answer_of(name: str, stream: Stream, form: type[V]) -> V:
+    if not stream.answer.strip():
+        how = IN_PROSE if stream.text.strip() else "gave an empty answer"
+        raise ModelFailed(f"{name} {how}", stream.cost)
+    try:
+        return form.model_validate_json(stream.answer.encode(errors="replace"), by_name=False)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))[:80] or "the whole"
+        in_prose = first["type"] == "json_invalid"
+        how = IN_PROSE if in_prose else f"{BROKE_SCHEMA} ({where}: {first['msg']})"
+        raise ModelFailed(f"{name} {how}", stream.cost) from error
+
+
+def users_environment() -> dict[str, str]:
+    """How a CLI finds its login. Ours may name a signing key, and an outer CLI's stops claude."""
+    ours = ("CERTUS_", "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "OLDPWD")
+    return {
+        key: value for key, value in inherited_environment().items() if not key.startswith(ours)
+    }
 
 
 @contextlib.contextmanager
@@ -116,20 +102,7 @@ def installed(name: str, clock: Clock, settings: Mapping[str, str]) -> Iterator[
     path = shutil.which(name)
     if path is None:
         raise ModelFailed(f"{name} is not installed, or not on PATH", Cost())
-    # The user's environment is how it finds its login. Ours may hold a signing key.
-    env = {key: value for key, value in os.environ.items() if not key.startswith("CERTUS_")}
     with tempfile.TemporaryDirectory(prefix="certus-model-") as folder:
         (empty := Path(folder, "empty")).mkdir()
-        env |= {**settings, "PWD": str(empty)}
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        yield Cli(name, os.path.abspath(path), Path(folder), env, clock, deadline)
-
-
-def _events(lines: Sequence[bytes]) -> Iterator[Event]:
-    for line in lines:
-        try:
-            event = json.loads(line)
-        except ValueError:
-            continue  # A wrapper script may have words of its own.
-        if isinstance(event, dict):
-            yield event
+        env = {**users_environment(), **settings, "PWD": str(empty)}
+        yield Cli(name, os.path.abspath(path), Path(folder), env, clock)

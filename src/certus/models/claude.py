@@ -1,10 +1,8 @@
 """One question to Claude Code."""
 
-import json
-
 from certus.core.consulting import Cost
 from certus.host.clock import Clock
-from certus.models.asking import PREFACE, installed
+from certus.models.asking import installed
 from certus.models.protocol import V
 from certus.models.schema import strict_schema
 from certus.models.streams import MOST_RETRIES, ClaudeStream
@@ -17,24 +15,19 @@ SETTINGS = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 }
-_ARGUMENTS = (
-    *("-p", "--output-format", "stream-json", "--verbose", "--max-turns", str(MOST_TURNS)),
-    *("--tools", "", "--permission-mode", "dontAsk"),
-    # Not --bare, which would also ignore a subscription's login.
+HEADLESS = ("-p", "--output-format", "stream-json", "--verbose")
+# No settings, hooks or instruction files. Not --bare, which would also ignore a subscription.
+UNPROMPTED = (
     *("--safe-mode", "--setting-sources", "", "--strict-mcp-config"),
     *("--disable-slash-commands", "--no-session-persistence"),
 )
+_NO_TOOLS = ("--max-turns", str(MOST_TURNS), "--tools", "", "--permission-mode", "dontAsk")
 
 
 class Claude:
     name = "claude"
 
     def ask(self, prompt: str, form: type[V], clock: Clock) -> tuple[V, Cost]:
-        arguments = [*_ARGUMENTS, "--json-schema", strict_schema(form)]
-        stream = ClaudeStream()
+        arguments = [*HEADLESS, *UNPROMPTED, *_NO_TOOLS, "--json-schema", strict_schema(form)]
         with installed(self.name, clock, SETTINGS) as cli:
-            done = cli.run(arguments, stream.read, PREFACE + prompt)
-            if stream.structured is None and stream.text and not stream.failure:
-                raise cli.in_prose(stream.cost)
-            text = "" if stream.structured is None else json.dumps(stream.structured)
-            return cli.answer(form, text, stream, done)
+            return cli.ask(arguments, prompt, form, ClaudeStream())

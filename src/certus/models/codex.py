@@ -11,36 +11,38 @@ from pathlib import Path
 
 from certus.core.consulting import Cost
 from certus.host.clock import Clock
-from certus.models.asking import PREFACE, Cli, installed
-from certus.models.protocol import V
+from certus.models.asking import Cli, failure_of, installed
+from certus.models.protocol import ModelFailed, V
 from certus.models.schema import strict_schema
 from certus.models.streams import CodexStream, Event
 
-_ARGUMENTS = (
-    *("exec", "--json", "--sandbox", "read-only", "--skip-git-repo-check"),
-    *("--ignore-user-config", "--ignore-rules", "--ephemeral"),
-)
+HEADLESS = ("exec", "--json", "--skip-git-repo-check")
+UNPROMPTED = ("--sandbox", "read-only", "--ignore-user-config", "--ignore-rules", "--ephemeral")
 _FEATURES_OFF = (
-    *("shell_tool", "unified_exec", "code_mode_host", "view_image", "image_generation"),
-    *("browser_use", "computer_use", "multi_agent", "goals", "sleep_tool", "tool_suggest"),
-    *("hooks", "plugins", "apps", "shell_snapshot", "daemon_auto_start"),
-    *("skill_mcp_dependency_install", "unbounded_connection_retries"),
+    *("view_image", "image_generation", "browser_use", "computer_use", "multi_agent", "goals"),
+    *("sleep_tool", "tool_suggest", "hooks", "plugins", "apps", "shell_snapshot"),
+    "skill_mcp_dependency_install",
 )
 # A release that does not know one of these refuses to start, and says which.
-_SETTINGS = {
+HEADLESS_SETTINGS = {
+    "approval_policy": "never",
+    "features.daemon_auto_start": False,
+    "features.unbounded_connection_retries": False,
+    "analytics.enabled": False,  # Sending them can hold up its exit for seconds.
+    "check_for_update_on_startup": False,
+}
+UNPROMPTED_SETTINGS = {
     **{f"features.{feature}": False for feature in _FEATURES_OFF},
     "web_search": "disabled",
     "agents.enabled": False,
     "tools.experimental_request_user_input.enabled": False,
     "tools.update_plan.enabled": False,
-    "approval_policy": "never",
     "project_doc_max_bytes": 0,
     "skills.include_instructions": False,
     "skills.bundled.enabled": False,
     "model_provider": "openai",
-    "analytics.enabled": False,  # Sending them can hold up its exit for seconds.
-    "check_for_update_on_startup": False,
 }
+_NO_SHELL = {f"features.{each}": False for each in ("shell_tool", "unified_exec", "code_mode_host")}
 # No setting withdraws apply_patch or the JavaScript tool: a model's catalog entry grants them.
 _NO_TOOLS: Event = {
     "tool_mode": "direct",
@@ -56,16 +58,12 @@ class Codex:
     name = "codex"
 
     def ask(self, prompt: str, form: type[V], clock: Clock) -> tuple[V, Cost]:
-        settings = dict(_SETTINGS)
-        if url := os.environ.get("OPENAI_BASE_URL"):  # since config.toml is ignored
-            settings["openai_base_url"] = url
-        stream = CodexStream()
+        settings = {**HEADLESS_SETTINGS, **UNPROMPTED_SETTINGS, **_NO_SHELL}
         with installed(self.name, clock, {}) as cli:
             schema = cli.file("schema.json", strict_schema(form))
             settings["model_catalog_json"] = str(_catalog_without_tools(cli, settings))
-            arguments = [*_ARGUMENTS, *_flags(settings), "--output-schema", str(schema), "-"]
-            done = cli.run(arguments, stream.read, PREFACE + prompt)
-            return cli.answer(form, stream.text, stream, done)
+            options = [*flags(settings), "--output-schema", str(schema)]
+            return cli.ask([*HEADLESS, *UNPROMPTED, *options, "-"], prompt, form, CodexStream())
 
 
 def _catalog_without_tools(cli: Cli, settings: Mapping[str, object]) -> Path:
@@ -76,13 +74,15 @@ def _catalog_without_tools(cli: Cli, settings: Mapping[str, object]) -> Path:
         models.extend(model | _NO_TOOLS for model in event.get("models", ()))
         return bool(models)
 
-    done = cli.run(["debug", "models", *_flags(settings)], read)
+    ending = cli.run(["debug", "models", *flags(settings)], read)
     if not models:
-        raise cli.stopped(done, Cost())
+        raise ModelFailed(f"{cli.name} {failure_of(CodexStream(), *ending)}", Cost())
     return cli.file("catalog.json", json.dumps({"models": models}))
 
 
-def _flags(settings: Mapping[str, object]) -> list[str]:
+def flags(settings: Mapping[str, object]) -> list[str]:
+    if url := os.environ.get("OPENAI_BASE_URL"):  # since config.toml may be ignored
+        settings = {**settings, "openai_base_url": url}
     # These values are spelt in TOML as they are in JSON.
     pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
     return [word for pair in pairs for word in ("-c", pair)]

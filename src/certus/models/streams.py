@@ -1,6 +1,9 @@
 """What each CLI's events say about a run, whatever the command line that started it."""
 
+import json
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,24 +18,39 @@ MOST_RETRIES = 2
 
 
 @dataclass
-class Stream:
+class Stream(ABC):
     """Both CLIs exit with 0 after some failures, so only the events can show success."""
 
+    # Is given each message and each piece of reasoning.
+    overhear: Callable[[str], None] = lambda said: None
     ended: bool = False
     failure: str | None = None  # the rest of a sentence that starts with the CLI's name
     text: str = ""  # the last thing that the model said
+    answer: str = ""  # what it offers as the answer to a schema
+    denied: tuple[str, ...] = ()  # the tools that it was refused
     cost: Cost = field(default_factory=lambda: Cost(calls=1))
+
+    @abstractmethod
+    def read(self, event: Event) -> bool:
+        """Whether the run is over."""
 
 
 @dataclass
 class ClaudeStream(Stream):
-    structured: object = None
-
     def read(self, event: Event) -> bool:
-        """Whether the run is over."""
+        match event:
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    match block:
+                        case {"thinking": str(said)} | {"text": str(said)}:
+                            self.overhear(said)
         if event.get("type") == "result":
             self.ended, self.text = True, event.get("result") or ""
-            self.structured = event.get("structured_output")
+            self.overhear(self.text)
+            if (structured := event.get("structured_output")) is not None:
+                self.answer = json.dumps(structured)
+            denials = event.get("permission_denials") or ()
+            self.denied = tuple(sorted({str(each.get("tool_name")) for each in denials}))
             usage = event.get("usage") or {}
             parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
             self.cost = Cost(
@@ -57,10 +75,12 @@ class CodexStream(Stream):
     refusals: int = 0
 
     def read(self, event: Event) -> bool:
-        """Whether the run is over."""
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                self.text = text
+                self.text = self.answer = text
+                self.overhear(text)
+            case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
+                self.overhear(text)
             case {"type": "turn.completed"}:
                 self.ended, usage = True, event.get("usage") or {}
                 self.cost = Cost(
@@ -83,6 +103,6 @@ def _explain(said: str, status: int | None = None) -> str:
     # The service's own words on a refused key are left out, since they may quote it.
     if status == 401 or re.search(r"status:? 401|not logged in", said, re.IGNORECASE):
         return NOT_LOGGED_IN
-    if status == 429 or re.search(r"status:? 429|usage limit|quota", said, re.IGNORECASE):
+    if status == 429 or re.search(r"status:? 429|(usage|rate).limit|quota", said, re.IGNORECASE):
         return RATE_LIMITED
     return f"failed: {' '.join(said.split())[:300] or 'it gave no reason'}"

@@ -1,8 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
-import io
 import json
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -14,9 +12,10 @@ from certus.core.errors import Blocked, CertusError, NotAuthentic
 from certus.surfaces import options
 from certus.surfaces.debt import debt
 from certus.surfaces.plan import plan
+from certus.surfaces.starting import INTERRUPTED, OUR_BUG, prepare_process
 
 EXIT = {"proved": 0, "partial": 0, "refuted": 1, "inconclusive": 3, "blocked": 4}
-NOT_AUTHENTIC, USAGE, OUR_BUG, INTERRUPTED = 1, 2, 70, 130
+NOT_AUTHENTIC, USAGE = 1, 2
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -167,13 +166,6 @@ def demo(keep: Path | None) -> int:
     return show(keep)
 
 
-def _interrupt(signal_number: int, frame: object) -> NoReturn:
-    # A second signal must not cut the clean-up short.
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 def _fail(cause: str, next_step: str, code: int) -> int:
     from certus.surfaces.terminal import as_text
 
@@ -205,10 +197,5 @@ def _run() -> int:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(each) is not signal.SIG_IGN:
-            signal.signal(each, _interrupt)
+    prepare_process()
     sys.exit(_run())
