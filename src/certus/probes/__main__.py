@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
-from . import unittest_driver
 from .loading import load
-from .recorder import Recorder, swap_examples
 from .reds import explain
 from .session import Session, current, report_strays
 
 
 def run_tests(session: Session) -> bool:
+    """Each part is imported only if it is needed, since starting is most of a short job."""
+    from .recorder import Recorder, swap_examples
+
     request = session.request
     # Once, though the runner may be started again.
     if not request["skip"] and request.get("plant"):
@@ -24,11 +26,15 @@ def run_tests(session: Session) -> bool:
 
         instrument(session)
     if request["runner"] == "pytest":
+        gc.disable()  # The runner's own import leaves next to no garbage.
         from . import pytest_driver
 
+        gc.enable()
         recorder = pytest_driver.recorder
         finished = pytest_driver.run(request["args"])
     else:
+        from . import unittest_driver
+
         recorder = Recorder(session)
         swap_examples(session)
         if request["runner"] == "doctest":
@@ -36,6 +42,8 @@ def run_tests(session: Session) -> bool:
             return True
         finished = unittest_driver.run(recorder, request["args"])
     if left_out := set(request["doctests"]) - recorder.seen:
+        from . import unittest_driver
+
         unittest_driver.run_doctests(recorder, request["doctest_modules"], left_out)
     return finished
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import doctest
 import time
 from collections.abc import Callable
 from typing import Any
@@ -108,7 +107,10 @@ def _holds(folder: str, path: str) -> bool:
 
 def swap_examples(session: Session) -> None:
     """Doctests live in the source, so the other side's tests must be put in by name."""
-    examples = session.request["examples"]
+    if not (examples := session.request["examples"]):
+        return
+    import doctest
+
     finder: Any = doctest.DocTestFinder
     own = finder._get_test
 
@@ -117,5 +119,4 @@ def swap_examples(session: Session) -> None:
             return own(self, obj, name, module, globs, *rest)
         return self._parser.get_doctest(examples[name], globs, name, module.__file__, 0)
 
-    if examples:
-        finder._get_test = get_test
+    finder._get_test = get_test

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import doctest
 import linecache
 import re
 import sys
@@ -37,9 +36,10 @@ def explain(session: Session, error: BaseException, phase: str = "call") -> dict
     stub = next(filter(None, (stubs.used_by(frame) for frame, _ in own)), None)
     if phase != "collect" and (stub := stub or next(iter(stubs.touched), None)):
         why, text = "missing", f"uses {stub}, which this side does not have"
-    elif isinstance(error, doctest.DocTestFailure):
-        statement = error.example.source
-        why, text = "assertion", f"{statement} gave {error.got}, not {error.example.want}"
+    elif _is_doctests(error, "DocTestFailure"):
+        example, got = vars(error)["example"], vars(error)["got"]
+        statement = example.source
+        why, text = "assertion", f"{statement} gave {got}, not {example.want}"
     elif text.startswith("AssertionError: Failed doctest test"):
         missing = _MISSING_IN_DOCTEST.search(text)
         why = "missing" if missing else "assertion"
@@ -47,16 +47,21 @@ def explain(session: Session, error: BaseException, phase: str = "call") -> dict
     else:
         why = _why(session, error, text, frames, phase)
     if why == "assertion" and "\n" in text and "Failed example" not in text[:20]:
-        text = text if isinstance(error, doctest.DocTestFailure) else text.partition("\n")[0]
+        text = text if _is_doctests(error, "DocTestFailure") else text.partition("\n")[0]
     return {"why": why, "error": session.brief(text), "statement": session.brief(statement)}
+
+
+def _is_doctests(error: BaseException, kind: str) -> bool:
+    """doctest is slow to import, and has raised nothing unless it is loaded."""
+    return isinstance(error, getattr(sys.modules.get("doctest"), kind, ()))
 
 
 def _underlying(error: BaseException) -> BaseException:
     """Runners wrap what was really raised."""
     while True:
         name = type(error).__name__
-        if isinstance(error, doctest.UnexpectedException):
-            error = error.exc_info[1]
+        if _is_doctests(error, "UnexpectedException"):
+            error = vars(error)["exc_info"][1]
         elif name == "MultipleDoctestFailures":
             error = vars(error)["failures"][0]
         elif name in ("CollectError", "ConftestImportFailure") and error.__cause__:

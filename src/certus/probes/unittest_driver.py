@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import doctest
 import importlib
 import os
 import runpy
@@ -164,6 +163,8 @@ def run(recorder: Recorder, command: list[str]) -> bool:
 
 def run_doctests(recorder: Recorder, modules: dict[str, str], only: set[str] | None) -> None:
     """Run the examples of modules, by path. With `only`, just those that the runner left out."""
+    import doctest
+
     suite = unittest.TestSuite()
     for path, name in modules.items():
         if recorder.files is not None and path not in recorder.files:

@@ -18,14 +18,14 @@ from certus.core.values import digest
 from certus.host.git import Tree
 from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.layout import Layout
-from certus.languages.python.probe import PROBES
+from certus.languages.python.probe import PROBES, compiled
 
 _REWRITES = re.compile(
     r"drop_(table|column)|alter_column|rename_table|execute|bulk_insert"
     r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
 )
 
-_START = "import sys; sys.path.append(sys.argv[1]); from probes.{} import main; main()"
+_START = "import sys; sys.path.append(sys.argv[1]); from {}.{} import main; main()"
 
 Description = dict[str, Any]
 
@@ -54,8 +54,13 @@ def encoded(layout: Layout, tree: Tree, paths: Iterable[str]) -> dict[str, list[
 
 def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
     """One that reads source and runs none of it, and so needs no sandbox."""
+    try:
+        package = compiled(interpreter)
+    except OSError:  # Only a step that installs needs the cache, and it says what is wrong.
+        package = PROBES
+    start = _START.format(package.name, script)
     done = subprocess.run(
-        [interpreter.executable, "-I", "-S", "-B", "-c", _START.format(script), PROBES.parent],
+        [interpreter.executable, "-I", "-S", "-B", "-c", start, package.parent],
         input=json.dumps(request).encode(),
         capture_output=True,
         check=False,

@@ -1,6 +1,7 @@
 """Installs a project on both sides, with the same dependencies unless the change alters them."""
 
 import dataclasses
+import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -50,7 +51,8 @@ class Installation:
         with ThreadPoolExecutor(2) as pool:
             built = dict(zip(SIDES, pool.map(self._build, SIDES), strict=True))
             environments = self._environments(built)
-            made = pool.map(lambda side: self._twin(built[side], environments[side]), SIDES)
+            empty = self._installer.environment(Needs())
+            made = pool.map(lambda side: self._twin(built[side], environments[side], empty), SIDES)
             pair = dict(zip(SIDES, made, strict=True))
         findings = [*built["base"].findings, *built["head"].findings, *_notes(environments)]
         return pair, list(dict.fromkeys(findings))
@@ -93,9 +95,9 @@ class Installation:
         tree = built.folder / "tree" / self.manifests["head"].root
         return self._installer.environment(needs, preferred, built.build.own_names, tree)
 
-    def _twin(self, built: _Built, dependencies: Environment) -> Twin:
+    def _twin(self, built: _Built, dependencies: Environment, empty: Environment) -> Twin:
         installer, folder, venv = self._installer, built.folder, built.folder / "venv"
-        installer.create(venv)
+        shutil.copytree(empty.venv, venv, symlinks=True)  # Far quicker than asking uv for one.
         if wheels := [str(wheel.rename(folder / wheel.name)) for wheel in built.build.wheels]:
             options = ("--offline", "--no-deps", "--python", str(venv))
             if (done := installer.uv(folder, "pip", "install", *options, *wheels)).code:

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from certus.core.values import digest
@@ -14,11 +15,15 @@ PROBES = Path(__file__).resolve().parents[2] / "probes"
 PACKAGE = "_certus_probe"
 
 
+@cache
+def _key() -> str:
+    sources = sorted(PROBES.glob("*.py"))
+    return digest(b"".join(each.name.encode() + each.read_bytes() for each in sources))[-16:]
+
+
 def compiled(interpreter: Interpreter) -> Path:
     """A copy with its bytecode. No run can write that, so each would otherwise compile afresh."""
-    sources = sorted(PROBES.glob("*.py"))
-    key = digest(b"".join(each.name.encode() + each.read_bytes() for each in sources))[-16:]
-    folder = cache_folder() / "probes" / f"{interpreter.version}-{key}"
+    folder = cache_folder() / "probes" / f"{interpreter.version}-{_key()}" / PACKAGE
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -47,7 +47,8 @@ class Twin:
     def add_tools(self) -> None:
         """The probe, and the dependencies' commands, made to run on this venv's interpreter."""
         venv = self.folder / "venv"
-        shutil.copytree(compiled(self.interpreter), site_packages(venv, self.interpreter) / PACKAGE)
+        # A link, since the venv is copied for every job and the probe is most of its files.
+        (site_packages(venv, self.interpreter) / PACKAGE).symlink_to(compiled(self.interpreter))
         for script in (self.dependencies.venv / "bin").iterdir():
             target = venv / "bin" / script.name
             if os.path.lexists(target) or script.is_symlink() or not script.is_file():
@@ -61,7 +62,12 @@ class Twin:
         return Room(
             folder=folder,
             cwd=folder / "tree" / cwd,
-            readable=[*self.interpreter.folders, self.dependencies.venv, folder / "venv"],
+            readable=[
+                *self.interpreter.folders,
+                self.dependencies.venv,
+                compiled(self.interpreter),
+                folder / "venv",
+            ],
             writable=[folder / "tree", *shared],
             programs=[folder / "venv" / "bin"],
             env={"VIRTUAL_ENV": str(folder / "venv"), **env},
