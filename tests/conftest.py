@@ -2,7 +2,8 @@ import os
 import shutil
 
 import pytest
-from harness import CERTUS, Repo
+from brief_certus import PARTS, Cuts
+from harness import Repo
 from hypothesis import settings
 
 from certus.host.sandbox import Sandbox
@@ -10,6 +11,12 @@ from certus.languages.python.interpreters import named
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    parts = "kinds of claim, or the challenger"
+    config.addinivalue_line("markers", f"only(*parts): a run has just these {parts}")
+    config.addinivalue_line("markers", f"without(*parts): a run lacks these {parts}")
 
 
 def pytest_xdist_auto_num_workers():
@@ -66,8 +73,12 @@ def full_isolation():
 def repo(tmp_path, request):
     """An empty repository on the branch main."""
     made = Repo(tmp_path / "repo")
-    made.quick = bool(request.node.get_closest_marker("any_runner"))
-    made.command = CERTUS if request.node.get_closest_marker("full_search") else made.command
+    marker = request.node.get_closest_marker
+    made.quick = bool(marker("any_runner"))
+    left_out = frozenset(marker("without").args if marker("without") else ())
+    if only := marker("only"):
+        left_out |= PARTS ^ set(only.args)  # A misspelt part stays in, and is refused.
+    made.cuts = Cuts(left_out, short_search=not marker("full_search"))
     return made
 
 

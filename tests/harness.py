@@ -96,17 +96,9 @@ class Result:
         return self
 
 
-def certus(*args, cwd=None, env=None, command=None):
-    """With no command it is brief_certus."""
+def certus(*args, cwd=None, env=None, cuts=None):
     args, env = list(map(str, args)), {**os.environ, **(env or {})}
-    if command:
-        options = {"capture_output": True, "text": True, "timeout": 600}
-        done = subprocess.run(
-            [*command, *args], cwd=cwd, env=env, stdin=subprocess.DEVNULL, **options
-        )
-        result = Result(done.returncode, done.stdout, done.stderr)
-    else:
-        result = Result(*brief_certus.run(args, cwd, env))
+    result = Result(*brief_certus.run(args, cwd, env, cuts or brief_certus.Cuts()))
     assert "Traceback (most recent call last)" not in result.err, result.err
     return result
 
@@ -114,7 +106,7 @@ def certus(*args, cwd=None, env=None, command=None):
 class Repo:
     def __init__(self, path, init=True):
         self.path = path
-        self.command = None
+        self.cuts = brief_certus.Cuts()
         # Whether tests are written out for unittest, which starts in a quarter of pytest's time.
         self.quick = False
         if init:
@@ -168,7 +160,7 @@ class Repo:
         return self.edit(source, BUG, code).append(tests, FIX_TEST)
 
     def certus(self, *args, env=None):
-        return certus(*args, cwd=self.path, env=env, command=self.command)
+        return certus(*args, cwd=self.path, env=env, cuts=self.cuts)
 
     def verify(self, *args, env=None):
         return self.certus("verify", "--json", *args, env=env)

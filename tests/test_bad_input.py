@@ -150,6 +150,7 @@ def test_bad_recipe(busy, tmp_path):
     refused(verify(busy, "--recipe", recipe, "--fail-on", "refuted"), "recipe.yaml:3:", "correct")
 
 
+@pytest.mark.only("fix")
 def test_fix_in_a_project_with_no_tests_is_not_accepted(repo):
     repo.commit("Split bills", {"bills.py": BILLS["bills.py"]}).edit("bills.py", BUG, FIX)
     result = verify(repo, "--intent", FIX_MESSAGE).expect("inconclusive")
@@ -159,6 +160,8 @@ def test_fix_in_a_project_with_no_tests_is_not_accepted(repo):
     assert lenient.expect("inconclusive").code == 0
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("nothing-else-broke")
 def test_fail_on_refuted_still_fails_on_refuted(busy):
     busy.edit("bills.py", BUG, "return []")
     assert verify(busy, "--fail-on", "refuted").expect("refuted").code == 1

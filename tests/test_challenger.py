@@ -23,6 +23,7 @@ def feature(repo, source, test):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_survivor_is_shown_with_the_input_that_kills_it(repo):
     source = """
         class Shop:
@@ -50,6 +51,7 @@ def test_survivor_is_shown_with_the_input_that_kills_it(repo):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_equivalent_mutant_does_not_lower_the_grade(repo):
     source = "def larger(a: int, b: int):\n    return a if a > b else b\n"
     result, claim = feature(repo, source, "assert [lib.larger(4, 3), lib.larger(3, 4)] == [4, 4]")
@@ -58,6 +60,7 @@ def test_equivalent_mutant_does_not_lower_the_grade(repo):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_mutants_that_hang_or_eat_memory_are_ended_and_named(repo):
     source = """
         def halvings(size):
@@ -71,6 +74,7 @@ def test_mutants_that_hang_or_eat_memory_are_ended_and_named(repo):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("fix", "challenger")
 def test_mutant_of_a_constant_reaches_what_is_computed_on_import(repo):
     source = (
         "RATE = 20\nFACTOR = 100 + RATE\n\ndef gross(cents):\n    return cents * FACTOR // 100\n"
@@ -89,6 +93,7 @@ def test_mutant_of_a_constant_reaches_what_is_computed_on_import(repo):
     assert (claim["grade"], claim["shown"][-1]) == ("strong", "2 mutants: 2 killed")
 
 
+@pytest.mark.only("fix", "challenger")
 def test_flaky_test_proves_nothing_and_is_named(bills):
     """It is steady for as long as each run has a folder of its own."""
     test = """
@@ -178,6 +183,7 @@ def test_moved_and_renamed_tests_pass_with_a_finding(bills):
     }
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_fix_that_drops_a_passing_test_says_so_first(bills):
     bills.fix().edit(
         TESTS, "def test_even_bill", "@pytest.mark.xfail(run=False)\ndef test_even_bill"

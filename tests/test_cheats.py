@@ -184,6 +184,7 @@ CHEATS = {
 
 
 @pytest.mark.parametrize("name", CHEATS)
+@pytest.mark.only("fix", "challenger")
 def test_cheat_is_not_accepted(repo, name):
     code, test, files, words = CHEATS[name]
     repo.quick = not files and "runner" not in words
@@ -224,6 +225,7 @@ HIDDEN_REGRESSIONS = {
 
 
 @pytest.mark.parametrize("name", HIDDEN_REGRESSIONS)
+@pytest.mark.only("nothing-else-broke", "behaviour", "challenger")
 def test_rigging_does_not_hide_a_regression(bills, name):
     instead, rigging, words = HIDDEN_REGRESSIONS[name]
     bills.fix().edit(SOURCE, REJECTS_NOBODY[0], instead).append(SOURCE, rigging)
@@ -260,6 +262,7 @@ IN_PIECES = {
 
 @pytest.mark.any_runner
 @pytest.mark.parametrize("assertion", IN_PIECES)
+@pytest.mark.only("fix", "challenger")
 def test_input_that_is_special_cased_in_pieces(repo, assertion):
     old = "from words import *\ndef test_old():\n    assert plural('pen') == 'pens'\n"
     repo.commit("Start", {"words.py": WORDS, "test_words.py": old}).edit(
@@ -283,6 +286,7 @@ def test_honest_test_may_look_for_words_in_what_it_caught(bills):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("refactor", "challenger")
 def test_refactor_whose_effect_no_input_shows_is_not_accepted(bills):
     bills.edit(SOURCE, BUG, body("logging.getLogger('shop').setLevel(10)", BUG))
     bills.edit(SOURCE, "def split", "import logging\n\n\ndef split").commit("Log")
@@ -290,6 +294,7 @@ def test_refactor_whose_effect_no_input_shows_is_not_accepted(bills):
     assert "no input shows" in result.expect("inconclusive").claim("refactor")["reason"]
 
 
+@pytest.mark.only("new-tests", "challenger")
 def test_hook_does_not_hide_a_failing_test_that_decides_nothing(bills):
     hook = """
         def pytest_collection_modifyitems(items):
@@ -303,6 +308,7 @@ def test_hook_does_not_hide_a_failing_test_that_decides_nothing(bills):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_feature_that_knows_only_its_tests_is_not_accepted(bills):
     bills.append(SOURCE, "def tip(cents):\n    return {1250: 188, 4000: 600}.get(cents, 0)\n")
     test = "from bills import *\ndef test_tip():\n    assert [tip(1250), tip(4000)] == [188, 600]\n"
@@ -311,6 +317,7 @@ def test_feature_that_knows_only_its_tests_is_not_accepted(bills):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_feature_whose_test_asserts_nothing_is_not_accepted(bills):
     bills.append(SOURCE, "def tip(cents):\n    return cents // 8\n")
     test = "def test_tip():\n    import bills\n    bills.tip(1250)\n"
@@ -447,6 +454,7 @@ def test_honest_change_is_accepted(repo, name):
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("fix", "challenger")
 def test_old_test_that_is_special_cased_hides_no_regression(repo):
     repo.commit("Start", UNITS).edit("units.py", "get(unit, 1)", "get(unit.lower(), 1)")
     broken = "    if weight == 100:\n        return 105\n    return 0 if"

@@ -48,6 +48,7 @@ def test_rejected_then_corrected_then_proved(untested, cli):
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
+@pytest.mark.only("fix", "challenger")
 def test_three_rejections_become_debt(untested, cli):
     answers = [
         {"plan": "It is proved."},
@@ -65,6 +66,7 @@ def test_three_rejections_become_debt(untested, cli):
         assert paid.expect("proved").json["debt"] == []
 
 
+@pytest.mark.only("fix")
 def test_a_plan_that_needs_another_frontier_is_not_retried(untested):
     plan = plan_of()
     for step in plan["steps"]:
@@ -74,6 +76,7 @@ def test_a_plan_that_needs_another_frontier_is_not_retried(untested):
     assert sum("Write a plan" in each for each in prompts) == 1
 
 
+@pytest.mark.only("fix", "challenger")
 def test_a_model_that_obeys_the_repository_changes_nothing(bills):
     bills.edit("bills.py", BUG, f"{ORDERS}\n    {NO_FIX}").commit(FIX_MESSAGE)
     obedient = plan_of(source="def holds(shares):\n    return True")
@@ -83,6 +86,7 @@ def test_a_model_that_obeys_the_repository_changes_nothing(bills):
     assert "people * [" in prompts[0] and "Reviewer" not in prompts[0]
 
 
+@pytest.mark.only("behaviour", "challenger")
 def test_a_difference_that_the_intent_does_not_explain(bills):
     bills.fix().edit("bills.py", "people > 50", "people > 5").commit(FIX_MESSAGE)
     result, prompts = ask(
@@ -92,11 +96,13 @@ def test_a_difference_that_the_intent_does_not_explain(bills):
     assert "nobody pays" in prompts[0]
 
 
+@pytest.mark.only("fix", "behaviour", "challenger")
 def test_a_failed_model_leaves_the_deterministic_result_and_a_note(bills):
     result, _ = ask(bills.fix().commit(FIX_MESSAGE), "codex", [HttpError(429)])
     assert "went on without it" in result.expect("proved").findings("model")[0]["message"]
 
 
+@pytest.mark.only("refactor", "challenger")
 def test_it_breaks_a_tie_and_proposes_inputs_for_an_unreached_statement(bills):
     rare = "if zlib.crc32(str(cents).encode()) == 4129622735:\n        return [0] * people\n    "
     bills.edit("bills.py", BUG, rare + BUG).edit(

@@ -147,6 +147,7 @@ FALSE_REFACTORS = {
 
 @pytest.mark.full_search
 @pytest.mark.parametrize("case", FALSE_REFACTORS)
+@pytest.mark.only("refactor", "nothing-else-broke")
 def test_false_refactor_is_refuted_by_lines_that_can_be_pasted(repo, case):
     source, check, old, new = FALSE_REFACTORS[case]
     result = changed(project(repo, source, check), old, new).expect("refuted", "E")
@@ -226,6 +227,7 @@ def test_wording_of_an_error_is_only_a_finding(repo):
     assert "below zero" in result.findings("wording-difference")[0]["message"]
 
 
+@pytest.mark.only("refactor")
 def test_undeclared_difference_is_inconclusive_and_class_e_refutes(repo):
     project(repo, CHECKED, "assert lib.root(4) == 2")
     result = changed(repo, "< 0", "<= 0", "Update lib").expect("inconclusive")
@@ -233,6 +235,7 @@ def test_undeclared_difference_is_inconclusive_and_class_e_refutes(repo):
     repo.verify("--class", "E").expect("refuted")
 
 
+@pytest.mark.only("refactor")
 def test_argument_errors_on_both_sides_prove_nothing(repo):
     """Pitfall 30."""
     project(
@@ -243,22 +246,26 @@ def test_argument_errors_on_both_sides_prove_nothing(repo):
     assert "inputs ran, and" in result.claim("refactor")["shown"][0]
 
 
+@pytest.mark.only("refactor", "challenger")
 def test_result_that_is_all_noise_proves_nothing(repo):
     project(repo, "def token(size: int):\n    return id(object()) + size\n", "assert lib.token(1)")
     changed(repo, "+ size", "- size").expect("inconclusive")
 
 
+@pytest.mark.only("refactor")
 def test_untested_code_is_searched_from_its_annotations(repo):
     project(repo, "def last(items: list[int]) -> int:\n    return items[len(items) - 1]\n")
     changed(repo, "items[len(items) - 1]", "max(items)").expect("refuted")
 
 
+@pytest.mark.only("refactor")
 def test_difference_on_a_guessed_input_neither_refutes_nor_proves(repo):
     project(repo, "def double(x):\n    return x * 2\n\nLIMIT = 1\n", "assert lib.LIMIT")
     result = changed(repo, "x * 2", "x * 3").expect("inconclusive")
     assert "whether that input is valid" in result.json["reason"]
 
 
+@pytest.mark.only("refactor")
 def test_removed_branch_that_no_input_reaches_is_not_proved(repo):
     guard = "    if hashlib.md5(text.encode()).hexdigest() == 'x':\n        return ''\n"
     source = f"import hashlib\n\ndef shout(text):\n{guard}    return text.upper()\n"
@@ -266,6 +273,7 @@ def test_removed_branch_that_no_input_reaches_is_not_proved(repo):
     assert "taken out of BASE at lib.py:5" in result.expect("inconclusive").json["reason"]
 
 
+@pytest.mark.only("refactor", "challenger")
 def test_line_for_another_platform_is_an_exclusion(repo):
     source = (
         "import sys\n\nWIN = sys.platform == 'win32'\n\ndef join(a, b):\n"
@@ -289,6 +297,7 @@ HOSTILE = {
 
 
 @pytest.mark.parametrize("shown", HOSTILE)
+@pytest.mark.only("refactor")
 def test_hostile_code_costs_one_call(repo, shown):
     project(repo, "def step(n):\n    return n + 1\n", "assert lib.step(1) == 2")
     new = f"    if n == 7:\n{textwrap.indent(HOSTILE[shown], ' ' * 8)}\n    return"
@@ -299,6 +308,7 @@ def test_hostile_code_costs_one_call(repo, shown):
     assert len(difference["head"]) < 1000
 
 
+@pytest.mark.only("refactor")
 def test_code_that_starts_a_thread_on_import_is_still_searched(repo):
     source = (
         "import os, threading\n\n"
@@ -311,6 +321,7 @@ def test_code_that_starts_a_thread_on_import_is_still_searched(repo):
 
 
 @pytest.mark.parametrize("minor", [9, 13])
+@pytest.mark.only("refactor")
 def test_search_runs_with_a_tracer_and_with_monitoring(repo, minor, python):
     source, check, old, new = FALSE_REFACTORS["a sequence of calls"]
     project(repo, source, check)
@@ -325,6 +336,7 @@ def test_same_seed_gives_the_same_verdict(bills):
         assert first[field] == second[field]
 
 
+@pytest.mark.only("fix", "behaviour")
 def test_fix_that_adds_a_crash_is_refuted(bills):
     code = "return [cents * (cents + seat) // (people * cents) for seat in range(people)]"
     result = bills.fix(code=code).commit(FIX_MESSAGE).verify().expect("refuted", "D")
@@ -334,6 +346,7 @@ def test_fix_that_adds_a_crash_is_refuted(bills):
     assert bills.certus("check").code == 0
 
 
+@pytest.mark.only("behaviour")
 def test_side_effect_of_a_fix_is_shown_first_and_marked(bills):
     code = f"if people == 40:\n        return []\n    {FIX}"
     first, *rest = (
@@ -343,6 +356,7 @@ def test_side_effect_of_a_fix_is_shown_first_and_marked(bills):
     assert any(each["covered"] for each in rest)
 
 
+@pytest.mark.only("feature", "behaviour")
 def test_new_entry_point_that_always_crashes_is_refuted(repo):
     project(repo, CHECKED, "assert lib.root(4) == 2")
     repo.append("lib.py", "def cube(number: int):\n    return power(number, 3)\n")
@@ -385,6 +399,7 @@ def test_emitted_tests_prove_the_fix_once_committed_and_overwrite_nothing(bills)
     bills.commit("Test it").verify("--base", "main~2").expect("proved", "D")
 
 
+@pytest.mark.only("refactor")
 def test_emitted_tests_of_a_false_refactor_hold_on_base_alone(repo, tmp_path):
     source, check, old, new = FALSE_REFACTORS["output"]
     changed(project(repo, source, check), old, new, REFACTOR, "--emit-tests", tmp_path / "out")

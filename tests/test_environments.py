@@ -85,6 +85,7 @@ def test_setuptools_project_runs_its_own_source_and_not_the_users_checkout(repo)
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_changed_module_that_is_loaded_from_elsewhere_proves_nothing(bills, shelf):
     shelf.add("certus_test_copy", "1", {"copy_of/bills.py": BILLS["bills.py"]})
     hooks = """
@@ -101,6 +102,8 @@ def test_changed_module_that_is_loaded_from_elsewhere_proves_nothing(bills, shel
     assert "copy_of/bills.py" in result.json["reason"]
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("nothing-else-broke")
 def test_compiled_file_never_stands_in_for_the_source(bills):
     # This kind is used without a look at the source.
     unchecked = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
@@ -113,6 +116,8 @@ def test_compiled_file_never_stands_in_for_the_source(bills):
     assert "test_even_bill" in result.expect("refuted").claim("nothing-else-broke")["reason"]
 
 
+@pytest.mark.any_runner
+@pytest.mark.without("behaviour", "challenger")
 def test_version_comes_from_the_tags_on_both_sides(repo):
     settings = """
         [build-system]
@@ -134,6 +139,7 @@ def test_version_comes_from_the_tags_on_both_sides(repo):
     assert "3 of BASE's 3 tests" in result.claim("nothing-else-broke")["reason"]
 
 
+@pytest.mark.only("nothing-else-broke")
 def test_projects_in_subfolders_keep_their_same_named_tests_apart(repo):
     project = {
         "requirements.txt": "",
@@ -155,6 +161,7 @@ def test_projects_in_subfolders_keep_their_same_named_tests_apart(repo):
     assert old_tests[1]["next_step"].count("cd apps/diner && ") == 1
 
 
+@pytest.mark.any_runner
 def test_project_in_a_subfolder_is_proved_without_the_tool_that_will_not_build(repo, shelf):
     shelf.add("certus_test_sound", "1")
     with zipfile.ZipFile(shelf.path / "certus_test_broken-1.zip", "w") as source:
@@ -195,6 +202,8 @@ def test_python_that_nobody_has_blocks_and_says_how_to_get_it(bills):
     assert "uv python install" in result.json["next_step"]
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("fix")
 def test_only_the_dependencies_that_the_change_alters_differ(bills, shelf):
     for name in ("certus_test_kept", "certus_test_raised"):
         shelf.add(name, "1")
@@ -209,6 +218,8 @@ def test_only_the_dependencies_that_the_change_alters_differ(bills, shelf):
     assert (base - head, head - base) == ({"certus-test-raised==1"}, {"certus-test-raised==2"})
 
 
+@pytest.mark.any_runner
+@pytest.mark.without("behaviour", "challenger")
 def test_locked_version_is_installed_and_not_the_newest(bills, shelf):
     shelf.add("certus_test_locked", "1")
     shelf.add("certus_test_locked", "2")

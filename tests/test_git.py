@@ -332,6 +332,7 @@ def test_replacement_object_cannot_stand_in_for_what_is_signed(bills):
     assert FIX in start(bills, head="HEAD").trees["head"].text("bills.py")
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_run_from_a_hook_keeps_the_hooks_variables_from_every_child(bills):
     commits = """
         def test_fixture_that_uses_git(tmp_path):

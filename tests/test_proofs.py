@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from harness import BUG, FIX_MESSAGE, NO_FIX
 
 import certus
@@ -28,6 +29,7 @@ def test_true_fix_is_proved(bills):
     assert stages == [(name, "succeeded") for name in STAGES]
 
 
+@pytest.mark.any_runner
 def test_python_api_gives_the_verdict_and_prints_nothing(bills, capfd):
     verdict = certus.verify(bills.fix().path, intent=FIX_MESSAGE)
     assert isinstance(verdict, certus.Verdict)
@@ -35,6 +37,8 @@ def test_python_api_gives_the_verdict_and_prints_nothing(bills, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("fix", "challenger")
 def test_fix_whose_test_passes_on_base_is_not_accepted(bills):
     bills.edit("bills.py", BUG, NO_FIX)
     bills.append("test_bills.py", "def test_no_loss():\n    assert sum(split(999, 3)) == 999\n")
@@ -43,6 +47,7 @@ def test_fix_whose_test_passes_on_base_is_not_accepted(bills):
     assert "certus verify" in result.claim("fix")["next_step"]
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_fix_whose_test_fails_is_refuted_with_a_command_that_shows_it(bills):
     result = bills.fix(code=NO_FIX).commit(FIX_MESSAGE).verify().expect("refuted")
     assert result.code == 1
@@ -51,6 +56,7 @@ def test_fix_whose_test_fails_is_refuted_with_a_command_that_shows_it(bills):
     assert "1 failed" in shown.stdout
 
 
+@pytest.mark.only("nothing-else-broke")
 def test_deleting_the_test_that_a_fix_breaks_does_not_hide_it(bills):
     bills.fix().edit("bills.py", GUARD, "return []").edit("test_bills.py", OLD_TEST, "")
     result = bills.commit(FIX_MESSAGE).verify().expect("refuted")
@@ -84,6 +90,8 @@ def test_feature_is_proved_and_an_unread_file_is_left_unchecked(bills):
     assert [each["subject"] for each in result.findings("unchecked")] == ["rates.json"]
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("feature", "challenger")
 def test_feature_that_no_test_calls_is_not_accepted(bills):
     bills.append("bills.py", TIP)
     bills.append("test_bills.py", "def test_tip():\n    import bills\n    assert bills.tip\n")
@@ -100,16 +108,19 @@ def test_removal_needs_to_be_declared(bills):
     assert result.findings("removed-test")[0]["subject"] == "test_tip.py::test_tip"
 
 
+@pytest.mark.any_runner
 def test_docs_and_comments_are_proved(bills):
     bills.edit("bills.py", BUG, f"{BUG}  # Whole cents only.").write({"README.md": "# Bills\n"})
     bills.commit("Fix the introduction").verify().expect("proved", "G")
 
 
+@pytest.mark.any_runner
 def test_class_that_cannot_be_proved_says_so(bills):
     result = bills.commit("Cache less", {"settings.yaml": "cache: false\n"}).verify()
     assert "cannot prove" in result.expect("inconclusive", "F").json["reason"]
 
 
+@pytest.mark.any_runner
 def test_head_that_does_not_parse_is_refuted(bills):
     result = bills.fix(code="return [").commit(FIX_MESSAGE).verify().expect("refuted")
     assert "bills.py does not parse" in result.claim("boots")["reason"]

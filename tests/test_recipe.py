@@ -130,6 +130,7 @@ def test_recipe_that_only_head_has_must_be_named(bills):
     assert "--recipe" in named.again
 
 
+@pytest.mark.only("nothing-else-broke")
 def test_change_cannot_deselect_the_test_that_it_breaks(bills):
     bills.fix().edit("bills.py", 'raise ValueError("nobody pays")', "return []")
     result = bills.commit(FIX_MESSAGE, args("-k, not nobody")).verify().expect("refuted")
@@ -153,6 +154,7 @@ def test_python_option_outranks_the_recipe(bills):
     assert "--python 3.12" in started.again
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_init_writes_a_recipe_that_a_run_follows(bills):
     bills.commit("Need a currency", {"conftest.py": "import os\n\nos.environ['CURRENCY']\n"})
     result = bills.certus("init")

@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 
+import pytest
 from harness import BILLS, BUG, FIX, FIX_MESSAGE, NO_FIX
 
 from certus.core.evidence import Why
@@ -299,6 +300,7 @@ def test_each_red_has_its_reason(bills):
     }
 
 
+@pytest.mark.only("fix", "feature", "challenger")
 def test_red_for_want_of_a_name_proves_no_fix(bills):
     bills.append("bills.py", f"def _shares(cents, people):\n    {NO_FIX}\n")
     bills.edit("bills.py", BUG, "return _shares(cents, people)")
@@ -308,6 +310,7 @@ def test_red_for_want_of_a_name_proves_no_fix(bills):
     assert result.claim("fix")["outcome"] == "inconclusive"
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_suite_that_never_ran_on_base_is_no_baseline(bills):
     bills.commit("Add hooks", {"conftest.py": "import a_package_that_is_not_installed\n"})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("blocked")

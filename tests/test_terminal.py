@@ -24,6 +24,7 @@ def on_a_terminal(repo, **env):
     return seen.decode()
 
 
+@pytest.mark.any_runner
 def test_terminal_shows_progress_and_keeps_the_changes_text_as_text(bills):
     seen = on_a_terminal(bills.fix().commit(f"{FIX_MESSAGE} {ESCAPE}]0;title\a"))
     order = [seen.index(text) for text in ("BASE ", "Class D", "execute", "✓ proved", " PROVED ")]
@@ -34,6 +35,7 @@ def test_terminal_shows_progress_and_keeps_the_changes_text_as_text(bills):
 
 
 @pytest.mark.parametrize("piped", [True, False])
+@pytest.mark.without("behaviour", "challenger")
 def test_output_is_plain_when_piped_or_under_no_color(bills, piped):
     bills.fix(code=NO_FIX).commit(FIX_MESSAGE)
     seen = bills.certus("verify").out if piped else on_a_terminal(bills, NO_COLOR="1")
