@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -111,7 +111,9 @@ def choose(
     if pin := re.match(r"3\.(\d+)", pinned or ""):
         order.insert(0, int(pin[1]))
     for minor in order:
-        found = sorted(installed([minor]), key=lambda each: str(each.version) != pinned)
+        found: Iterable[Interpreter] = installed([minor])
+        if pinned:  # Sorting starts every one of them.
+            found = sorted(found, key=lambda each: str(each.version) != pinned)
         for interpreter in found:
             if not interpreter.version.is_prerelease and interpreter.version in required:
                 return interpreter
