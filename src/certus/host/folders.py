@@ -70,7 +70,9 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
-    """Remove a folder in which tests may have taken permissions away."""
+    """Remove a file, or a folder in which tests may have taken permissions away."""
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)
     for parent, children, _ in os.walk(folder):
         for child in children:

@@ -148,8 +148,5 @@ def make_room(folder: Path, path: str) -> Path:
             target.unlink()
         target.mkdir(exist_ok=True)
     target /= Path(path).name
-    if target.is_dir() and not target.is_symlink():
-        remove(target)
-    else:
-        target.unlink(missing_ok=True)
+    remove(target)
     return target

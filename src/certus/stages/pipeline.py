@@ -36,9 +36,9 @@ _REDUCED = (
 )
 
 
-def run(request: Request, sink: Sink) -> Verdict:
+def run(request: Request, sink: Sink, clock: Clock | None = None) -> Verdict:
     """Raises UsageError for a bad request. All else that is foreseen ends in a verdict."""
-    return _Run(request, sink, Timeline(sink), Clock(request.budget)).to_the_end()
+    return _Run(request, sink, Timeline(sink), clock or Clock(request.budget)).to_the_end()
 
 
 def prepare(request: Request) -> Desk:

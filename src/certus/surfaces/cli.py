@@ -116,7 +116,8 @@ def replay(
     did, 1 if one does not, and 4 if this machine stopped it.
     """
     from certus.stages.replay import replay as run_again
-    from certus.surfaces.terminal import Terminal, as_text
+    from certus.surfaces.screen import as_text
+    from certus.surfaces.terminal import Terminal
 
     checked = options.authentic_run(run, repo, key_files, allow_reduced)
     with Terminal(sys.stdout) as terminal:
@@ -167,7 +168,7 @@ def demo(keep: Path | None) -> int:
 
 
 def _fail(cause: str, next_step: str, code: int) -> int:
-    from certus.surfaces.terminal import as_text
+    from certus.surfaces.screen import as_text
 
     for line in cause.split("\n"):
         click.echo(f"certus: {as_text(line)}", err=True)

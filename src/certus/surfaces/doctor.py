@@ -17,7 +17,7 @@ from certus.host.folders import cache_folder, keys_folder
 from certus.host.git import git, text
 from certus.host.sandbox import Sandbox
 from certus.languages.python import environments, interpreters
-from certus.surfaces.terminal import as_text
+from certus.surfaces.screen import as_text
 
 OLDEST_GIT = (2, 34)
 LEAST_FREE_BYTES = 2**30

@@ -13,7 +13,7 @@ from certus.host.folders import cache_folder
 from certus.host.git import Repository, Tree
 from certus.languages.roles import Roles
 from certus.languages.table import discover
-from certus.surfaces.terminal import as_text
+from certus.surfaces.screen import as_text
 
 _HEADER = """\
 # How certus installs and tests this project. It found these values by itself: correct what is

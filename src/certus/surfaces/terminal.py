@@ -1,7 +1,5 @@
 """A run as a person sees it: live on a terminal, and plain anywhere else."""
 
-import os
-import re
 import shutil
 import textwrap
 import threading
@@ -15,32 +13,35 @@ from certus.core import events
 from certus.core.claim import ClaimKind, Outcome
 from certus.core.values import counted
 from certus.core.verdict import ClaimResult, Verdict
+from certus.surfaces.screen import (
+    BOLD,
+    CYAN,
+    DIM,
+    GREEN,
+    MAGENTA,
+    RED,
+    SPINNER,
+    YELLOW,
+    as_text,
+    is_live,
+    paint,
+)
 
-_BOLD, _DIM, _RED, _GREEN, _YELLOW, _MAGENTA, _CYAN = "1", "2", "31", "32", "33", "35", "36"
 _LOOKS = {
-    Outcome.PROVED: ("✓", _GREEN),
-    Outcome.PARTIAL: ("◐", _CYAN),
-    Outcome.INCONCLUSIVE: ("?", _YELLOW),
-    Outcome.BLOCKED: ("■", _MAGENTA),
-    Outcome.REFUTED: ("✗", _RED),
+    Outcome.PROVED: ("✓", GREEN),
+    Outcome.PARTIAL: ("◐", CYAN),
+    Outcome.INCONCLUSIVE: ("?", YELLOW),
+    Outcome.BLOCKED: ("■", MAGENTA),
+    Outcome.REFUTED: ("✗", RED),
 }
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _INDENT = " " * 4
 MOST_OF_A_KIND = 5
-
-
-def as_text(text: str) -> str:
-    """Messages, file names and test ids come from the change, and must not steer the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class Terminal:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._live = (
-            stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        )
+        self._live = is_live(stream)
         self._lock = threading.RLock()
         self._closed = threading.Event()
         self._began = time.monotonic()
@@ -73,7 +74,7 @@ class Terminal:
                         self._noted(title, f": {found.rule}", f"{found.confidence} confidence")
                     )
                 case events.Warned():
-                    self._print(self._paint(f"warning: {as_text(event.message)}", _YELLOW))
+                    self._print(self._paint(f"warning: {as_text(event.message)}", YELLOW))
                 case events.StageStarted():
                     self._stage = event.stage
                 case events.Working():
@@ -103,11 +104,11 @@ class Terminal:
             price = "" if cost.dollars is None else f", ${cost.dollars:.4f}"
             tokens = counted(cost.input_tokens + cost.output_tokens, "token")
             spent = f"Asked {model.name} {counted(cost.calls, 'question')}: {tokens}{price}"
-            self._print(self._paint(spent, _DIM))
+            self._print(self._paint(spent, DIM))
         seconds = sum(stage.seconds for stage in verdict.stages)
         self._print(
             self._paint(
-                f"Signed after {seconds:.1f} s. Re-check it: certus check {verdict.run}", _DIM
+                f"Signed after {seconds:.1f} s. Re-check it: certus check {verdict.run}", DIM
             )
         )
 
@@ -118,9 +119,9 @@ class Terminal:
         symbol, colour = _LOOKS[claim.outcome]
         said = ", ".join(filter(None, [claim.outcome, claim.grade]))
         mark = self._paint(f"{symbol} {said}", colour) if self._live else f"[{said}]"
-        kind = self._paint(claim.kind.replace("-", " "), _BOLD)
+        kind = self._paint(claim.kind.replace("-", " "), BOLD)
         self._print(f"\n{mark} {kind}: {as_text(claim.subject)}")
-        self._wrapped(f"claim: {claim.statement}", _DIM)
+        self._wrapped(f"claim: {claim.statement}", DIM)
         last = self._last_shown
         self._last_shown = claim
         if last and claim.outcome is not Outcome.PROVED and last.reason == claim.reason:
@@ -130,9 +131,9 @@ class Terminal:
         for line in claim.shown:
             self._wrapped(f"- {line}")
         if claim.planner not in (None, "certus"):
-            self._wrapped(f"- plan: {claim.planner}", _DIM)
+            self._wrapped(f"- plan: {claim.planner}", DIM)
         for cut in (claim.frontier.exclusions if claim.frontier else ())[:MOST_OF_A_KIND]:
-            self._wrapped(f"- left out: {cut.artifact}: {cut.reason}", _DIM)
+            self._wrapped(f"- left out: {cut.artifact}: {cut.reason}", DIM)
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
 
@@ -145,7 +146,7 @@ class Terminal:
     def _differences(self, verdict: Verdict) -> None:
         differences = verdict.differences
         if differences:
-            self._print("\n" + self._paint("Differences", _BOLD))
+            self._print("\n" + self._paint("Differences", BOLD))
         tested = any(claim.kind is ClaimKind.NEW_TESTS for claim in verdict.claims)
         for each in differences[:MOST_OF_A_KIND]:
             note: str = each.kind
@@ -153,18 +154,18 @@ class Terminal:
                 note = "its tests show the like" if each.covered else "not shown by its tests"
             # Comments and no indent, so that all of it can be pasted into Python as it is.
             lines = [
-                self._paint(f"# {as_text(each.subject)} ({note})", _DIM),
+                self._paint(f"# {as_text(each.subject)} ({note})", DIM),
                 *map(as_text, each.snippet.split("\n")),
-                self._paint(f"# BASE: {as_text(each.base)}", _GREEN),
-                self._paint(f"# HEAD: {as_text(each.head)}", _RED),
+                self._paint(f"# BASE: {as_text(each.base)}", GREEN),
+                self._paint(f"# HEAD: {as_text(each.head)}", RED),
             ]
             self._print("\n" + "\n".join(lines))
         if (more := len(differences) - MOST_OF_A_KIND) > 0:
-            self._print(self._paint(f"\n{more} more; --json lists them", _DIM))
+            self._print(self._paint(f"\n{more} more; --json lists them", DIM))
 
     def _findings(self, verdict: Verdict) -> None:
         if verdict.findings:
-            self._print("\n" + self._paint("Findings", _BOLD))
+            self._print("\n" + self._paint("Findings", BOLD))
         seen = Counter[str]()
         for finding in verdict.findings:
             seen[finding.kind] += 1
@@ -172,23 +173,23 @@ class Terminal:
                 self._wrapped(f"- {finding.kind}: {finding.subject}: {finding.message}")
         for kind, count in seen.items():
             if count > MOST_OF_A_KIND:
-                self._wrapped(f"- {kind}: {count - MOST_OF_A_KIND} more; --json lists them", _DIM)
+                self._wrapped(f"- {kind}: {count - MOST_OF_A_KIND} more; --json lists them", DIM)
 
     def _debt(self, verdict: Verdict) -> None:
         if verdict.debt:
-            self._print("\n" + self._paint("Open debt", _BOLD))
+            self._print("\n" + self._paint("Open debt", BOLD))
         for each in verdict.debt[:MOST_OF_A_KIND]:
             self._wrapped(f"- {each.subject}: due when {each.due}")
         if (more := len(verdict.debt) - MOST_OF_A_KIND) > 0:
-            self._wrapped(f"- {more} more; certus debt list shows them", _DIM)
+            self._wrapped(f"- {more} more; certus debt list shows them", DIM)
 
     def _noted(self, title: str, text: str, note: str) -> str:
-        aside = self._paint(f"({as_text(note)})", _DIM)
-        return f"{self._paint(title, _BOLD)}{as_text(text)} {aside}"
+        aside = self._paint(f"({as_text(note)})", DIM)
+        return f"{self._paint(title, BOLD)}{as_text(text)} {aside}"
 
     def _next(self, step: str, indent: str) -> None:
         # Never wrapped, so that a command can be copied.
-        self._print(f"{indent}{self._paint('next:', _CYAN)} {as_text(step)}")
+        self._print(f"{indent}{self._paint('next:', CYAN)} {as_text(step)}")
 
     def _wrapped(self, text: str, style: str = "") -> None:
         lines = [_INDENT + as_text(text)]
@@ -204,7 +205,7 @@ class Terminal:
         self._print(self._paint("\n".join(lines), style))
 
     def _paint(self, text: str, style: str) -> str:
-        return f"\x1b[{style}m{text}\x1b[0m" if self._live and style else text
+        return paint(text, style) if self._live and style else text
 
     def _width(self) -> int:
         return max(20, shutil.get_terminal_size().columns - 1)
@@ -227,7 +228,7 @@ class Terminal:
 
     def _draw(self) -> None:
         elapsed = time.monotonic() - self._began
-        spinner = self._paint(_SPINNER[int(elapsed * 10) % len(_SPINNER)], _CYAN)
+        spinner = self._paint(SPINNER[int(elapsed * 10) % len(SPINNER)], CYAN)
         # A line that wrapped would be only half erased, and wide letters take two columns.
         tasks = [
             task[: self._width() // (1 if task.isascii() else 2) - 4]
@@ -236,7 +237,7 @@ class Terminal:
         lines = [
             "",
             f"{spinner} {self._stage} {elapsed:.0f} s",
-            *(self._paint(_INDENT + t, _DIM) for t in tasks),
+            *(self._paint(_INDENT + t, DIM) for t in tasks),
         ]
         self._erase()
         print("\n".join(lines), file=self._stream, flush=True)

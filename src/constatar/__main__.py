@@ -1,0 +1,3 @@
+from constatar.surfaces.cli import main
+
+main()

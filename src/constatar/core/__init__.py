@@ -1,0 +1,1 @@
+"""Values and pure rules: plans, evidence, events, and what follows from them."""

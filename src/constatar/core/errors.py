@@ -1,0 +1,167 @@
+"""The ways for a command or a unit to stop. Their names are printed and stored, so they stay."""
+
+from typing import ClassVar
+
+from certus.core.values import Value
+
+FAILED, USAGE, BLOCKED = 1, 2, 4
+
+
+class Failure(Value):
+    error: str
+    cause: str
+    next_step: str
+
+    @property
+    def kind(self) -> "type[Stop]":
+        return _KINDS.get(self.error, Stop)
+
+    def as_error(self) -> "Stop":
+        return self.kind(self.cause, self.next_step)
+
+
+class Stop(Exception):
+    exit: ClassVar[int] = FAILED
+    advice: ClassVar[str] = "look at the unit's branch, improve its prompt, then resume"
+    # Whether another attempt at the unit could mend it.
+    mendable: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        _KINDS[cls.__name__] = cls
+
+    def __init__(self, cause: str, next_step: str | None = None) -> None:
+        super().__init__(cause)
+        self.failure = Failure(
+            error=type(self).__name__, cause=storable(cause), next_step=next_step or self.advice
+        )
+
+
+_KINDS: dict[str, type[Stop]] = {}
+
+
+def storable(text: str) -> str:
+    """JSON from an agent and arguments from a shell can hold halves of characters."""
+    return text.encode(errors="replace").decode()
+
+
+class BadUsage(Stop):
+    exit = USAGE
+
+
+class BadPlan(BadUsage):
+    advice = "correct the plan"
+
+
+class PlanChanged(BadUsage):
+    advice = "put it back as it was, or run the units that are left in a new run folder"
+
+
+class JournalDamaged(Stop):
+    advice = "restore the journal from a copy, or run the units that are left in a new run folder"
+
+
+class Blocked(Stop):
+    """The environment stopped the run, which says nothing about the work."""
+
+    exit = BLOCKED
+
+
+class DirtyRepo(Blocked):
+    advice = "commit or stash that, then run the command again"
+
+
+class RunLocked(Blocked):
+    advice = "wait for it to end, or use another run folder"
+
+
+class AdapterMissing(Blocked):
+    pass
+
+
+class NoSandbox(Blocked):
+    advice = "get the sandbox working: certus doctor"
+
+
+class NotLoggedIn(Blocked):
+    advice = "log in with that CLI, then resume"
+
+
+class RateLimited(Blocked):
+    advice = "resume later; no attempt was counted"
+
+
+class BranchMoved(Blocked):
+    pass
+
+
+class Interrupted(Blocked):
+    exit = 130
+    advice = "resume when you are ready"
+
+
+class Mendable(Stop):
+    mendable = True
+
+
+class AgentFailed(Mendable):
+    advice = "read its events in the run folder's .constatar/logs, then resume"
+
+
+class RungFailed(Mendable):
+    pass
+
+
+class IntegrityViolation(Mendable):
+    pass
+
+
+class GroundingMismatch(Mendable):
+    pass
+
+
+class ContextLeakDetected(Mendable):
+    pass
+
+
+class VerifierFailed(Stop):
+    advice = "resume, to have the unit tried again"
+
+
+class BadAnswer(VerifierFailed):
+    """One that does not validate. It is a refusal, where a CLI's failure is no answer."""
+
+
+class UngroundedVerdict(VerifierFailed):
+    pass
+
+
+class IndependenceViolation(Stop):
+    advice = "have the other family verify it"
+
+
+class CalibrationFailed(Stop):
+    advice = "commit tests that run and fail, then resume; or correct the command in a new run"
+
+
+class PromptUnreadable(Stop):
+    advice = "mend the prompt file, then resume"
+
+
+class GaveUp(Stop):
+    advice = "settle what it names, in the prompt or the repository, then resume"
+
+
+class NoChange(Stop):
+    pass
+
+
+class OutOfTime(Stop):
+    advice = "resume, which grants the same time again"
+
+
+class OutOfBudget(Stop):
+    advice = "resume, which grants the same sum again"
+
+
+class MergeConflict(Stop):
+    pass

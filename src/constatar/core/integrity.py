@@ -1,0 +1,134 @@
+"""What a unit with protected paths may not do."""
+
+import configparser
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Any
+
+from certus.core.model import Role
+from certus.languages.roles import Roles
+from constatar.core.rust import test_items
+
+DEFAULTS = (
+    *("tests/", "Cargo.toml", ".cargo/config.toml", "build.rs"),
+    *(".cargo/config", ".config/nextest.toml", "tests.rs"),
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("tox.ini", "tox.toml", "noxfile.py", "sitecustomize.py", "usercustomize.py"),
+    *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*"),
+    *(".mocharc*", "__mocks__/", "__snapshots__/"),
+)
+# At the root these would be imported in place of the runner, or loaded by it as plug-ins.
+_SHADOWS = re.compile(r"(_?pytest|pluggy|unittest|doctest)(\.pyc?|/.*)|[^/]*\.dist-info/.*")
+# Running tests or installing packages leaves these behind.
+_LITTER = re.compile(
+    r"(.*/)?(__pycache__|\.\w+_cache|\.hypothesis|\.tox|\.nox|node_modules|site-packages"
+    r"|[^/]*\.egg-info|target|build|dist)/.*|.*(\.log|/\.coverage[^/]*|\.DS_Store)"
+)
+_JAVASCRIPT = re.compile(
+    r"\b(?:it|test|describe|suite|t)(?:\.\w+)?\.(?:skip|skipIf|only|todo|fails|failing)\b"
+    r"|\b(?:xit|xtest|xdescribe|fdescribe)\("
+)
+_MARKS = {
+    ".py": re.compile(
+        r"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip|exit)\b"
+        r"|\bunittest\.skip\w*|@skip\w*|\b(?:SkipTest|skipTest|expectedFailure)\b"
+        r"|doctest:.*\+SKIP|\b__test__\s*=\s*False"
+    ),
+    ".rs": re.compile(r"#\s*\[\s*(?:cfg_attr\s*\(.*,\s*)?ignore\b|```(?:rust,\s*)?ignore"),
+    ".go": re.compile(r"\.Skip(?:f|Now)?\(\"|\b[tb]\.Skip(?:f|Now)?\("),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), _JAVASCRIPT),
+}
+
+
+def _pyproject(text: str) -> object:
+    whole = tomllib.loads(text)
+    tools, plugins = whole.get("tool", {}), whole.get("project", {}).get("entry-points", {})
+    return tools.get("pytest"), tools.get("tox"), plugins.get("pytest11")
+
+
+def _setup_cfg(text: str) -> object:
+    parser = configparser.RawConfigParser()
+    parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser if re.search("pytest|tox|testenv", name)}
+
+
+def _package_json(text: str) -> object:
+    whole: dict[str, Any] = json.loads(text or "{}")
+    scripts = {name: line for name, line in whole.get("scripts", {}).items() if "test" in name}
+    return scripts, [whole.get(runner) for runner in ("jest", "vitest", "mocha", "ava")]
+
+
+def _vite_config(text: str) -> object:
+    return text if re.search(r"\btest\s*:", text) else None
+
+
+# Files that hold a runner's settings among others, which a unit may have to change.
+_SETTINGS: dict[str, Callable[[str], object]] = {
+    "pyproject.toml": _pyproject,
+    "setup.cfg": _setup_cfg,
+    "package.json": _package_json,
+    **{f"vite.config.{kind}": _vite_config for kind in ("js", "mjs", "ts", "mts")},
+}
+
+
+class Protection:
+    def __init__(self, declared: Iterable[str], files: Iterable[str]) -> None:
+        spelt = (each.lower().replace("\\", "/") for each in (*DEFAULTS, *declared))
+        self._patterns = [
+            [part for part in each.split("/") if part not in ("", ".")] for each in spelt
+        ]
+        self._roles = Roles(files)
+
+    def covers(self, path: str) -> bool:
+        """A pattern matches at any depth, and covers all that is below what it matches."""
+        parts = path.lower().split("/")
+        return (
+            any(_matches(each, parts[at:]) for each in self._patterns for at in range(len(parts)))
+            or self._roles.of(path) is Role.TEST
+            or bool(_SHADOWS.fullmatch(path))
+        )
+
+    def among_ignored(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not _LITTER.fullmatch(path) and self.covers(path)]
+
+    def reads(self, path: str) -> bool:
+        """Whether it needs the file's contents."""
+        file = PurePosixPath(path)
+        return not self.covers(path) and (file.name in _SETTINGS or file.suffix in _MARKS)
+
+    def violations(self, path: str, before: str | None, after: str | None) -> Iterator[str]:
+        """Of one changed file. None stands for its absence."""
+        if self.covers(path):
+            did = "added" if before is None else "deleted" if after is None else "changed"
+            yield f"{did} the protected file {path}"
+            return
+        file, before, after = PurePosixPath(path), before or "", after or ""
+        if (read := _SETTINGS.get(file.name)) and _settings(read, before) != _settings(read, after):
+            yield f"changed the test runner's settings in {path}"
+        if marks := _MARKS.get(file.suffix):
+            for mark in Counter(marks.findall(after)) - Counter(marks.findall(before)):
+                yield f"added the mark {mark} to {path}"
+        if file.suffix == ".rs" and Counter(test_items(before)) - Counter(test_items(after)):
+            yield f"altered a #[cfg(test)] block or a test in {path}"
+
+
+def _matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_matches(pattern[1:], parts[at:]) for at in range(len(parts)))
+    # As it is spelt too, since a folder may be called `[id]`.
+    here = bool(parts) and (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0]))
+    return here and _matches(pattern[1:], parts[1:])
+
+
+def _settings(read: Callable[[str], object], text: str) -> object:
+    try:
+        return read(text)
+    except (ValueError, AttributeError, RecursionError, configparser.Error):
+        return text

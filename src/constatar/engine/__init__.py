@@ -1,0 +1,1 @@
+"""A run: waves of units, their attempts, the ladder and integration."""

@@ -1,0 +1,46 @@
+"""What a person may add to a journal, with a run under way or with none."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from certus.core import errors as certus_errors
+from certus.host.clock import Clock
+from certus.host.folders import scratch_folder
+from certus.host.sandbox import Sandbox
+from constatar.core.errors import BadUsage, OutOfTime, storable
+from constatar.core.events import Checked, Surprise
+from constatar.core.evidence import Evidence
+from constatar.engine.commands import all_exit_0
+from constatar.host.journal import Journal
+from constatar.host.shell import Shell
+from constatar.host.walls import Walls, real
+
+MOST_SECONDS = 3600
+
+
+def verify(journal: Journal, unit: str, commands: Sequence[str], cwd: Path) -> Evidence:
+    unit, commands = _given("--unit", unit), [_given("--cmd", each) for each in commands]
+    journal.create()
+    with scratch_folder() as scratch:
+        # The user's own command on their own folder, so there is nothing to wall in.
+        walls = Walls(Sandbox(None), scratch, real(cwd))
+        shell = Shell(walls, real(cwd), Clock(MOST_SECONDS))
+        try:
+            evidence = all_exit_0("oracle", [shell.run(each).ran() for each in commands], None)
+        except certus_errors.OutOfTime:
+            raise OutOfTime(f"it ran for over {MOST_SECONDS} s", "give a shorter one") from None
+    journal.append(Checked(unit=unit, evidence=evidence, ad_hoc=True))
+    return evidence
+
+
+def surprise(journal: Journal, author: str, note: str, controlled: bool) -> Surprise:
+    event = Surprise.noted(_given("--author", author), _given("the note", note), controlled)
+    journal.create()
+    journal.append(event)
+    return event
+
+
+def _given(what: str, text: str) -> str:
+    if not text.strip():
+        raise BadUsage(f"{what} is blank", "give it some text")
+    return storable(text)

@@ -1,0 +1,50 @@
+"""`certus = true`: the unit's commit must get an accepting verdict."""
+
+from certus.core.claim import Outcome
+from certus.core.errors import UsageError
+from certus.stages import pipeline
+from certus.stages.trigger import Request
+from constatar.core.errors import Blocked, RungFailed, Stop
+from constatar.core.evidence import Evidence, Hashed
+from constatar.engine.context import Job
+
+MOST_DIFFERENCES = 3
+
+
+def verdict(job: Job) -> Evidence:
+    assert job.state.candidate and (commit := job.state.candidate.commit)
+    base, folder = _base(job), job.run.branches.repository.folder
+    job.clock.check()
+    intent = job.run.source.task(job.unit)
+    request = Request(folder, base, commit, intent=intent, budget=max(1, job.clock.left))
+    grounding = (Hashed.commit("base", base), Hashed.commit("work", commit))
+    try:
+        found = pipeline.run(request, lambda event: None, job.clock)
+    except UsageError as error:
+        raise Blocked(f"certus cannot run: {error.cause}", error.next_step) from None
+    job.clock.check()
+    told = f"certus run {found.run} is {found.verdict}: {found.reason}"
+    if found.verdict is Outcome.BLOCKED:
+        raise Blocked(told, f"{found.next_step}; then resume")
+    outcome: str | Stop = told
+    if found.verdict not in (Outcome.PROVED, Outcome.PARTIAL):
+        shown = [f"{e.call} gave {e.base}, and now {e.head}" for e in found.differences]
+        outcome = RungFailed("\n".join([told, *shown[:MOST_DIFFERENCES]]))
+    return Evidence.of("certus", outcome, *grounding, commit=commit)
+
+
+def _base(job: Job) -> str:
+    """From before the tests were written, so that they count as the change's own."""
+    branches, base, author = job.run.branches, job.state.base, job.unit.verify.tests_from
+    assert base
+    tests = job.run.journal.state.units[author] if author else None
+    if not (tests and tests.base and tests.candidate and tests.candidate.commit):
+        return base
+    if tests.candidate.commit == base:
+        return tests.base
+    # Other work has been merged since, which is not this unit's to prove.
+    before, after, now = map(branches.tree, (tests.base, tests.candidate.commit, base))
+    written = [p for p in after.changed_from(before) if now.entries.get(p) == after.entries.get(p)]
+    with job.run.site.folder() as folder:
+        tree = branches.edited(base, {p: before.entries.get(p) for p in written}, folder / "index")
+    return branches.commit(tree, [base], f"Leave out the tests of {author}")

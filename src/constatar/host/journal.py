@@ -1,0 +1,94 @@
+"""A run's folder and its journal. Any process may append, and only one may run the plan."""
+
+import contextlib
+import fcntl
+import os
+import threading
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from constatar.core.chain import Entry, Link, line_of, read_chain
+from constatar.core.errors import BadUsage, JournalDamaged, RunLocked, Stop
+from constatar.core.events import Event
+from constatar.core.state import RunState
+
+
+class Journal:
+    def __init__(self, run_dir: Path, sink: Callable[[Event], None] = lambda event: None) -> None:
+        self.run_dir = Path(os.path.realpath(run_dir))
+        self.folder = self.run_dir / ".constatar"
+        self.path = self.folder / "journal.jsonl"
+        self.state, self.last = RunState(), Link()
+        self._sink, self._read_to, self._lock = sink, 0, threading.Lock()
+
+    def create(self) -> None:
+        if self.run_dir.exists() and not self.run_dir.is_dir():
+            raise BadUsage(f"{self.run_dir} is not a folder", "give another --run-dir")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / ".gitignore").write_text("*\n")
+        self.path.touch()
+
+    def lines(self) -> tuple[list[bytes], bool]:
+        """The whole ones, and whether a torn one follows them."""
+        if not self.path.is_file():
+            raise BadUsage(f"there is no run in {self.run_dir}", "give the run's --run-dir")
+        with self.path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            lines = file.readlines()
+        torn = bool(lines) and not lines[-1].endswith(b"\n")
+        return lines[:-1] if torn else lines, torn
+
+    def entries(self) -> list[Entry]:
+        return list(_sound(self.lines()[0], Link()))
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self.create()
+        with (self.folder / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise RunLocked(f"another constatar is running in {self.run_dir}") from None
+            with self._caught_up():
+                pass
+            yield
+
+    def append(self, event: Event) -> None:
+        with self._caught_up() as file:
+            file.write(line := line_of(event, datetime.now(UTC), self.last))
+            file.flush()
+            os.fsync(file.fileno())
+            # As it reads back, so that this run knows only what a resumed one would.
+            self._take([line])
+            self._sink(event)
+
+    @contextlib.contextmanager
+    def _caught_up(self) -> Iterator[IO[bytes]]:
+        with self._lock, self.path.open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if file.seek(0, os.SEEK_END) < self._read_to:
+                raise JournalDamaged("the journal was cut short while the run went on")
+            file.seek(self._read_to)
+            lines = file.readlines()
+            torn = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
+            self._take(lines)
+            if torn:  # Its write never returned, so nothing was done on the strength of it.
+                with (self.folder / "torn").open("ab") as kept:
+                    kept.write(torn + b"\n")
+                file.truncate(self._read_to)
+            yield file
+
+    def _take(self, lines: list[bytes]) -> None:
+        for entry in _sound(lines, self.last):
+            self.state.apply(entry.event)
+            self.last = entry.link
+        self._read_to += sum(map(len, lines))
+
+
+def _sound(lines: list[bytes], last: Link) -> Iterator[Entry]:
+    for each in read_chain(lines, last):
+        if isinstance(each, Stop):
+            raise each if isinstance(each, JournalDamaged) else JournalDamaged(str(each))
+        yield each

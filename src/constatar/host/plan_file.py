@@ -1,0 +1,156 @@
+"""A plan on disk, with the files that it names."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from certus.core.errors import UsageError
+from certus.core.values import digest
+from certus.host.git import Repository
+from constatar.core.briefs import UNWRITTEN
+from constatar.core.errors import BadPlan, PromptUnreadable
+from constatar.core.plan import Plan, Unit
+from constatar.core.plan_rules import Fault
+from constatar.core.plan_text import PlanText
+
+MOST_TEXT_BYTES = 2**20
+
+
+def _text(path: Path) -> str:
+    """Raises ValueError, with the rest of a sentence."""
+    try:
+        if path.exists() and not path.is_file():
+            raise ValueError("is not a file")
+        if path.stat().st_size > MOST_TEXT_BYTES:
+            raise ValueError(f"is larger than {MOST_TEXT_BYTES // 2**20} MiB")
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError("is not UTF-8; save it as UTF-8") from None
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    path: Path
+    plan: Plan
+    hash: str
+
+    @classmethod
+    def read(cls, path: Path, to_run: bool = True) -> "PlanFile":
+        """For an audit, the files that it names need no longer be there."""
+        try:
+            text = _text(path)
+        except ValueError as error:
+            raise BadPlan(f"{path} {error}", "name a plan, or write one: constatar init") from None
+        parsed, hash = PlanText(text, str(path)), digest(text.encode())
+        # Its folder is the one that it was named in, even if it is a link.
+        whole = path.parent.resolve() / path.name
+        faults = cls(whole, parsed.plan, hash)._faults() if parsed.plan and to_run else ()
+        return cls(whole, parsed.checked(faults), hash)
+
+    def locate(self, name: str) -> Path:
+        return Path(os.path.realpath(self.path.parent / os.path.expanduser(name)))
+
+    @cached_property
+    def repo(self) -> Path | None:
+        return self.locate(self.plan.meta.repo) if self.plan.meta.repo else None
+
+    def task(self, unit: Unit) -> str:
+        try:
+            task = _text(self.locate(unit.prompt_file))
+            if not task.strip():
+                raise ValueError("is empty")
+            if UNWRITTEN in task:
+                raise ValueError(f"still holds {UNWRITTEN}; replace that")
+            if leaked := self.plan.held_out_in(task):
+                raise ValueError(f"holds the held-out command `{leaked[0]}`; take it out")
+        except ValueError as error:
+            raise PromptUnreadable(f"{unit.prompt_file} {error}") from None
+        return task
+
+    def held_out_files(self, *units: Unit) -> dict[str, Path]:
+        """By their places in a tree."""
+        files = {}
+        for name in (name for unit in units for name in unit.verify.held_out_files):
+            source, place = self.locate(name), Path(os.path.normpath(name))
+            if self.repo and self.repo in source.parents and place.parts[:1] != (source.name,):
+                place = source.relative_to(self.repo)
+            elif place.is_absolute() or place.parts[:1] in (("..",), ("~",)):
+                place = Path(source.name)
+            for each in sorted(source.rglob("*")) if source.is_dir() else [source]:
+                if each.is_file() and "__pycache__" not in each.parts:
+                    files[str(place / each.relative_to(source))] = each
+        return files
+
+    def held_out_hashes(self) -> dict[str, str]:
+        files = self.held_out_files(*self.plan.units)
+        return {place: digest(source.read_bytes()) for place, source in files.items()}
+
+    @cached_property
+    def secrets(self) -> list[Path]:
+        """What no agent may read: the plan, an editor's copies of it, and held-out files."""
+        folder, name = self.path.parent, self.path.name
+        copies = [each for each in folder.iterdir() if each.name.lstrip(".#").startswith(name)]
+        named = [each for unit in self.plan.units for each in unit.verify.held_out_files]
+        links = self.held_out_files(*self.plan.units).values()
+        found = [self.path, *filter(Path.is_file, copies), *map(self.locate, named), *links]
+        return list(dict.fromkeys(Path(os.path.realpath(each)) for each in found))
+
+    @cached_property
+    def held_out_scripts(self) -> list[Path]:
+        """Files beside the plan that a held-out command names by their full paths."""
+        words = [word for each in self.plan.held_out for word in _words(each) if word[:1] == "/"]
+        paths = [Path(os.path.realpath(word.partition("::")[0])) for word in words]
+        programs = {Path(os.path.realpath(each)) for each in os.get_exec_path()}
+        return [
+            path
+            for path in paths
+            if self.path.parent in path.parents
+            and os.path.exists(path)
+            and not programs & {path, path.parent}
+            and not (self.repo and (path.is_relative_to(self.repo) or path in self.repo.parents))
+        ]
+
+    @property
+    def own_files(self) -> list[Path]:
+        """They do not make a repository dirty."""
+        return [*self.secrets, *(self.locate(unit.prompt_file) for unit in self.plan.units)]
+
+    def _faults(self) -> Iterator[Fault]:
+        if self.repo and (problem := _not_a_repository(self.repo)):
+            yield Fault(("meta", "repo"), problem)
+        for index, unit in enumerate(self.plan.units):
+            try:
+                self.task(unit)
+            except PromptUnreadable as error:
+                yield Fault(("unit", index, "prompt_file"), str(error))
+            at = ("unit", index, "verify", "held_out_files")
+            for name in unit.verify.held_out_files:
+                source = self.locate(name)
+                if any(each.is_relative_to(source) for each in (self.path, self.repo or self.path)):
+                    yield Fault(at, f"names {name}, which holds the plan or the repository")
+                elif not (source.is_file() or any(map(Path.is_file, source.rglob("*")))):
+                    yield Fault(at, f"names {name}, where there is no file")
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()
+
+
+def _not_a_repository(folder: Path) -> str | None:
+    try:
+        repository = Repository(folder)
+    except UsageError as error:
+        return f"must name a git repository: {error.cause}"
+    if not repository.has_working_tree:
+        return "names a repository with no working tree; name a clone of it"
+    if repository.folder != folder:
+        return f"names a folder inside the repository {repository.folder}; name that"
+    return None if repository.commit("HEAD") else "names a repository with no commit; make one"

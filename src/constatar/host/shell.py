@@ -1,0 +1,93 @@
+"""Running commands in a tree: the plan's, which are the user's own, and a model's."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.host import process
+from certus.host.clock import Clock
+from certus.models.asking import users_environment
+from constatar.core.evidence import MOST_OUTPUT_CHARACTERS, Ran, Tally
+from constatar.core.runners import count_tests
+from constatar.host.adapters import ADAPTERS
+from constatar.host.walls import Room, Walls, real
+
+MOST_READ_BYTES = 16 * 2**20
+MODEL_COMMAND_SECONDS = 300
+# What a model's command needs to find the user's tools, and no key.
+_FOR_TOOLS = (
+    *("PATH", "HOME", "LANG", "LC_ALL", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT"),
+    *("PYENV_VERSION", "CARGO_HOME", "RUSTUP_HOME", "GOROOT", "GOPATH", "JAVA_HOME", "NODE_PATH"),
+)
+_PRIVATE = (
+    *(".ssh", ".gnupg", ".aws", ".kube", ".docker", ".config/gh", ".config/gcloud", ".netrc"),
+    *(".npmrc", ".pypirc", ".git-credentials", ".claude.json"),
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    cmd: str
+    exit: int | None
+    text: str
+
+    def ran(self, expected_exit: int = 0, runs: int = 1) -> Ran:
+        fields = {"expected_exit": expected_exit, "runs": runs}
+        return Ran(cmd=self.cmd, exit=self.exit, output=self._end, **fields)
+
+    def tally(self) -> Tally:
+        runner, passed, failed = count_tests(self.text)
+        counts = {"passed": passed, "failed": failed}
+        return Tally(cmd=self.cmd, exit=self.exit, runner=runner, output=self._end, **counts)
+
+    @property
+    def _end(self) -> str:
+        return self.text[-MOST_OUTPUT_CHARACTERS:]
+
+
+@dataclass(frozen=True)
+class Shell:
+    walls: Walls
+    tree: Path
+    clock: Clock
+    # What only a held-out command may read, since the output of others goes back to the agent.
+    hidden: Sequence[Path] = ()
+
+    def run(self, command: str, *, held_out: bool = False, stdout_only: bool = False) -> Output:
+        hidden = [path for each in ADAPTERS.values() for path in each.in_home(each.transcripts)]
+        hidden += [] if held_out else self.hidden
+        room = Room(self.tree, users_environment(), shares_tmp=True, downloads=True, hidden=hidden)
+        return self._run(command, room, self.clock, stdout_only)
+
+    def run_for_model(self, command: str) -> Output:
+        assert self.walls.isolation == "full"
+        env = {name: os.environ[name] for name in _FOR_TOOLS if name in os.environ}
+        hidden = [*self.hidden, Path("/run"), *(each.home for each in ADAPTERS.values())]
+        hidden += [real(Path.home() / each) for each in _PRIVATE]
+        room = Room(self.tree, env, network=False, hidden=hidden)
+        return self._run(command, room, self.clock.within(MODEL_COMMAND_SECONDS), False)
+
+    def _run(self, command: str, room: Room, own: Clock, stdout_only: bool) -> Output:
+        # One stream, so that a runner's lines keep their order.
+        script = command if stdout_only else f"exec 2>&1\n{command}"
+        wrapped, env = self.walls.launch(["/bin/sh", "-c", script], room)
+        with tempfile.TemporaryFile() as printed:
+
+            def size() -> int:
+                return os.fstat(printed.fileno()).st_size
+
+            done = process.run(
+                wrapped,
+                cwd=self.tree,
+                env=env,
+                clock=self.clock,
+                keep_going=lambda: own.left > 0 and size() < process.MOST_OUTPUT_BYTES,
+                stdout=printed,
+            )
+            if done.code is None:
+                self.clock.check()
+            printed.seek(max(0, size() - MOST_READ_BYTES))
+            text = printed.read(MOST_READ_BYTES).decode(errors="replace")
+        return Output(command, done.code, text if stdout_only else text + done.output)
