@@ -147,6 +147,7 @@ class RunDone(Value):
 
 Event = Annotated[
     RunStarted | RunResumed | UnitStarted | TestsListed | Spawned | Worked | Answered | Checked
-    | Conflict | ConflictRuled | Integrated | UnitDone | UnitFailed | Surprise | RunHalted | RunDone,
+    | Conflict | ConflictRuled | Integrated | UnitDone | UnitFailed | Surprise | RunHalted
+    | RunDone,
     Field(discriminator="event"),
 ]  # fmt: skip

@@ -36,28 +36,39 @@ _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str
 class Verify(Value):
     """What the unit's work must pass. All that is declared must hold."""
 
-    oracle: tuple[Text, ...] = Field((), description="Rung 1: commands that must exit 0.")
+    oracle: tuple[Text, ...] = Field(default=(), description="Rung 1: commands that must exit 0.")
     properties: tuple[Text, ...] = Field(
-        (), alias="property", description="Rung 2: commands that must exit 0 on every run."
+        default=(), alias="property", description="Rung 2: commands that must exit 0 on every run."
     )
-    property_runs: int = Field(1, ge=1, le=100_000)
-    held_out: tuple[Text, ...] = Field((), description="Rung 3: commands that no agent is shown.")
+    property_runs: int = Field(default=1, ge=1, le=100_000)
+    held_out: tuple[Text, ...] = Field(
+        default=(), description="Rung 3: commands that no agent is shown."
+    )
     held_out_files: tuple[Text, ...] = Field(
-        (), description="Files or folders for rung 3, copied in after the agent has ended."
+        default=(), description="Files or folders for rung 3, copied in after the agent has ended."
     )
     hacking_gap_threshold: Threshold = 0.3
-    certus: bool = Field(False, description="The commit must get an accepting certus verdict.")
-    adversarial: bool = Field(False, description="Rung 4: a skeptic of the other family.")
-    judge: bool = Field(False, description="Rung 5: a judge of the other family reads the diff.")
-    judge_gap_threshold: Threshold = 0.3
-    peer_review: bool = Field(False, description="Rung 6: a reviewer of the other family.")
-    red_first: bool = Field(False, description="Tests must fail before the work and pass after.")
-    tests_from: Name | None = Field(None, description="The unit that writes those tests.")
-    red_first_cmds: tuple[Text, ...] = Field((), description="The commands that run them.")
-    protected_paths: tuple[Text, ...] = Field(
-        (), description="Names or globs that the unit may not touch, besides tests and settings."
+    certus: bool = Field(
+        default=False, description="The commit must get an accepting certus verdict."
     )
-    test_list_cmd: Text | None = Field(None, description="Lists tests, which must all remain.")
+    adversarial: bool = Field(default=False, description="Rung 4: a skeptic of the other family.")
+    judge: bool = Field(
+        default=False, description="Rung 5: a judge of the other family reads the diff."
+    )
+    judge_gap_threshold: Threshold = 0.3
+    peer_review: bool = Field(default=False, description="Rung 6: a reviewer of the other family.")
+    red_first: bool = Field(
+        default=False, description="Tests must fail before the work and pass after."
+    )
+    tests_from: Name | None = Field(default=None, description="The unit that writes those tests.")
+    red_first_cmds: tuple[Text, ...] = Field(default=(), description="The commands that run them.")
+    protected_paths: tuple[Text, ...] = Field(
+        default=(),
+        description="Names or globs that the unit may not touch, besides tests and settings.",
+    )
+    test_list_cmd: Text | None = Field(
+        default=None, description="Lists tests, which must all remain."
+    )
 
     @property
     def checks(self) -> list[Check]:
@@ -83,16 +94,20 @@ class Unit(Value):
     """One piece of work, for one agent."""
 
     name: Name
-    role: Name = Field("executor", description="A label for the journal and the cost report.")
+    role: Name = Field(
+        default="executor", description="A label for the journal and the cost report."
+    )
     adapter: Annotated[Family, _ANY_CASE]
     model: Name | None = None
     prompt_file: Text = Field(description="The task. Its first line is the commit's subject.")
     permission: Annotated[Permission, _ANY_CASE] = "accept-edits"
-    controlled: bool = Field(True, description="False tags the unit's surprises [uncontrolled].")
+    controlled: bool = Field(
+        default=True, description="False tags the unit's surprises [uncontrolled]."
+    )
     depends_on: tuple[Name, ...] = ()
-    attempts: int = Field(1, ge=1, le=100)
+    attempts: int = Field(default=1, ge=1, le=100)
     max_seconds: Limit = 3600
-    idle_seconds: Limit = Field(900, description="How long an agent may print nothing.")
+    idle_seconds: Limit = Field(default=900, description="How long an agent may print nothing.")
     max_dollars: Limit = 20
     max_tokens: Tokens = 50_000_000
     verify: Verify = Verify()
@@ -115,8 +130,8 @@ class Unit(Value):
 
 class Meta(Value):
     name: Name
-    version: Literal[1] = Field(1, description="Of this format.")
-    repo: Text | None = Field(None, description="The git repository to work on.")
+    version: Literal[1] = Field(default=1, description="Of this format.")
+    repo: Text | None = Field(default=None, description="The git repository to work on.")
     max_seconds: Limit = 28_800
     max_dollars: Limit = 100
     max_tokens: Tokens = 250_000_000

@@ -110,9 +110,13 @@ class Audit:
         unknown = Unit(name=event.unit, adapter="claude", prompt_file="?")
         sound = worked and not worked.failure and started_at >= 0
         return _Done(
-            self._units.get(event.unit, unknown),
-            *(at, event.commit, started_at, started.base if started else None),
-            *(worked_at if sound else at, worked.commit if worked else None),
+            unit=self._units.get(event.unit, unknown),
+            at=at,
+            commit=event.commit,
+            started_at=started_at,
+            base=started.base if started else None,
+            worked_at=worked_at if sound else at,
+            work=worked.commit if worked else None,
         )
 
     def _evidence(

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from certus.core.consulting import Cost
 from certus.core.values import digest
 from certus.host.clock import Clock
 from constatar.core import events
 from constatar.core.errors import OutOfBudget, storable
 from constatar.core.evidence import Evidence
-from constatar.core.plan import Check, Family, Permission, Unit
+from constatar.core.plan import Check, Family, Meta, Permission, Unit
 from constatar.core.state import UnitState
 from constatar.host.adapters import Order
 from constatar.host.agents import Call, Ending, run_agent
@@ -83,7 +84,7 @@ class Job:
 
     def order(self, permission: Permission, model: str | None, schema: Path | None) -> Order:
         meta, dollars = self.run.source.plan.meta, []
-        limits = {
+        limits: dict[str, tuple[Unit | Meta, Cost, int]] = {
             "the unit": (self.unit, self.state.spent, 1),
             "the run": (meta, self.run.journal.state.spent, self.sharers),
         }

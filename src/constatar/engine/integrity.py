@@ -44,7 +44,8 @@ def list_tests(job: Job, command: str) -> TestsListed:
 
 def integrity(job: Job, shell: Shell) -> Evidence:
     state, verify, branches = job.state, job.unit.verify, job.run.branches
-    assert state.base and state.candidate and (commit := state.candidate.commit)
+    assert state.base and state.candidate and state.candidate.commit
+    commit = state.candidate.commit
     found = violations(job.unit, branches.tree(state.base), branches.tree(commit))
     found += [
         f"added the protected file {each}, ignored by git" for each in state.candidate.ignored

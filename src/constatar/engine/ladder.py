@@ -1,4 +1,4 @@
-"""One unit, from its start to a verified commit. Each step is taken only if the journal lacks it."""
+"""One unit, from its start to a verified commit. A step is taken only if the journal lacks it."""
 
 from constatar.core import events
 from constatar.core.plan import BY_COMMANDS, BY_MODELS, Check, title

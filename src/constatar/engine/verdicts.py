@@ -12,7 +12,8 @@ MOST_DIFFERENCES = 3
 
 
 def verdict(job: Job) -> Evidence:
-    assert job.state.candidate and (commit := job.state.candidate.commit)
+    assert job.state.candidate and job.state.candidate.commit
+    commit = job.state.candidate.commit
     base, folder = _base(job), job.run.branches.repository.folder
     job.clock.check()
     intent = job.run.source.task(job.unit)

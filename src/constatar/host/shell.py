@@ -34,13 +34,20 @@ class Output:
     text: str
 
     def ran(self, expected_exit: int = 0, runs: int = 1) -> Ran:
-        fields = {"expected_exit": expected_exit, "runs": runs}
-        return Ran(cmd=self.cmd, exit=self.exit, output=self._end, **fields)
+        return Ran(
+            cmd=self.cmd, exit=self.exit, expected_exit=expected_exit, runs=runs, output=self._end
+        )
 
     def tally(self) -> Tally:
         runner, passed, failed = count_tests(self.text)
-        counts = {"passed": passed, "failed": failed}
-        return Tally(cmd=self.cmd, exit=self.exit, runner=runner, output=self._end, **counts)
+        return Tally(
+            cmd=self.cmd,
+            exit=self.exit,
+            runner=runner,
+            passed=passed,
+            failed=failed,
+            output=self._end,
+        )
 
     @property
     def _end(self) -> str:

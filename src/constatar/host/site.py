@@ -32,13 +32,8 @@ class Site:
         self.branches = Branches(source.repo) if source.repo else None
         place = source.repo or source.path.parent
         hidden = [*source.secrets, journal.folder, cache_folder(), *keys.private_paths()]
-        needed = [
-            place,
-            Path.home(),
-            TMP,
-            *os.get_exec_path(),
-            *(e.home for e in ADAPTERS.values()),
-        ]
+        needed = [place, Path.home(), TMP, *map(Path, os.get_exec_path())]
+        needed += [each.home for each in ADAPTERS.values()]
         if not any(real(each).is_relative_to(journal.run_dir) for each in needed):
             hidden.append(journal.run_dir)
         if self.branches:

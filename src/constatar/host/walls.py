@@ -149,5 +149,6 @@ def _needed_by(program: Path, env: Mapping[str, str]) -> list[Path]:
     with program.open("rb") as file:
         first = os.fsdecode(file.readline(500))
     words = first[2:].split() if first.startswith("#!") else []
-    found = [program, *filter(None, (shutil.which(word, path=env.get("PATH")) for word in words))]
-    return [each for path in found for each in (Path(path), real(path))]
+    interpreters = [shutil.which(word, path=env.get("PATH")) for word in words]
+    found = [program, *(Path(each) for each in interpreters if each)]
+    return [*found, *map(real, found)]
