@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import json
+import shlex
 import sys
 import traceback
 from pathlib import Path
@@ -23,7 +24,7 @@ def constatar() -> None:
 
     \b
     Results are JSON unless standard output is a terminal.
-    Exit codes: 0 done, 1 a unit or audit failed, 2 a bad plan or usage, 4 blocked.
+    Exits: 0 done, 1 a unit or audit failed, 2 a bad plan or usage, 4 blocked.
     """
 
 
@@ -32,12 +33,15 @@ def constatar() -> None:
 @click.option("--repo", type=Path, default=".", metavar="DIR", help="Default: this one.")
 @click.option("--force", is_flag=True, help="Replace files that are already there.")
 def init(plan: Path, repo: Path, force: bool) -> int:
-    """Write a starting plan that fits the repository, and its two prompts."""
+    """Write a starting plan and its two prompts."""
     from constatar.surfaces import results
     from constatar.surfaces.init import write_plan
 
     wrote = [str(each) for each in write_plan(plan, repo, force)]
-    step = f"say in the prompts what you want, then: constatar run {plan} --run-dir run"
+    command = shlex.join(
+        ["constatar", "run", str(plan), "--run-dir", str(plan.parent / "runs" / "1")]
+    )
+    step = f"fill in the prompts (a first line is its commit's subject), then: {command}"
     report = {"wrote": wrote, "next_step": step}
     results.show(report, lambda _: [f"Wrote {', '.join(wrote)}", f"next: {step}"])
     return 0
@@ -55,7 +59,10 @@ def schema() -> int:
 @constatar.command()
 @click.argument("plan", type=Path, required=False)
 def preflight(plan: Path | None) -> int:
-    """Check git, the sandbox and both agents; or check a plan, and only what it needs."""
+    """Check git, the sandbox and the agents.
+
+    With PLAN, check the plan too, and ask only for what it needs.
+    """
     from constatar.engine.preflight import survey
     from constatar.host.plan_file import PlanFile
     from constatar.surfaces import results
@@ -74,7 +81,7 @@ def preflight(plan: Path | None) -> int:
 @plan_argument
 @run_dir
 def run(plan: Path, run_dir: Path) -> int:
-    """Run a plan, merging each unit that passes into the current branch."""
+    """Run a plan, and merge what passes into the current branch."""
     return _run_plan(plan, run_dir, resume=False)
 
 
@@ -109,7 +116,14 @@ def _run_plan(plan: Path, run_dir: Path, resume: bool) -> int:
 
 @constatar.command()
 @click.option("--unit", required=True, metavar="NAME", help="What the evidence is filed under.")
-@click.option("--cmd", "commands", required=True, multiple=True, metavar="COMMAND")
+@click.option(
+    "--cmd",
+    "commands",
+    required=True,
+    multiple=True,
+    metavar="COMMAND",
+    help="It must exit 0. May be repeated.",
+)
 @run_dir
 @click.option(
     "--cwd",
@@ -118,7 +132,7 @@ def _run_plan(plan: Path, run_dir: Path, resume: bool) -> int:
     help="Where it runs. Default: here.",
 )
 def verify(unit: str, commands: tuple[str, ...], run_dir: Path, cwd: Path) -> int:
-    """Run a command as rung 1, outside any plan, and journal the evidence."""
+    """Run a command as rung 1, and journal the evidence."""
     from constatar.engine.ad_hoc import verify as check
     from constatar.host.journal import Journal
     from constatar.surfaces import results
@@ -180,7 +194,7 @@ def inspect(
 
 @constatar.command()
 @click.argument("note")
-@click.option("--author", required=True, metavar="NAME")
+@click.option("--author", required=True, metavar="NAME", help="Who saw it.")
 @run_dir
 @click.option("--uncontrolled", is_flag=True, help="Tag it as seen outside controlled conditions.")
 def surprise(note: str, author: str, run_dir: Path, uncontrolled: bool) -> int:
@@ -189,7 +203,9 @@ def surprise(note: str, author: str, run_dir: Path, uncontrolled: bool) -> int:
     from constatar.host.journal import Journal
     from constatar.surfaces import results
 
-    results.show(add(Journal(run_dir), author, note, not uncontrolled).as_json())
+    results.show(
+        add(Journal(run_dir), author, note, not uncontrolled).as_json(), lambda _: ["Noted."]
+    )
     return 0
 
 
@@ -212,7 +228,9 @@ def _fail(error: BaseException) -> int:
             error.show()
             return errors.USAGE
         case click.ClickException():
-            stop = errors.BadUsage(error.format_message(), "see: constatar COMMAND --help")
+            context = getattr(error, "ctx", None)
+            command = context.command_path if context else "constatar"
+            stop = errors.BadUsage(error.format_message(), f"{command} --help")
         case KeyboardInterrupt() | click.Abort():
             stop = errors.Interrupted("the command was interrupted")
         case CertusError():

@@ -21,25 +21,42 @@ class Tools:
     # Passes once the tests load, though some of them fail.
     loads: str
     lists: str | None = None
+    # How a test of something that does not exist yet can still load.
+    new_names: str = "Import a name that does not exist yet inside the test that uses it."
     is_python: bool = False
+
+
+_STUBS = "For a name that does not exist yet, add a stub that panics."
+_INSTALLS = {
+    "package-lock.json": "npm ci",
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+    "yarn.lock": "yarn install --frozen-lockfile",
+}
+
+
+def _javascript(tree: Tree) -> Tools:
+    try:
+        package = json.loads(tree.text("package.json").removeprefix("\ufeff"))
+        script = str(package.get("scripts", {}).get("test", ""))
+    except (ValueError, AttributeError):
+        raise BadUsage("package.json is not a package's JSON", "mend it, and commit that") from None
+    # `npm init` writes a script that only fails.
+    test = "npm test" if script and "no test specified" not in script else "node --test"
+    if not any(package.get(key) for key in ("dependencies", "devDependencies", "workspaces")):
+        return Tools(test, f"! {test}")
+    install = next((line for lock, line in _INSTALLS.items() if lock in tree), "npm install")
+    return Tools(f"{install} && {test}", f"{install} && ! {test}")
 
 
 def _tools(tree: Tree, folder: Path) -> Tools | None:
     names = [path.rpartition("/")[2] for path in tree]
     if "Cargo.toml" in tree:
-        return Tools("cargo test --no-fail-fast", "cargo test --no-run", "cargo test -- --list")
+        listing = "cargo test -- --list"
+        return Tools("cargo test --no-fail-fast", "cargo test --no-run", listing, _STUBS)
     if "go.mod" in tree:
-        return Tools("go test ./...", "go test -run '^$' ./...", "go test -list . ./...")
+        return Tools("go test ./...", "go test -run '^$' ./...", "go test -list . ./...", _STUBS)
     if "package.json" in tree and not any(map(TEST_FILE.fullmatch, names)):
-        locks = {
-            "package-lock.json": "npm ci",
-            "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-            "yarn.lock": "yarn install --frozen-lockfile",
-        }
-        needs = "ependencies" in tree.text("package.json")
-        install = next((line for lock, line in locks.items() if lock in tree), "npm install")
-        test = f"{install} && npm test" if needs else "npm test"
-        return Tools(test, f"! ({test})")
+        return _javascript(tree)
     if not any(name.endswith(".py") for name in names):
         return None
     venvs = [each for each in (".venv", "venv") if (folder / each / "pyvenv.cfg").exists()]
@@ -62,8 +79,10 @@ def _plan(name: str, repo: str, tools: Tools, protected: str) -> str:
 
     lines = [
         *("[meta]", line("name", name), "version = 1", line("repo", repo), ""),
+        "# One agent writes tests that fail. They are merged before the next unit starts.",
         *("[[unit]]", 'name = "tests"', 'role = "test-author"', line("adapter", author)),
         *('prompt_file = "tests.md"', "", "[unit.verify]", line("oracle", [tools.loads]), ""),
+        "# Another makes them pass, and may not touch them. `constatar schema` lists every key.",
         *("[[unit]]", 'name = "implement"'),
         line("adapter", other_family(author) if both else author),
         *('prompt_file = "implement.md"', "attempts = 2", "", "[unit.verify]"),
@@ -71,7 +90,7 @@ def _plan(name: str, repo: str, tools: Tools, protected: str) -> str:
         *(line("red_first_cmds", [tools.test]), line("protected_paths", [protected])),
         *([line("test_list_cmd", tools.lists)] if tools.lists else []),
         *(["certus = true"] if tools.is_python else []),
-        line("judge", True, both),
+        line("judge", True, both) + ("" if both else "  # needs both claude and codex"),
     ]
     return "\n".join(lines) + "\n"
 
@@ -97,10 +116,10 @@ def write_plan(path: Path, folder: Path, force: bool) -> list[Path]:
         path.with_name("tests.md"): (
             f"Test {UNWRITTEN}\n\nWrite tests for this behaviour, and do not implement it:\n\n"
             f"{UNWRITTEN}\n\nThe tests must load, and fail for want of that behaviour alone. They "
-            f"are run with: {tools.test}\n"
+            f"are run with: {tools.test}\n{tools.new_names}\n"
         ),
         path.with_name("implement.md"): (
-            f"Fix or add {UNWRITTEN}\n\n{UNWRITTEN}\n\nTests for it are in place, and fail.\n"
+            f"{UNWRITTEN}\n\n{UNWRITTEN}\n\nTests for it are in place, and fail.\n"
         ),
     }
     for each in files:

@@ -39,7 +39,8 @@ def halt(failure: Failure, report: Report) -> None:
     failed = evidence[-1:] if evidence and halted["check"] and not evidence[-1]["pass"] else []
     notes = [line for each in failed for line in _output(each)]
     statuses = {unit["branch"]: unit["status"] for unit in report["units"]}
-    if kept := [f"{each} ({statuses.get(each, 'earlier')})" for each in halted["branches"]]:
+    unmerged = [each for each in halted["branches"] if statuses.get(each) != "done"]
+    if kept := [f"{each} ({statuses.get(each, 'earlier')})" for each in unmerged]:
         notes.append(f"the work is on: {', '.join(kept)}")
     complain(failure, where, notes)
 
@@ -81,7 +82,11 @@ def tables(report: Report) -> Iterator[str]:
     for name, value in report.items():
         rows = value if isinstance(value, list) else [value]
         yield name.replace("_", " ").capitalize() + (":" if rows else ": none")
-        cells = [list(rows[0]), *([_cell(v) for v in row.values()] for row in rows)] if rows else []
+        cells = (
+            [list(rows[0]), *([as_text(_cell(v)) for v in row.values()] for row in rows)]
+            if rows
+            else []
+        )
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
             yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
@@ -92,4 +97,4 @@ def _cell(value: object) -> str:
         return ", ".join(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "?" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    return "?" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,17 +1,18 @@
 """A run's progress: a live table on a terminal, and a line for each event anywhere else."""
 
-import shutil
+import os
 import threading
 import time
 from typing import TextIO
 
 from certus.core.consulting import Cost
-from certus.surfaces.screen import BOLD, CYAN, DIM, GREEN, RED, SPINNER, as_text, is_live, paint
+from certus.surfaces.screen import CYAN, DIM, GREEN, RED, SPINNER, as_text, is_live
 from constatar.core import events
 from constatar.core.events import Event
 from constatar.core.plan import RUNGS, Check, Unit, title
 from constatar.core.reports import status_of
 from constatar.core.state import RunState
+from constatar.surfaces.table import Row, table
 
 _MARKS = {"done": ("✓", GREEN), "failed": ("✗", RED), "verified": ("◐", CYAN)}
 
@@ -53,7 +54,7 @@ class View:
         self.state = RunState()
         self._stream, self._live = stream, is_live(stream)
         self._lock, self._closed = threading.Lock(), threading.Event()
-        self._began, self._drawn = time.monotonic(), 0
+        self._began, self._drawn, self._heard = time.monotonic(), 0, False
         self._doing: dict[str, str] = {}
         self._times: dict[str, tuple[float, float]] = {}  # when each was first and last busy
 
@@ -69,6 +70,7 @@ class View:
                 self._draw()
 
     def __call__(self, event: Event) -> None:
+        self._heard = True
         # The table shows all that goes well.
         routine = isinstance(event, events.Ended | events.UnitDone) or (
             isinstance(event, events.Spawned) and event.isolation == "full"
@@ -99,35 +101,49 @@ class View:
         self._drawn = len(lines)
 
     def _draw(self) -> None:
-        if not self.state.start:
+        # Before the first event, the state is that of a run which has ended.
+        if not (self._heard and self.state.start):
             return
-        units, room = list(self.state.start.plan.units), shutil.get_terminal_size().lines - 3
-        done = [unit for unit in units if self.state.units[unit.name].done]
+        size, units = _size(self._stream), self.state.start.plan.units
+        rows = [self._row(unit) for unit in units]
+        done = sum(row.status == "done" for row in rows)
         spent = f"{time.monotonic() - self._began:.0f} s, {price(self.state.cost)}"
-        total = paint(f"{len(done)} of {len(units)} units done, {spent}", DIM)
-        if len(units) > room:  # What scrolls off cannot be erased.
-            units = [unit for unit in units if unit not in done][: max(room, 1)]
-        width = min(24, max((len(unit.name) for unit in units), default=0))
-        rows = [self._row(unit, width) for unit in units]
-        # With wrapping off, since a row that wrapped would be only half erased.
-        self._write([f"\x1b[?7l{row}\x1b[?7h" for row in (*rows, total)])
+        lines = table(rows, f"{done} of {len(rows)} units done, {spent}", size.columns, size.lines)
+        # With wrapping off, since a row of wide characters that wrapped would be only half erased.
+        self._write([f"\x1b[?7l{line}\x1b[?7h" for line in lines])
 
-    def _row(self, unit: Unit, width: int) -> str:
+    def _row(self, unit: Unit) -> Row:
         state, now = self.state.units[unit.name], time.monotonic()
         status = status_of(unit, state)
         busy = status == "started" and not self._closed.is_set()
-        first, last = self._times.get(unit.name, (now, now))
-        if busy and unit.name in self._times:
-            self._times[unit.name] = first, (last := now)
-        mark = paint(*_MARKS.get(status, (SPINNER[int(now * 10) % 10] if busy else "·", DIM)))
+        seconds = ""
+        if unit.name in self._times:
+            first, last = self._times[unit.name]
+            if busy:
+                self._times[unit.name] = first, (last := now)
+            seconds = f"{last - first:.0f} s"
         refused = state.refusal.check if state.refusal and not state.candidate else None
         checks: list[Check] = ["red-first"] if unit.verify.red_first else []
         rungs = []
         for check in (*checks, *unit.verify.checks):
             passed = bool(state.red) if check == "red-first" else check in state.passed
             sign, style = ("✓", GREEN) if passed else ("✗", RED) if check == refused else ("", DIM)
-            rungs.append(paint(f"{RUNGS.get(check, check)}{sign}", style))
-        name = paint(as_text(unit.name)[:width].ljust(width), BOLD)
-        doing = self._doing.get(unit.name, "") if busy else status
-        spent = f"{last - first:4.0f} s  {price(state.spent) if state.spent.calls else ''}"
-        return f"{mark} {name}  {doing:<20} {' '.join(rungs)}  {paint(spent, DIM)}"
+            rungs.append((f"{RUNGS.get(check, check)}{sign} ", style))
+        return Row(
+            status=status,
+            mark=_MARKS.get(status, (SPINNER[int(now * 10) % 10] if busy else "·", DIM)),
+            name=as_text(unit.name),
+            doing=self._doing.get(unit.name, "") if busy else status,
+            seconds=seconds,
+            price=price(state.spent) if state.spent.calls else "",
+            rungs=rungs,
+        )
+
+
+def _size(stream: TextIO) -> os.terminal_size:
+    """Of this stream, since standard output is often a file."""
+    try:
+        columns, lines = os.get_terminal_size(stream.fileno())
+    except OSError:
+        columns = lines = 0
+    return os.terminal_size((columns or 80, lines or 24))
