@@ -10,12 +10,15 @@ class Clock:
     def __init__(self, budget: float) -> None:
         self.budget = budget
         self._deadline = time.monotonic() + budget
-        self._cancelled = threading.Event()
+        self._cancelled = False
+        self._whole: Clock | None = None
+        self._changed = threading.Condition()
 
     def within(self, budget: float) -> "Clock":
-        """A clock for a part of the run. Cancelling either cancels both."""
+        """A clock for a part of the run. Cancelling the part leaves the whole running."""
         part = Clock(budget)
-        part._deadline, part._cancelled = min(part._deadline, self._deadline), self._cancelled
+        part._deadline = min(part._deadline, self._deadline)
+        part._whole, part._changed = self, self._changed
         return part
 
     @property
@@ -23,14 +26,20 @@ class Clock:
         return max(0.0, self._deadline - time.monotonic())
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        with self._changed:
+            self._cancelled = True
+            self._changed.notify_all()
+
+    def _is_cancelled(self) -> bool:
+        return self._cancelled or bool(self._whole and self._whole._is_cancelled())
 
     def wait(self, seconds: float) -> None:
-        self._cancelled.wait(min(seconds, self.left))
+        with self._changed:
+            self._changed.wait_for(self._is_cancelled, min(seconds, self.left))
         self.check()
 
     def check(self) -> None:
-        if self._cancelled.is_set():
+        if self._is_cancelled():
             raise Cancelled
         if not self.left:
             raise OutOfTime(

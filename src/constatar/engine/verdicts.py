@@ -20,7 +20,8 @@ def verdict(job: Job) -> Evidence:
     request = Request(folder, base, commit, intent=intent, budget=max(1, job.clock.left))
     grounding = (Hashed.commit("base", base), Hashed.commit("work", commit))
     try:
-        found = pipeline.run(request, lambda event: None, job.clock)
+        # A clock of its own, since it cancels that as it ends.
+        found = pipeline.run(request, lambda event: None, job.clock.within(request.budget))
     except UsageError as error:
         raise Blocked(f"certus cannot run: {error.cause}", error.next_step) from None
     job.clock.check()
