@@ -1,13 +1,5 @@
-"""The real command, less the work that a test is not about.
+"""The real command, less the work that a test is not about."""
 
-Each run is a process of its own, forked from a server that has done the imports.
-"""
-
-import gc
-import multiprocessing
-import os
-import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,17 +11,6 @@ from certus.surfaces import cli
 
 CHALLENGER = "challenger"
 PARTS = frozenset({*map(str, ClaimKind), CHALLENGER})
-
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "certus.stages.pipeline",
-        "certus.stages.replay",
-        "certus.surfaces.cli",
-        "certus.surfaces.emit",
-        "certus.surfaces.terminal",
-    ]
-)
 
 
 @dataclass(frozen=True)
@@ -58,16 +39,10 @@ class Cuts:
 
         desk.derive = fewer
 
-
-def run(args, cwd, env, cuts):
-    """Its exit code, standard output and standard error."""
-    with tempfile.TemporaryDirectory() as folder:
-        streams = [Path(folder, name) for name in ("out", "err")]
-        child = _FORKS.Process(target=_main, args=(args, cwd, env, streams, cuts))
-        child.start()
-        child.join(600)
-        child.kill()
-        return child.exitcode, *(each.read_text() for each in streams)
+    def main(self):
+        self.make()
+        _prefer_the_systems_python()
+        cli.main()
 
 
 def _prefer_the_systems_python():
@@ -76,17 +51,3 @@ def _prefer_the_systems_python():
     interpreters._candidates = lambda: sorted(
         candidates(), key=lambda each: (-each[0], each[1].parent != Path("/usr/bin"))
     )
-
-
-def _main(args, cwd, env, streams, cuts):
-    gc.freeze()  # Else the collector copies every page of the server's.
-    cuts.make()
-    _prefer_the_systems_python()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    for descriptor, path in enumerate(streams, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
-    os.chdir(cwd or ".")
-    os.environ.clear()
-    os.environ.update({name: str(value) for name, value in env.items()})
-    sys.argv = ["certus", *args]
-    cli.main()

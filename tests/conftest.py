@@ -5,6 +5,7 @@ import pytest
 from brief_certus import PARTS, Cuts
 from harness import Repo
 from hypothesis import settings
+from workshop import Workshop
 
 from certus.host.sandbox import Sandbox
 from certus.languages.python.interpreters import named
@@ -86,3 +87,9 @@ def repo(tmp_path, request):
 def bills(repo):
     """A repository whose one commit is a small project with a bug: see harness.BILLS."""
     return repo.with_bills()
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """A repository, a plan for constatar with no unit yet, and stand-ins for the agents."""
+    return Workshop(tmp_path)

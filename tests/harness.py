@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import brief_certus
+import forks
 
 from certus.host.git import Repository
 from certus.stages.analyze import analyze
@@ -98,7 +99,7 @@ class Result:
 
 def certus(*args, cwd=None, env=None, cuts=None):
     args, env = list(map(str, args)), {**os.environ, **(env or {})}
-    result = Result(*brief_certus.run(args, cwd, env, cuts or brief_certus.Cuts()))
+    result = Result(*forks.run((cuts or brief_certus.Cuts()).main, ["certus", *args], cwd, env))
     assert "Traceback (most recent call last)" not in result.err, result.err
     return result
 

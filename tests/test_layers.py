@@ -8,13 +8,17 @@ import pytest
 
 import certus
 
-SOURCE = Path(certus.__file__).parent
-LAYERS = ["surfaces", "stages", "capabilities", "search", "languages", "models", "host", "core"]
+SOURCE = Path(certus.__file__).parents[1]
+ORDER = {
+    "constatar": "surfaces engine host core",
+    "certus": "surfaces stages capabilities search languages models host core",
+}
+LAYERS = [f"{package}.{layer}" for package, layers in ORDER.items() for layer in layers.split()]
 PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}
 
 
 def nodes(folder):
-    for path in sorted((SOURCE / folder).rglob("*.py")):
+    for path in sorted((SOURCE / folder.replace(".", "/")).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
             yield str(path.relative_to(SOURCE)), node
 
@@ -29,19 +33,19 @@ def imports(folder):
 
 
 def test_every_folder_has_its_place():
-    folders = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
-    assert folders == {*LAYERS, "probes"}
+    folders = {".".join(path.parts[-3:-1]) for path in SOURCE.glob("*/*/__init__.py")}
+    assert folders == {*LAYERS, "certus.probes"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
-    allowed = tuple(f"certus.{each}." for each in LAYERS[LAYERS.index(layer) :])
-    ours = [(path, name) for path, name in imports(layer) if name.startswith((".", "certus"))]
+    allowed = tuple(f"{each}." for each in LAYERS[LAYERS.index(layer) :])
+    ours = [(path, name) for path, name in imports(layer) if name.startswith((".", *ORDER))]
     assert ours
     assert [(path, name) for path, name in ours if not f"{name}.".startswith(allowed)] == []
 
 
-@pytest.mark.parametrize("layer", ["core", "search"])
+@pytest.mark.parametrize("layer", ["certus.core", "certus.search", "constatar.core"])
 def test_pure_layers_do_no_input_or_output(layer):
     assert [each for each in imports(layer) if each[1].partition(".")[0] in PURE] == []
 
@@ -49,13 +53,13 @@ def test_pure_layers_do_no_input_or_output(layer):
 def test_probes_use_only_the_standard_library():
     outside = {
         (path, name.partition(".")[0])
-        for path, name in imports("probes")
+        for path, name in imports("certus.probes")
         if name.partition(".")[0] not in {"", *sys.stdlib_module_names}
     }
-    assert outside == {("probes/pytest_driver.py", "pytest")}
+    assert outside == {("certus/probes/pytest_driver.py", "pytest")}
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
+@pytest.mark.parametrize("layer", [each for each in LAYERS if not each.endswith(".surfaces")])
 def test_only_surfaces_print(layer):
     printing = {"print", "click.echo", "sys.stdout.write", "sys.stderr.write"}
     calls = [
