@@ -58,40 +58,24 @@ class Scripted:
         if name == "claude":
             env = {"PATH": os.defpath, "ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": url}
         else:
-            path = os.pathsep.join([os.path.dirname(_find("node")), os.defpath])
+            path = os.pathsep.join([os.path.dirname(find("node")), os.defpath])
             env = {"PATH": path, "CODEX_API_KEY": "dummy"}
         script = {
-            "program": _find(name),
+            "program": find(name),
             "port": PORT,
             "env": {**env, "HOME": str(self.home)},
             "passed": list(SETTINGS),  # All else in the caller's environment is dropped.
-            "invocations": [self._replies(answer) for answer in answers],
+            "invocations": [replies(name, answer) for answer in answers],
         }
         (self.folder / "script.json").write_text(json.dumps(script))
         # No namespace for processes, which would clear away any that the product leaves.
-        walls = [_find("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+        walls = [find("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
         server = [sys.executable, "-IS", str(Path(__file__).with_name("server.py"))]
         shim.write_text(f'#!/bin/sh\nexec {shlex.join([*walls, *server, str(self.folder)])} "$@"\n')
         shim.chmod(0o755)
         self.env = {"PATH": os.pathsep.join([str(shim.parent), os.environ["PATH"]])}
         if name == "codex":
             self.env["OPENAI_BASE_URL"] = f"{url}/v1"
-
-    def _replies(self, answer):
-        match answer:
-            case dict() if self.name == "claude":
-                return [{"tool": "StructuredOutput", "arguments": answer}]
-            case dict():
-                return [{"text": json.dumps(answer)}]
-            case Prose(text):
-                return [{"text": text}]
-            case HttpError(status):
-                return [{"status": status}]
-            case Hang():
-                return [{"hang": True}]
-            case ToolCall(name, arguments, then):
-                return [{"tool": name, "arguments": arguments}, *self._replies(then)]
-        raise TypeError(f"not an answer: {answer!r}")
 
     def _records(self, pattern):
         return [json.loads(path.read_text()) for path in sorted(self.folder.glob(pattern))]
@@ -117,7 +101,28 @@ class Scripted:
         return prompts
 
 
-def _find(name):
+def replies(name, answer):
+    match answer:
+        case dict() if name == "claude":
+            return [{"tool": "StructuredOutput", "arguments": answer}]
+        case dict():
+            return [{"text": json.dumps(answer)}]
+        case Prose(text):
+            return [{"text": text}]
+        case HttpError(status):
+            return [{"status": status}]
+        case Hang():
+            return [{"hang": True}]
+        case ToolCall(tool, arguments, then):
+            return [{"tool": tool, "arguments": arguments}, *replies(name, then)]
+    raise TypeError(f"not an answer: {answer!r}")
+
+
+def find(name):
     if found := shutil.which(name, path=INSTALLED) or shutil.which(name):
         return found
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return missing(f"{name} is not installed")
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)

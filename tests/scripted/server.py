@@ -62,11 +62,16 @@ def openai(reply):
 class Service(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, port, replies, log):
+    def __init__(self, port, answer):
+        """`answer` takes a request's body and headers, and gives a number and a reply."""
         super().__init__(("127.0.0.1", port), Exchange)
-        # The last reply also serves every retry.
-        self.replies = enumerate(itertools.chain(replies, itertools.repeat(replies[-1])))
-        self.log = log
+        self.answer = answer
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+def in_turn(replies):
+    """The last reply also serves every retry."""
+    return itertools.chain(replies, itertools.repeat(replies[-1]))
 
 
 class Exchange(socketserver.StreamRequestHandler):
@@ -78,8 +83,7 @@ class Exchange(socketserver.StreamRequestHandler):
         if not start.startswith(b"POST"):
             return self.refuse(426)  # It makes codex give up its WebSocket without a wait.
         request = json.loads(self.rfile.read(int(headers["content-length"])))
-        number, reply = next(self.server.replies)
-        publish(self.server.log / f"request-{number:03}.json", request)
+        number, reply = self.server.answer(request, headers)
         if "status" in reply:
             return self.refuse(reply["status"])
         if "hang" in reply:
@@ -122,8 +126,14 @@ def serve(script, number, log):
         sys.exit(f"the script has no answer for invocation {number + 1}")
     started = {"variables": list(os.environ), "cwd": os.getcwd(), "files": os.listdir()}
     publish(log / "started.json", started)
-    service = Service(script["port"], script["invocations"][number], log)
-    threading.Thread(target=service.serve_forever, daemon=True).start()
+    replies = enumerate(in_turn(script["invocations"][number]))
+
+    def answer(request, headers):
+        turn, reply = next(replies)
+        publish(log / f"request-{turn:03}.json", request)
+        return turn, reply
+
+    Service(script["port"], answer)
 
 
 def main(folder, arguments):

@@ -1,5 +1,6 @@
 """How each family's CLI is started, as an executor and as a verifier."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Callable, Mapping
@@ -39,17 +40,23 @@ def _claude(order: Order) -> list[str]:
 
 
 def _codex(order: Order) -> list[str]:
+    # A login shell resets PATH, and so loses the tools that the checks will be run with.
+    settings = {**codex.HEADLESS_SETTINGS, "allow_login_shell": False}
     arguments = [*codex.HEADLESS, *(["--model", order.model] if order.model else [])]
     if order.schema:
-        settings = codex.flags({**codex.HEADLESS_SETTINGS, **codex.UNPROMPTED_SETTINGS})
-        return [*arguments, *codex.UNPROMPTED, *settings, "--output-schema", str(order.schema), "-"]
+        flags = codex.flags({**settings, **codex.UNPROMPTED_SETTINGS})
+        return [*arguments, *codex.UNPROMPTED, *flags, "--output-schema", str(order.schema), "-"]
     modes = {
         "accept-edits": "workspace-write",
         "unrestricted": "danger-full-access",
         "read-only": "read-only",
     }
     options = ["--sandbox", modes[order.permission], "--ephemeral"]
-    return [*arguments, *options, *codex.flags(codex.HEADLESS_SETTINGS), "-"]
+    return [*arguments, *options, *codex.flags(settings), "-"]
+
+
+def blank(settings: Path) -> str:
+    return "{}" if settings.suffix == ".json" else ""
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,20 @@ class Adapter:
     def in_home(self, patterns: tuple[str, ...]) -> list[Path]:
         return [real(path) for pattern in patterns for path in self.home.glob(pattern)]
 
+    def reserve(self) -> None:
+        """Make those that are absent, empty, since only what exists can be mounted over.
+
+        Else an executor could leave a hook, for the user's next session to run with no sandbox.
+        """
+        folders = [name for name in self.transcripts if "." not in name]
+        for path in (self.home / name for name in (*self.instructions, *folders)):
+            with contextlib.suppress(FileExistsError):
+                if not path.suffix:
+                    path.mkdir()
+                elif "*" not in path.name:
+                    with path.open("x") as file:
+                        file.write(blank(path))
+
     @property
     def program(self) -> Path:
         if path := shutil.which(self.name):
@@ -97,7 +118,10 @@ ADAPTERS: dict[Family, Adapter] = {
             *("projects", "history.jsonl", "file-history", "plans", "todos", "tasks", "debug"),
             *("paste-cache", "shell-snapshots", "session-env", "sessions"),
         ),
-        instructions=("CLAUDE.md", "settings*.json", "rules", "skills", "agents", "hooks"),
+        instructions=(
+            *("CLAUDE.md", "settings.json", "settings.*.json", "*.sh", "rules", "skills"),
+            *("agents", "commands", "hooks", "plugins"),
+        ),
         # Else `@file` in a check's output, fed back to it, would send that file.
         executor_env={"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
         verifier_env=claude.SETTINGS,
@@ -113,7 +137,10 @@ ADAPTERS: dict[Family, Adapter] = {
             *("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl", "log"),
             *("memories", "shell_snapshots", "*.sqlite*"),
         ),
-        instructions=("AGENTS*.md", "config.toml", "hooks.json", "rules", "skills"),
+        instructions=(
+            *("AGENTS.md", "AGENTS.override.md", "config.toml", "*.config.toml", "hooks.json"),
+            *("rules", "skills"),
+        ),
         executor_env={},
         verifier_env={},
     ),

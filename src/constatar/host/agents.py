@@ -14,7 +14,7 @@ from certus.models.following import Patience, follow
 from certus.models.streams import NOT_LOGGED_IN, RATE_LIMITED, Stream
 from constatar.core import errors
 from constatar.core.plan import Family, other_family
-from constatar.host.adapters import ADAPTERS, Adapter, Order
+from constatar.host.adapters import ADAPTERS, Adapter, Order, blank
 from constatar.host.site import Site
 from constatar.host.walls import Room, real
 
@@ -82,15 +82,21 @@ def _room(adapter: Adapter, call: Call, site: Site, folder: Path) -> Room:
     if not sandboxed:
         return Room(call.tree, env)
     adapter.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if call.order.permission != "read-only":
+        adapter.reserve()
     instructions, copies = adapter.in_home(adapter.instructions), {}
+    others = [ADAPTERS[other_family(adapter.name)].home]
+    # claude rewrites this in use. It may hold a key, and names programs to start.
+    state = real(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
     if adapter.name == "codex":
         env["CODEX_SQLITE_HOME"] = "/tmp/.codex"  # The user's databases are covered.
-    elif (settings := real(Path.home() / ".claude.json")).is_file():
-        copies[settings] = Path(shutil.copy(settings, folder))
+        others.append(state)
+    elif state.is_file():
+        copies[state] = Path(shutil.copy(state, folder))
     for path in filter(Path.is_file, instructions if schema else ()):
         # Empty, since a file that cannot be opened is an error.
         copies[path] = folder / f"blank-{len(copies)}"
-        copies[path].write_text("{}" if path.suffix == ".json" else "")
+        copies[path].write_text(blank(path))
     return Room(
         tree=call.tree,
         env=env,
@@ -99,7 +105,7 @@ def _room(adapter: Adapter, call: Call, site: Site, folder: Path) -> Room:
         readable=[schema] if schema else instructions,
         hidden=[
             *site.hidden_from_models,
-            ADAPTERS[other_family(adapter.name)].home,
+            *others,
             *adapter.in_home(adapter.transcripts),
             *(instructions if schema else ()),
         ],

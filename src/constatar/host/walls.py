@@ -5,6 +5,7 @@ read-only, so that no check can be met by altering one of them, and with the sec
 """
 
 import os
+import pwd
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from certus.core.verdict import Isolation
 from certus.host.sandbox import Sandbox
 
 TMP = Path("/tmp")
+# Not /tmp itself: with its home inside TMPDIR, codex cannot start its own sandbox.
+_OWN_TMP = "/tmp/.tmp"
 _DOWNLOADS = (
     *(".cache", ".npm", ".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".gradle"),
     *(".local/share/pnpm", ".yarn/berry"),
@@ -63,7 +66,7 @@ class Walls:
             return list(command), {**room.env, **self._imports(room), "PWD": str(room.tree)}
         env = {**room.env, "PWD": str(self.place), **({} if room.downloads else _OWN_CACHES)}
         if not room.shares_tmp:
-            env["TMPDIR"] = str(TMP)
+            env["TMPDIR"] = _OWN_TMP
         return [self.sandbox.bwrap, *self._arguments(room), "--", *command], env
 
     def nests(self) -> bool:
@@ -92,7 +95,8 @@ class Walls:
         else:
             named = [part for value in room.env.values() for part in value.split(os.pathsep)]
             needed = [*map(Path, named), *programs, Path(sys.prefix), *self.lent]
-            args += ["--dev", "/dev", "--tmpfs", str(TMP), *_binds("--ro-bind", _tops(TMP, needed))]
+            args += ["--dev", "/dev", "--tmpfs", str(TMP), "--dir", _OWN_TMP]
+            args += _binds("--ro-bind", _tops(TMP, needed))
         caches = [real(Path.home() / each) for each in _DOWNLOADS if room.downloads]
         args += _binds("--bind", [*caches, *room.writable])
         hidden = [path for path in (*self.hidden, *room.hidden) if os.path.exists(path)]
@@ -123,7 +127,9 @@ class Walls:
         return ["--uid", "1000", "--gid", "1000", "--ro-bind", str(passwd), "/etc/passwd"]
 
     def __post_init__(self) -> None:
-        (self.folder / "passwd").write_text(f"constatar:x:1000:1000::{Path.home()}:/bin/sh\n")
+        if not os.geteuid():
+            entry = f"constatar:x:1000:1000::{Path.home()}:{pwd.getpwuid(0).pw_shell}\n"
+            (self.folder / "passwd").write_text(entry)
 
 
 def _binds(option: str, paths: Iterable[Path]) -> list[str]:
