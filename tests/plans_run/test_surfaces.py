@@ -1,0 +1,79 @@
+"""What `init` writes, and what a person sees."""
+
+import contextlib
+import os
+import pty
+import re
+import subprocess
+import sys
+import termios
+
+import pytest
+
+from constatar.core.briefs import UNWRITTEN
+from constatar.core.errors import BadPlan, BadUsage
+from constatar.host.plan_file import PlanFile
+from constatar.surfaces.init import write_plan
+from constatar.surfaces.table import Row, table
+
+STYLES = re.compile(r"\x1b\[[\d;]*m")
+PROJECTS = {
+    "python3 -m pytest": {"calc.py": ""},
+    "python3 -m unittest discover -s tests": {"tests/test_calc.py": "import unittest"},
+    "cargo test --no-fail-fast": {"Cargo.toml": ""},
+    "go test ./...": {"go.mod": ""},
+    "node --test": {"package.json": "{}"},
+    "npm ci && npm test": {
+        "package.json": '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "*"}}',
+        "package-lock.json": "{}",
+    },
+}
+
+
+@pytest.mark.parametrize("command", PROJECTS)
+def test_init_gives_a_plan_that_parses_once_its_prompts_are_written(repo, tmp_path, command):
+    repo.commit("Start", PROJECTS[command])
+    path, *prompts = write_plan(tmp_path / "work/plan.toml", repo.path, force=False)
+    with pytest.raises(BadPlan, match="still holds"):
+        PlanFile.read(path)
+    for each in prompts:
+        each.write_text(each.read_text().replace(UNWRITTEN, "doubling"))
+    source = PlanFile.read(path)
+    verify = source.plan.named["implement"].verify
+    assert (source.repo, verify.red_first_cmds) == (repo.path, (command,))
+    assert verify.certus == command.startswith("python")
+    with pytest.raises(BadUsage, match="already there"):
+        write_plan(path, repo.path, force=False)
+
+
+def test_live_view_fits_its_terminal_and_keeps_text_as_text(shop):
+    steer = r"printf '\033]0;title\007'"
+    shop.unit("a\x9b2Jb", "touch made; printf '%s' 'SURPRISE: \u202eodd' | finish", oracle=["true"])
+    shop.unit("last", "touch more", {"depends_on": ["a\x9b2Jb"]}, oracle=[f"{steer}; false"])
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 40))
+    command = [sys.executable, "-m", "constatar", "run", "plan.toml", "--run-dir", "run"]
+    env, seen = {**shop.env, "TERM": "xterm", "NO_COLOR": ""}, b""
+    with subprocess.Popen(
+        command, cwd=shop.folder, env=env, stdout=subprocess.DEVNULL, stderr=theirs
+    ):
+        os.close(theirs)
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                seen += chunk
+    os.close(ours)
+    text = STYLES.sub("", seen.decode())
+    for raw, shown in {"\x9b": r"✓ a\x9b2Jb", "\u202e": r"\u202eodd", "\x1b]": r"\x1b]0;"}.items():
+        assert raw not in text and shown in text
+    rows = re.findall(r"\x1b\[\?7l(.*?)\x1b\[\?7h", text)
+    assert max(map(len, rows)) == 40
+    assert rows[-3].startswith("✗ last") and rows[-2].strip() == "1✗"
+
+
+def test_short_terminal_shows_the_units_under_way():
+    def row(status, name):
+        return Row(status, ("·", "0"), name, status, "", "", [("1 ", "0")])
+
+    rows = [*(row("waiting", f"u{number}") for number in range(30)), row("started", "busy")]
+    lines = [STYLES.sub("", each) for each in table(rows, "total", 80, 10)]
+    assert len(lines) < 10 and "busy" in lines[0] and lines[-1] == "total"
