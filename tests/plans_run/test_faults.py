@@ -86,8 +86,15 @@ def test_a_further_attempt_is_told_why_but_nothing_that_is_held_out(shop):
 
 
 def test_attempts_end_when_nothing_changes(shop):
-    shop.unit(does="echo same > calc.sh", keys={"attempts": 50}).halts("NoChange")
-    assert len(shop.prompts()) == 2
+    halt = shop.unit(does="echo same > calc.sh", keys={"attempts": 50}).halts("NoChange")
+    assert (len(shop.prompts()), halt["rung"]) == (2, 1)
+
+
+def test_refused_work_is_dropped_with_its_branch(shop):
+    shop.unit(does=f"if [ $turn = 1 ]; then touch mess; else {SOLVE}; fi").halts("RungFailed")
+    shop.repo.git("branch", "-D", "constatar/solve")
+    shop.done("resume")
+    assert not (shop.repo.path / "mess").exists()
 
 
 def test_attempts_end_when_the_money_does_and_each_is_kept(shop):

@@ -32,6 +32,7 @@ class UnitStarted(Value):
     event: Literal["UnitStarted"] = "UnitStarted"
     unit: str
     base: str | None
+    afresh: bool = False  # without the files of earlier attempts
 
 
 class TestsListed(Value):

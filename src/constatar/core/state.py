@@ -56,10 +56,11 @@ class UnitState:
         again = last.failure.kind.mendable and len(self.refusals) < unit.attempts
         return None if again else last
 
-    def begin(self, base: str | None) -> None:
-        if base != self.base or self.candidate:
+    def begin(self, event: events.UnitStarted) -> None:
+        if event.base != self.base or event.afresh:
             self.work = self.refusal = None
-        self.started, self.base = True, base
+        self.started, self.base = True, event.base
+        self.kept = None if event.afresh else self.kept
         self.red = self.listed = self.candidate = self.integrated = None
 
     def worked(self, event: events.Worked) -> None:
@@ -69,7 +70,9 @@ class UnitState:
         if event.failure is None:
             self.candidate = event
         elif not issubclass(event.failure.kind, Blocked):
-            self._refuse(Refusal(event.failure))
+            # What refused the same work before is still the reason.
+            stands = self.refusal if event.commit and event.commit == self.refused_work else None
+            self._refuse(Refusal(event.failure, stands.evidence if stands else None))
 
     def checked(self, evidence: Evidence) -> None:
         if evidence.failure:
@@ -125,7 +128,7 @@ class RunState:
             unit.spent += event.cost
         match event:
             case events.UnitStarted():
-                unit.begin(event.base)
+                unit.begin(event)
             case events.TestsListed():
                 unit.listed = event.names
             case events.Spawned():

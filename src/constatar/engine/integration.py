@@ -87,6 +87,8 @@ def _clash(job: Job) -> Stop:
     elif ruling.keep:
         side = {"branch": "your branch's side", "unit": "the unit's side", "both": "both sides"}
         cause += f". {ruling.families.verifier} would keep {side[ruling.keep]}: {ruling.reason}"
+    else:
+        cause += f". {ruling.families.verifier} gave no ruling: {ruling.reason}"
     return state.clash.failure.kind(
         cause,
         f"git merge {branch}, mend and commit it, then resume; or, to have the unit done afresh, "

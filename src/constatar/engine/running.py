@@ -146,15 +146,14 @@ def _tip(run: Run) -> str | None:
 def _start(job: Job, tip: str | None) -> None:
     state, run = job.state, job.run
     # To delete a unit's branch is to ask for the unit to be done afresh, unless it was merged.
-    work = state.candidate.commit if state.candidate and state.candidate.changed else None
-    dropped = (
-        work
+    dropped = bool(
+        state.kept
         and tip
         and not run.branches.exists(job.unit.branch)
-        and not run.branches.repository.is_ancestor(work, tip)
+        and not run.branches.repository.is_ancestor(state.kept, tip)
     )
     if dropped or not state.started:
-        run.journal.append(events.UnitStarted(unit=job.unit.name, base=tip))
+        run.journal.append(events.UnitStarted(unit=job.unit.name, base=tip, afresh=dropped))
 
 
 @contextlib.contextmanager
