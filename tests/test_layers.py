@@ -11,7 +11,7 @@ import certus
 SOURCE = Path(certus.__file__).parents[1]
 ORDER = {
     "constatar": "surfaces engine host core",
-    "certus": "surfaces stages capabilities search languages models host core",
+    "certus": "surfaces stages capabilities search systems languages models host core",
 }
 LAYERS = [f"{package}.{layer}" for package, layers in ORDER.items() for layer in layers.split()]
 PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}

@@ -1,11 +1,12 @@
-"""`.certus/recipe.yaml`: how to install and test what discovery cannot work out."""
+"""`.certus/recipe.yaml`: how to install, test and boot what discovery cannot work out."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, model_validator
 
-from certus.core.values import Value
+from certus.core.system import Journey, Name, Participant, StoreName, VariableName
+from certus.core.values import Value, suggestion
 
 RECIPE_PATH = ".certus/recipe.yaml"
 
@@ -20,7 +21,6 @@ def _inside(path: str) -> str:
 
 
 InsidePath = Annotated[str, AfterValidator(_inside)]
-VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Install(Value):
@@ -47,3 +47,31 @@ class Recipe(Value):
     install: Install = Install()
     test: Tests = Tests()
     carry: tuple[InsidePath, ...] = ()
+    env: dict[VariableName, str] | None = Field(default=None, description="For every process.")
+    stores: tuple[StoreName, ...] | None = None
+    prepare: tuple[str, ...] | None = Field(
+        default=None, description="Shell commands that make the stores ready, such as migrations."
+    )
+    participants: dict[Name, Participant] | None = Field(
+        default=None, description="The first that has a port is the outermost."
+    )
+    openapi: str | None = Field(
+        default=None, description="The contract's file, or the path at which it is served."
+    )
+    login: Journey | None = Field(default=None, description="Requests that log a user in.")
+    journeys: dict[str, Journey] | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        participants = self.participants or {}
+        ports = [each.port for each in participants.values() if each.port]
+        if len(ports) != len(set(ports)):
+            raise ValueError("two participants have one port: change one")
+        if any(each.verb not in ("request", "run") for each in self.login or ()):
+            raise ValueError("`login` may hold only `request` and `run` steps")
+        listening = [name for name, each in participants.items() if each.app or each.port]
+        for acts in (self.login or (), *(self.journeys or {}).values()):
+            for target in (each.to for each in acts if each.to and each.to not in listening):
+                hint = suggestion(target, listening)
+                raise ValueError(f"`to: {target}` is no participant with a port; {hint}")
+        return self

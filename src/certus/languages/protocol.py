@@ -16,6 +16,7 @@ from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe
 from certus.core.search import Seed, Seeds, Subject
+from certus.core.system import System
 from certus.core.values import Side, Value
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
@@ -131,6 +132,8 @@ class Project(Protocol):
 
     def outline(self, side: Side, words: Collection[str] | None = None) -> Outline:
         """With `words`, it need hold only its boundaries and what can lead to those names."""
+
+    def system(self, side: Side) -> System: ...
 
     def may_declare_boundaries(self, paths: Iterable[str] | None = None) -> bool:
         """A quick look at both sides, or at these files of them, for routes, commands or flags."""

@@ -51,6 +51,11 @@ def run_tests(session: Session) -> bool:
 def main() -> None:
     session = current()
     try:
+        if session.request["stores"]["programs"]:
+            from . import stores
+
+            stores.start(session.request["stores"])
+            stores.prepare(session.request["prepare"])
         finished = load(session) if session.request["runner"] is None else run_tests(session)
     except Exception as error:
         session.say("uncollected", path="", red=explain(session, error, "collect"))

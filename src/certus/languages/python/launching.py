@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from certus.core.coverage import Span
 from certus.core.evidence import Red, Why
 from certus.host.sandbox import Room
+from certus.host.stores import Stores
 from certus.languages.protocol import Progress
 from certus.languages.python.probe import PACKAGE
 from certus.languages.python.report import Report
@@ -51,6 +52,8 @@ class Probe:
     project: Mapping[str, object]
     folder: Path
     report: Report
+    stores: Stores
+    env: Mapping[str, str]
 
     @property
     def python(self) -> str:
@@ -73,13 +76,15 @@ class Probe:
         }
         (folder / "request").write_text(json.dumps(request))
         env = {
-            **self.command.env,
+            **self.env,
             "PYTHONHASHSEED": str(seed % 2**32),
             "CERTUS_REQUEST": str(folder / "request"),
             **({"CERTUS_FOLLOW": "1"} if request["trace"] or request["files"] else {}),
         }
         files = (folder / "report", folder / "request", *shared)
-        return self.twin.room(folder, self.command.folder, env, *files)
+        room = self.twin.room(folder, self.command.folder, env, *files)
+        programs = [*room.programs, *self.stores.programs.values()]
+        return replace(room, readable=[*room.readable, *self.stores.readable], programs=programs)
 
     def run(self, asked: dict[str, Any], seed: int, progress: Progress) -> None:
         """Run it to its end, starting it again past each test that hangs or kills it."""

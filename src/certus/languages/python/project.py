@@ -14,6 +14,7 @@ from certus.core.model import FileChange, Module, Role, Symbol, TestSelection
 from certus.core.mutation import Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe, Tests
+from certus.core.system import System
 from certus.core.values import SIDES, Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
@@ -27,6 +28,7 @@ from certus.languages.python.manifest import Manifest
 from certus.languages.python.needs import discover_install
 from certus.languages.python.requirements import within
 from certus.languages.python.runners import TestCommand, discover_command
+from certus.languages.python.system import Deployment
 from certus.languages.python.testing import PythonTwins
 from certus.languages.roles import Roles
 
@@ -126,6 +128,14 @@ class PythonProject:
     def command(self) -> TestCommand:
         base, head = self.manifests["base"], self.trees["head"]
         return discover_command(base, head, self.tests, self.recipe.test)
+
+    @cached_property
+    def deployments(self) -> dict[Side, Deployment]:
+        parts = (self.layout, self.sources, self.recipe, self.command.folder)
+        return {side: Deployment(self.manifests[side], *parts) for side in SIDES}
+
+    def system(self, side: Side) -> System:
+        return self.deployments[side].system
 
     @cached_property
     def has_tests(self) -> bool:
@@ -269,7 +279,14 @@ class PythonProject:
         )
         tests = [path for path in self.all_tests if path.endswith(".py")]
         return PythonTwins(
-            pair, self.command, self.layout, tests, self.sources, environment, findings
+            pair,
+            self.command,
+            self.layout,
+            tests,
+            self.sources,
+            environment,
+            findings,
+            self.deployments,
         )
 
     def as_recipe(self) -> Recipe:

@@ -18,6 +18,7 @@ from certus.core.search import Seed, Seeds, Subject
 from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
+from certus.host.stores import Stores, installed
 from certus.languages.protocol import Edit, MutantRequest, Progress, SeedRequest, TestRequest
 from certus.languages.python import commands, falsifying, mutating, recording
 from certus.languages.python.inputs.grammar import PythonGrammar
@@ -25,6 +26,7 @@ from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
 from certus.languages.python.report import Report
 from certus.languages.python.runners import TestCommand
+from certus.languages.python.system import Deployment, stores_for
 from certus.languages.python.twin import Twin
 from certus.languages.python.worker import Worker
 
@@ -40,6 +42,7 @@ class PythonTwins:
     source_paths: Sequence[str]
     environment: ProjectEnvironment
     findings: Sequence[Finding]
+    deployments: Mapping[Side, Deployment]
 
     def run_tests(self, side: Side, request: TestRequest, seed: int, progress: Progress) -> TestRun:
         twin = self.pair[side]
@@ -189,19 +192,36 @@ class PythonTwins:
             yield worker
 
     @contextlib.contextmanager
-    def _probe(self, side: Side, seconds_per_test: float) -> Iterator[Probe]:
+    def _probe(
+        self, side: Side, seconds_per_test: float, deployed: bool = False
+    ) -> Iterator[Probe]:
+        """Tests get the stores that the recipe names. What is `deployed` gets any it can use."""
+        twin, deployment = self.pair[side], self.deployments[side]
+        names = deployment.recipe.stores
+        if names is None and deployed:
+            # From both sides, since the twins run one recipe.
+            usable = stores_for([e for t in self.pair.values() for e in t.dependencies.packages])
+            names = tuple(filter(installed, usable))
+        stores = Stores.of(names or (), twin.bench)
+        env = {**stores.env, **(deployment.env if deployed else deployment.recipe.env or {})}
         # Tests may import `src.module`, whatever the layout says.
         packages = {
             name
             for path in self.source_paths
             for name in (self.layout.module(path).partition(".")[0], path.partition("/")[0])
         }
-        project = {"test_paths": self.test_paths, "packages": sorted(packages)}
+        project = {
+            "test_paths": self.test_paths,
+            "packages": sorted(packages),
+            "stores": stores.as_json(),
+            "prepare": deployment.system.prepare if names or deployed else (),
+        }
         with (
-            self.pair[side].copy() as folder,
+            twin.copy() as folder,
             contextlib.closing(Report(folder / "report", seconds_per_test)) as report,
         ):
-            yield Probe(self.pair[side], self.command, project, folder, report)
+            env |= {} if deployed else self.command.env
+            yield Probe(twin, self.command, project, folder, report, stores, env)
 
     def _asked(self, side: Side, request: TestRequest) -> dict[str, Any]:
         only = None if request.only is None else sorted(set(map(function_of, request.only)))

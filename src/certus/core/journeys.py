@@ -1,0 +1,102 @@
+"""Journeys: what a person or a program does with the running system, and what must be seen."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, model_validator
+
+from certus.core.values import Value, listed
+
+Verb = Literal[
+    "request", "run", "visit", "fill", "click", "terminal", "type", "mcp", "tool", "read_back"
+]
+# What may stand beside each verb, besides `see`.
+_WITH: dict[Verb, tuple[str, ...]] = {
+    "request": ("to", "json", "form", "headers", "status", "keep"),
+    "run": ("exit",),
+    "visit": ("to",),
+    "fill": (),
+    "click": (),
+    "terminal": ("exit",),
+    "type": ("exit",),
+    "mcp": (),
+    "tool": ("arguments",),
+    "read_back": ("headers", "status"),
+}
+_AFTER: dict[Verb, Verb] = {"fill": "visit", "click": "visit", "type": "terminal", "tool": "mcp"}
+OF_A_USER: frozenset[Verb] = frozenset({*_AFTER, *_AFTER.values()})
+
+
+class Act(Value):
+    """One step of a journey: one verb, and what must follow from it."""
+
+    request: str | None = Field(default=None, pattern=r"^[A-Z]+ /\S*$", description="POST /notes")
+    run: str | None = Field(default=None, description="A shell command.")
+    visit: str | None = Field(default=None, pattern="^/", description="A path, in a browser.")
+    fill: dict[str, str] | None = Field(default=None, description="Fields, by label or name.")
+    click: str | None = Field(default=None, description="The text of a button or link.")
+    terminal: str | None = Field(default=None, description="A command, started on a terminal.")
+    type: str | None = Field(default=None, description="A line, typed there.")
+    mcp: str | None = Field(default=None, description="A command that serves MCP on stdio.")
+    tool: str | None = Field(default=None, description="One of its tools, to call.")
+    read_back: str | None = Field(
+        default=None, pattern=r"^https?://[\w.-]+", description="A URL of an outside system."
+    )
+
+    to: str | None = Field(default=None, description="A participant. Default: the outermost.")
+    body: JsonValue = Field(default=None, alias="json")
+    form: dict[str, str] | None = None
+    headers: dict[str, str] | None = None
+    arguments: dict[str, JsonValue] | None = None
+    keep: dict[str, str] | None = Field(
+        default=None, description="JSONPaths into the answer, by the names for ${name}."
+    )
+
+    see: str | None = Field(default=None, min_length=1, description="Text that must appear.")
+    status: int | None = Field(default=None, description="Default: any below 400.")
+    exit: int | None = Field(default=None, description="Default for `run`: 0.")
+
+    @property
+    def verb(self) -> Verb:
+        return next(verb for verb in _WITH if getattr(self, verb) is not None)
+
+    def __str__(self) -> str:
+        subject = getattr(self, self.verb)
+        return f"{self.verb} {listed(subject) if isinstance(subject, dict) else subject}"
+
+    @model_validator(mode="after")
+    def _has_one_verb(self) -> Self:
+        given = {key for key, value in self.as_json().items() if value is not None}
+        if len(given & _WITH.keys()) != 1:
+            raise ValueError(f"a step needs exactly one of {', '.join(_WITH)}")
+        if odd := given - {self.verb, "see", *_WITH[self.verb]}:
+            raise ValueError(f"{self.verb} does not go with {listed(sorted(odd))}")
+        if self.read_back and not self.see:
+            raise ValueError("read_back needs `see`: say what must be there")
+        return self
+
+
+def in_order(acts: tuple[Act, ...]) -> tuple[Act, ...]:
+    for position, act in enumerate(acts):
+        opening = _AFTER.get(act.verb)
+        if opening and not any(each.verb == opening for each in acts[:position]):
+            raise ValueError(f"{act.verb} needs an earlier step with {opening}")
+    return acts
+
+
+def outside_hosts(acts: Sequence[Act]) -> list[str]:
+    return [urlsplit(each.read_back).hostname or "" for each in acts if each.read_back]
+
+
+class Screenshot(Value):
+    caption: str
+    png: str  # in base64
+
+
+class Walk(Value):
+    """One journey, on one twin."""
+
+    # The step that failed, and what was seen there. Empty if all went as expected.
+    failure: str = ""
+    screenshots: tuple[Screenshot, ...] = ()

@@ -1,0 +1,99 @@
+"""Throw-away stores: where their programs are, and what tells a project to use them.
+
+They are started only inside the sandbox, whose network is its own. So they can take their usual
+ports, and no setting of the project's can lead to another database.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from certus.core.errors import Blocked
+from certus.core.system import StoreName
+from certus.core.values import digest
+from certus.host.bench import Bench
+from certus.host.folders import cache_folder, locked
+from certus.host.sandbox import Room
+
+_PROGRAMS: dict[StoreName, str] = {"postgresql": "initdb", "redis": "redis-server"}
+PACKAGES: dict[StoreName, str] = {"postgresql": "postgresql", "redis": "redis-server"}
+_POSTGRES = {"USER": "postgres", "PASSWORD": "throw-away", "PORT": "5432", "HOST": "127.0.0.1"}
+_VARIABLES: dict[StoreName, dict[str, str]] = {
+    "postgresql": {
+        "DATABASE_URL": "postgresql://{USER}:{PASSWORD}@{HOST}:{PORT}/postgres".format(**_POSTGRES),
+        **{f"{prefix}{k}": v for prefix in ("PG", "POSTGRES_") for k, v in _POSTGRES.items()},
+        **dict.fromkeys(["PGDATABASE", "POSTGRES_DB"], "postgres"),
+        "POSTGRES_SERVER": _POSTGRES["HOST"],
+    },
+    "redis": {"REDIS_URL": "redis://127.0.0.1:6379/0", "REDIS_HOST": "127.0.0.1"},
+}
+
+
+def installed(name: StoreName) -> Path | None:
+    """The folder of its programs. Debian keeps PostgreSQL's off the path."""
+    debian = sorted(
+        Path("/usr/lib/postgresql").glob("*/bin"),
+        key=lambda each: [-int(part) for part in re.findall(r"\d+", each.parent.name)],
+    )
+    path = os.pathsep.join([*os.get_exec_path(), *map(str, debian)])
+    found = shutil.which(_PROGRAMS[name], path=path)
+    return Path(found).resolve().parent if found else None
+
+
+@dataclass(frozen=True)
+class Stores:
+    """What a sandbox needs in order to start them."""
+
+    programs: dict[StoreName, Path] = field(default_factory=dict)
+    # An empty cluster of PostgreSQL, which each sandbox copies.
+    cluster: Path | None = None
+
+    @classmethod
+    def of(cls, names: Iterable[StoreName], bench: Bench) -> "Stores":
+        """Raises Blocked if one cannot be had."""
+        programs = {}
+        for name in names:
+            if why := bench.sandbox.why_reduced:
+                raise Blocked(f"{name} is started only in the sandbox, and {why}", "certus doctor")
+            if not (folder := installed(name)):
+                raise Blocked(f"{name} is not installed", f"install the package {PACKAGES[name]}")
+            programs[name] = folder
+        postgres = programs.get("postgresql")
+        return cls(programs, _empty_cluster(postgres, bench) if postgres else None)
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {key: value for name in self.programs for key, value in _VARIABLES[name].items()}
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        return [*(each.parent for each in self.programs.values()), *filter(None, [self.cluster])]
+
+    def as_json(self) -> JsonValue:
+        programs: JsonValue = {name: str(folder) for name, folder in self.programs.items()}
+        return {"programs": programs, "cluster": str(self.cluster)}
+
+
+def _empty_cluster(programs: Path, bench: Bench) -> Path:
+    """Made once for each build, since that takes ten times as long as a copy."""
+    initdb = programs / "initdb"
+    key = digest(f"{initdb} {initdb.stat().st_mtime_ns}".encode())[-16:]
+    cluster = cache_folder() / "stores" / f"postgresql-{key}"
+    with locked(cluster.with_suffix(".lock"), bench.clock):
+        if cluster.exists():
+            return cluster
+        with tempfile.TemporaryDirectory(dir=cluster.parent) as draft:
+            folder, data = bench.new_folder(), Path(draft, "data")
+            options = ("--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale")
+            command = [str(initdb), *options, "--no-sync", "--wal-segsize=1", str(data)]
+            room = Room(folder, folder / "home", [programs.parent], [Path(draft)])
+            if (done := bench.sandbox.run(command, room, bench.clock)).code:
+                raise Blocked(f"initdb failed: {done.last_words()}", "install PostgreSQL again")
+            data.rename(cluster)
+    return cluster

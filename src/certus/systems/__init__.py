@@ -1,0 +1,1 @@
+"""Running systems, and what lies outside them."""
