@@ -7,6 +7,7 @@ from typing import Any
 from certus.capabilities import (
     ask_model,
     audit_tests,
+    drive_system,
     examine_mutants,
     falsify_results,
     list_mutants,
@@ -22,6 +23,7 @@ from certus.capabilities import (
     scrutinise_command,
     search_differences,
     seek_special_cases,
+    serve_variants,
 )
 from certus.capabilities.context import Context
 from certus.core.plan import Signature
@@ -41,6 +43,9 @@ CAPABILITIES = {
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
     "record-inputs": Capability(record_inputs.SIGNATURE, record_inputs.run),
     "search-differences": Capability(search_differences.SIGNATURE, search_differences.run),
+    "drive-system": Capability(drive_system.SIGNATURE, drive_system.run),
+    "serve-mutants": Capability(serve_variants.MUTANTS, serve_variants.serve_mutants),
+    "serve-marks": Capability(serve_variants.MARKS, serve_variants.serve_marks),
     "audit-tests": Capability(audit_tests.SIGNATURE, audit_tests.run),
     "examine-mutants": Capability(examine_mutants.SIGNATURE, examine_mutants.run),
     "falsify-results": Capability(falsify_results.SIGNATURE, falsify_results.run),

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from certus.core.frontier import Exclusion
 from certus.core.values import Value
 
 
@@ -69,6 +70,7 @@ class ClaimKind(StrEnum):
     REMOVAL = "removal"
     DOCS = "docs"
     BOOTS = "boots"
+    SERVES = "serves"
     NEW_TESTS = "new-tests"
     NOTHING_ELSE_BROKE = "nothing-else-broke"
     FILES = "files"
@@ -116,6 +118,9 @@ class Difference(Value):
     test: str | None = None
 
 
+Cause = Literal["green-on-base", "not-reached", "unsettled", "unconfirmed", "moot", "unrealised"]
+
+
 class Judgement(Value):
     outcome: Outcome
     # Of a proof that the challenger can attack, and lower.
@@ -130,4 +135,6 @@ class Judgement(Value):
     # Whether what it leaves unproved is debt.
     owes: bool = False
     # Tells the planner that another plan, or another class, may settle the claim.
-    cause: Literal["green-on-base", "not-reached", "unsettled", "unconfirmed", "moot"] | None = None
+    cause: Cause | None = None
+    # For a frontier that was not realised: the edge that stood in the way, if one did.
+    cut: Exclusion | None = None

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from certus.core.traffic import Visit
 from certus.core.values import Value
 
 
@@ -43,6 +44,18 @@ class Trace(Value):
     failing_call: tuple[str, ...] = ()
 
 
+def pooled(traces: Iterable[Trace]) -> Trace:
+    lines: dict[str, set[int]] = {}
+    files: set[str] = set()
+    for trace in traces:
+        files.update(trace.files)
+        for path, own in trace.lines.items():
+            lines.setdefault(path, set()).update(own)
+    return Trace(
+        lines={path: tuple(sorted(own)) for path, own in lines.items()}, files=tuple(sorted(files))
+    )
+
+
 class TestRun(Value):
     """Test ids are `path::name[case]`, with the path taken from the repository's root."""
 
@@ -64,6 +77,8 @@ class TestRun(Value):
     on_import: Trace = Trace()
     read: tuple[str, ...] = ()
     read_by_product: tuple[str, ...] = ()
+    # The requests and commands that each test sent.
+    visits: tuple[Visit, ...] = ()
     # Changed modules that came from outside the twin, and from where.
     strays: dict[str, str] = Field(default_factory=dict)
     finished: bool = True

@@ -65,8 +65,11 @@ class Policy(Value):
             forbid=tuple(dict.fromkeys([*self.forbid, *other.forbid])),
         )
 
+    def forbids(self, level: Level) -> bool:
+        return level in map(str.lower, self.never)
+
     def against_level(self, level: Level) -> str | None:
-        if level in map(str.lower, self.never):
+        if self.forbids(level):
             return _says("never", level)
         return _says("floor", self.floor) if level.rank < self.floor.rank else None
 

@@ -60,10 +60,6 @@ class System(Value):
     openapi: str | None = None
 
     @property
-    def can_be_driven(self) -> bool:
-        return bool(self.participants or self.commands or self.journeys)
-
-    @property
     def ports(self) -> dict[str, int]:
         """Of those that listen, the outermost first."""
         taken = {each.port for each in self.participants.values()}
@@ -78,6 +74,19 @@ class System(Value):
         is_outermost = target == next(iter(self.ports), None)
         whole = len(started) == len(self.participants)
         return Level.APPLICATION if whole and is_outermost else Level.INTEGRATION
+
+    def level_of_command(self, started: Sequence[str]) -> Level:
+        """Beside a server, a command may well have nothing to do with it."""
+        return self.level_of(None, () if self.ports else started)
+
+    @property
+    def levels(self) -> set[Level]:
+        """At which its participants and journeys can be driven, if all or some of them start."""
+        names = list(self.participants)
+        found = {self.level_of_journey(name, names) for name in self.journeys}
+        for count in range(1, len(names) + 1):
+            found |= {self.level_of(each, names[:count]) for each in self.ports or [None]}
+        return found
 
     def level_of_journey(self, name: str, started: Sequence[str]) -> Level:
         acts = self.journeys[name]

@@ -126,9 +126,11 @@ class Child:
         with contextlib.suppress(OSError, AttributeError):
             fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, 2**20)
 
-    def prompt(self) -> None:
+    def prompt(self, line: bytes = b"") -> None:
         with contextlib.suppress(BrokenPipeError):  # The next read finds that it has ended.
-            self._input.write(b"\n")
+            unsent = memoryview(line + b"\n")
+            while unsent:
+                unsent = unsent[self._input.write(unsent) :]
 
     def line(self, seconds: float) -> bytes | None:
         """None if it has ended, stays silent for so long, or never ends its line."""

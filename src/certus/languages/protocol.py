@@ -22,6 +22,7 @@ from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.calling import Caller, Grammar
+from certus.languages.rig import Rig
 
 Progress = Callable[[int, int], None]
 # A mutant, or the files that get the other side's text added as comments.
@@ -55,6 +56,8 @@ class TestRequest(Value):
     # With no `trace`, these are watched only where that is free, and reported by test function.
     watch: tuple[Span, ...] = ()
     watch_files: tuple[str, ...] = ()
+    # Whether to record the requests and commands that the tests send.
+    traffic: bool = False
     seconds_per_test: float
 
 
@@ -73,6 +76,13 @@ class MutantRequest(TestRequest):
     # The test functions that may kill them, likeliest first, with what each is known to reach.
     reach: tuple[tuple[str, Trace], ...] = ()
     on_import: Trace = Trace()
+
+
+class RigRequest(Value):
+    watch: dict[Side, tuple[Span, ...]] = Field(default_factory=dict)
+    watch_files: tuple[str, ...] = ()
+    # Changed source files, which must be loaded from the twin.
+    sources: tuple[str, ...] = ()
 
 
 class Twins(Protocol):
@@ -103,6 +113,11 @@ class Twins(Protocol):
     def run_command(
         self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
     ) -> CommandRun: ...
+
+    def rig(
+        self, side: Side, request: RigRequest, seed: int, edit: Mutant | Mapping[str, bytes] | None
+    ) -> AbstractContextManager[Rig]:
+        """Not yet booted. Raises Blocked if a store that the recipe names cannot be had."""
 
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 

@@ -28,7 +28,11 @@ class Recorder:
         self._variant: dict[str, str] = {}
         self._begun: Callable[[str], object] = lambda test: self.session.say("started", test=test)
         self._ended: Callable[[str, str], object] = lambda test, status: None
-        self.harvester = None
+        self.harvester = self._traffic = None
+        if request.get("traffic"):
+            from .traffic import Traffic
+
+            self._traffic = Traffic(session)
         if "seeds" in request:
             from .harvest import Harvester
 
@@ -70,6 +74,8 @@ class Recorder:
         self.session.begin(test)
         self.tracer.begin()
         stubs.touched.clear()
+        if self._traffic:
+            self._traffic.begin()
         self._started, self._outcome = _now(), {"status": None}
         if self.harvester:
             self.harvester.begin(test)

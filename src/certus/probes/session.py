@@ -9,7 +9,7 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-REQUEST, CURRENT_TEST = "CERTUS_REQUEST", "CERTUS_TEST"
+REQUEST, CURRENT_TEST, LABEL = "CERTUS_REQUEST", "CERTUS_TEST", "CERTUS_LABEL"
 PRODUCT, TEST, OTHER = "product", "test", "other"
 INPUT = "<input>"  # the file name of a generated input
 MOST_TEXT = 400
@@ -86,6 +86,25 @@ class Session:
         return self.clean(" ".join(text.split()))[:MOST_TEXT]
 
 
+class Served(Session):
+    """Of a process that outlives many calls. Its supervisor names the current one in a file."""
+
+    def __init__(self) -> None:
+        import mmap
+
+        with open(os.environ[LABEL], "rb") as file:
+            self._label = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        super().__init__()
+
+    @property
+    def test(self) -> str:
+        return self._label[:].rstrip().decode()
+
+    @test.setter
+    def test(self, name: str) -> None:
+        pass
+
+
 def set_up_frameworks() -> None:
     if os.environ.get("DJANGO_SETTINGS_MODULE"):
         try:
@@ -111,5 +130,5 @@ _current: list[Session] = []
 
 def current() -> Session:
     if not _current:
-        _current.append(Session())
+        _current.append(Served() if LABEL in os.environ else Session())
     return _current[0]

@@ -11,7 +11,7 @@ import threading
 from types import CodeType, FrameType
 from typing import Any
 
-from .session import CURRENT_TEST, PRODUCT, TEST, Session, current
+from .session import CURRENT_TEST, LABEL, PRODUCT, TEST, Session, current
 
 MOST_CALLS = 300
 _IS_FUNCTION, _RESUMABLE, _VARARGS, _VARKEYWORDS = 0x1, 0x2A0, 0x4, 0x8
@@ -200,4 +200,8 @@ def running() -> Tracer:
         session.test = os.environ.get(CURRENT_TEST, "")
         _running.append(Tracer(session))
         _running[0].start()
+        if LABEL in os.environ:
+            from .rows import watch_sqlite
+
+            watch_sqlite()
     return _running[0]

@@ -5,6 +5,7 @@ from functools import cache
 
 from certus.core.model import Role, Symbol
 from certus.core.outline import Boundary, Outline
+from certus.core.system import System
 from certus.core.values import Side
 from certus.stages.index import Index, owner_of
 
@@ -37,6 +38,18 @@ class Boundaries:
     def lost_routes(self, root: str) -> list[Boundary]:
         old, new = self._declared(root)
         return [each for each in _not_in(new, old) if each.kind == "route"]
+
+    def routes(self, root: str) -> dict[Side, tuple[str, ...]]:
+        new = self.whole(root).boundaries
+        old = self._declared(root)[0] or [each for each in new if each not in self.new(root)]
+        sides: dict[Side, Sequence[Boundary]] = {"base": old, "head": new}
+        return {
+            side: tuple(e.name for e in own if e.kind == "route") for side, own in sides.items()
+        }
+
+    def system(self, root: str, side: Side = "head") -> System:
+        project = self._index.projects.get(root)
+        return project.system(side) if project else System()
 
     def root_of(self, symbol: Symbol) -> str | None:
         return owner_of(symbol.path, list(self._index.every_project))

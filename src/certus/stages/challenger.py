@@ -11,11 +11,22 @@ from certus.capabilities import (
     list_mutants,
     replay_tests,
     seek_special_cases,
+    serve_variants,
 )
-from certus.core.attacks import ATTACKS, hooks, mutants, replay, special_cases, steadiness, tests
+from certus.core.attacks import (
+    ATTACKS,
+    hooks,
+    mutants,
+    replay,
+    special_cases,
+    steadiness,
+    templates,
+    tests,
+)
 from certus.core.claim import ClaimKind, Judgement
 from certus.core.coverage import Span
 from certus.core.evidence import TestRun, Trace, by_function
+from certus.core.frontier import Level
 from certus.core.model import Role
 from certus.core.plan import Plan, Step
 from certus.core.search import Seeds, Subject
@@ -90,6 +101,11 @@ class Target:
         recording = self.search.record("head")
         draft.steps[recording.id] = recording
         return made.taking(**{field: take(recording, field) for field in fields})
+
+    def replaying(self, draft: Draft, made: Step) -> Step:
+        """Give a step the visits on which the running twins agreed."""
+        drive = draft.driving(self.brief)
+        return made.taking(visits=take(drive, "visits"), setup=take(drive, "setup"))
 
     def listing(self, draft: Draft, spans: Sequence[Span], most: int, most_each: int) -> Step:
         inputs = list_mutants.Inputs(statements=tuple(spans), most=most, most_each=most_each)
@@ -217,12 +233,23 @@ def _audit(target: Target, draft: Draft, functions: Sequence[str], old: bool = F
 
 
 def _of_refactor(target: Target) -> Draft | None:
-    draft = Draft()
+    draft, brief, group = Draft(), target.brief, target.search.group
+    if not group.changes:
+        marking = serve_variants.MarkInputs(paths=group.files, never=brief.drive.outing.never)
+        marks = target.replaying(draft, step("marking templates", "serve-marks", "head", marking))
+        return draft.ask("rendered", templates.Parameters(again=brief.again), {"marks": marks})
     spans = [span for each in target.subjects for span in each.changed if not span.on_import]
     listing = target.listing(draft, spans, MOST_FOR_A_REFACTOR, 1)
-    observed = {"examined": target.examining(draft, listing, "mutants")}
-    parameters = mutants.Parameters(subject=target.name, again=target.brief.again)
-    return draft.ask("inputs-notice", parameters, observed)
+    examined = target.examining(draft, listing, "mutants")
+    if target.plan.frontier.level.rank >= Level.SERVICE.rank:
+        draft.steps[examined.id] = examined
+        inputs = serve_variants.MutantInputs(never=brief.drive.outing.never)
+        serving = step(f"serving mutants of {target.name}", "serve-mutants", "head", inputs)
+        examined = target.replaying(draft, serving).taking(
+            mutants=take(listing, "mutants"), examined=take(examined, "mutants")
+        )
+    parameters = mutants.Parameters(subject=target.name, again=brief.again)
+    return draft.ask("inputs-notice", parameters, {"examined": examined})
 
 
 def _of_old_tests(target: Target) -> Draft | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from certus.core.claim import ChangeClass, Claim, ClaimKind
 from certus.core.coverage import Span
 from certus.core.model import Role, Symbol
-from certus.core.values import listed
+from certus.core.values import SIDES, listed
 from certus.languages.roles import READ_BY_INSTALL, is_foreign
 from certus.stages.analyze import Analysis
 from certus.stages.classify import migrations_in
@@ -296,6 +296,11 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
         if sources:
             claim = _claim(ClaimKind.BOOTS, listed(sources), "the changed modules load")
             yield Obligation(claim, root, paths=tuple(sources))
+        systems = [analysis.facts.boundaries.system(root, side) for side in SIDES]
+        running = [name for each in systems for name in (*each.participants, *each.journeys)]
+        if running and (sources or index.having(Role.DATA, Role.CONFIG)):
+            statement = "it boots, and what worked in the running system still does"
+            yield Obligation(_claim(ClaimKind.SERVES, subject, statement), root)
     others = [
         f for f in index.having(Role.DATA, Role.CONFIG) if not READ_BY_INSTALL.fullmatch(f.path)
     ]

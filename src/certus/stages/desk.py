@@ -6,8 +6,9 @@ from functools import cached_property
 
 from certus.core.binding import bind
 from certus.core.candidates import Selection
-from certus.core.claim import Claim
-from certus.core.frontier import Frontier
+from certus.core.claim import Claim, Judgement
+from certus.core.frontier import Frontier, Level
+from certus.core.oracles.served import unrealised
 from certus.core.plan import Plan, Step
 from certus.core.proposal import Proposal
 from certus.core.rejection import Place, Rejection, name_of
@@ -31,6 +32,8 @@ class Desk:
     trigger: Trigger
     analysis: Analysis
     _selections: dict[str, Selection] = field(default_factory=dict)
+    # For each claim, the levels that were tried in vain.
+    _unrealised: dict[str, dict[Level, Judgement]] = field(default_factory=dict)
 
     @cached_property
     def obligations(self) -> list[Obligation]:
@@ -38,16 +41,35 @@ class Desk:
 
     def selection(self, obligation: Obligation) -> Selection:
         if (id := obligation.claim.id) not in self._selections:
-            boundaries = self.analysis.facts.boundaries
-            self._selections[id] = select_frontier(obligation, boundaries, self.trigger)
+            self._selections[id] = self._select(obligation, self._unrealised.get(id, {}))
         return self._selections[id]
+
+    def selection_for_commands(self, obligation: Obligation) -> Selection:
+        """A plan from elsewhere boots nothing."""
+        lost = unrealised("a plan of commands calls the code directly")
+        return self._select(obligation, dict.fromkeys(list(Level)[1:], lost))
+
+    def _select(self, obligation: Obligation, lost: Mapping[Level, Judgement]) -> Selection:
+        return select_frontier(obligation, self.analysis.facts.boundaries, self.trigger, lost)
+
+    def give_up(self, plan: Plan, judgement: Judgement) -> None:
+        """Its frontier could not be realised, so the next selection is of another."""
+        self._unrealised.setdefault(plan.claim.id, {})[plan.frontier.level] = judgement
+        del self._selections[plan.claim.id]
 
     def brief(
         self, obligation: Obligation, attempt: Attempt = "first", proposed: tuple[Seed, ...] = ()
     ) -> Brief:
-        request, again = self.request, self.trigger.again
+        request, trigger = self.request, self.trigger
         return Brief(
-            obligation, self.analysis, request.budget, request.seed, again, attempt, proposed
+            obligation,
+            self.analysis,
+            request.budget,
+            request.seed,
+            trigger.again,
+            attempt,
+            proposed,
+            policy=trigger.policy,
         )
 
     def own(self, brief: Brief, frontier: Frontier) -> tuple[Plan, list[Rejection]]:

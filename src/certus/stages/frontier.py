@@ -1,14 +1,15 @@
 """Frontier: the slice of behaviour on which each claim is tested."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from certus.core.candidates import Candidate, EntryPoint, Selection, select
-from certus.core.claim import ClaimKind
+from certus.core.claim import ClaimKind, Judgement
 from certus.core.frontier import Level
 from certus.core.policy import Policy
 from certus.stages.boundaries import Boundaries
 from certus.stages.claims import Obligation
-from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS
+from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS, SERVED
 from certus.stages.slices import Slice
 from certus.stages.trigger import Trigger
 
@@ -21,26 +22,38 @@ _OF_THE_PROJECT = (
 )
 
 
-def select_frontier(obligation: Obligation, boundaries: Boundaries, trigger: Trigger) -> Selection:
+def select_frontier(
+    obligation: Obligation,
+    boundaries: Boundaries,
+    trigger: Trigger,
+    unrealised: Mapping[Level, Judgement],
+) -> Selection:
+    """`unrealised` holds the levels that were tried for it in vain."""
     policy = trigger.policy
     claim, group = obligation.claim, obligation.group
     if claim.kind in _OF_THE_PROJECT:
         names = obligation.names or obligation.paths or (claim.subject,)
-        only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), IN_PROCESS, IN_A_TWIN)
+        seen = SERVED if claim.kind is ClaimKind.FILES else IN_PROCESS
+        only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), seen, IN_A_TWIN)
         return select([only], Policy())
-    nothing_to_call = claim.kind in _SEARCHED and not (group and group.changes)
-    if claim.kind not in _OF_CODE or obligation.objection or nothing_to_call:
+    if claim.kind not in (*_OF_CODE, ClaimKind.SERVES) or obligation.objection:
         return Selection(None, ())
-    if claim.kind is ClaimKind.BEHAVIOUR:
+    if claim.kind in (ClaimKind.BEHAVIOUR, ClaimKind.SERVES):
         # It can only find fault, so no level is too low for it.
         policy = policy.model_copy(update={"floor": Level.FUNCTION})
-    piece = Slice(
-        obligation, boundaries.whole(group.project if group else obligation.project), policy
-    )
-    candidates = [candidate for driver in DRIVERS for candidate in driver(piece)]
-    if objection := piece.objection or _cut_by_head(piece, trigger.policy_of_base):
-        candidates = [replace(each, obstacle=objection) for each in candidates]
-    return select(candidates, policy)
+    outline = boundaries.whole(group.project if group else obligation.project)
+    system = boundaries.system(obligation.project)
+    if claim.kind is ClaimKind.SERVES and not system.participants:
+        system = boundaries.system(obligation.project, "base")
+    piece = Slice(obligation, outline, policy, system)
+    cuts = tuple(dict.fromkeys(each.cut for each in unrealised.values() if each.cut))
+    objection = piece.objection or _cut_by_head(piece, trigger.policy_of_base)
+
+    def as_tried(each: Candidate) -> Candidate:
+        failure = unrealised[each.level].reason if each.level in unrealised else each.obstacle
+        return replace(each, obstacle=objection or failure, exclusions=(*cuts, *each.exclusions))
+
+    return select([as_tried(each) for driver in DRIVERS for each in driver(piece)], policy)
 
 
 def _cut_by_head(piece: Slice, of_base: Policy) -> str | None:

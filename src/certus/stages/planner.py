@@ -6,7 +6,7 @@ from functools import partial
 
 from certus.capabilities import CAPABILITIES, load_modules, read_syntax
 from certus.core.claim import ClaimKind
-from certus.core.frontier import Frontier
+from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
     SIGNATURES,
@@ -17,14 +17,19 @@ from certus.core.oracles import (
     regression,
     reproduction,
     retirement,
+    served,
+    serving,
 )
 from certus.core.oracles.excuses import Removals
 from certus.core.plan import Environment, Observation, Oracle, Plan, Step
+from certus.core.policy import Policy
+from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Seed
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
+from certus.stages.drives import DriveSteps
 from certus.stages.searches import SearchSteps, declared
 from certus.stages.steps import Attempt, TestSteps, step
 
@@ -47,6 +52,12 @@ class Brief:
     # A model's inputs for the search, and the names that the search must leave alone.
     proposed: tuple[Seed, ...] = ()
     excluded: tuple[str, ...] = ()
+    policy: Policy = field(default_factory=Policy)
+    level: Level = Level.FUNCTION
+
+    @property
+    def drive(self) -> DriveSteps:
+        return DriveSteps(self.analysis, self.tests, self.policy)
 
     @property
     def tests(self) -> TestSteps:
@@ -68,6 +79,16 @@ class Draft:
         )
         return self
 
+    def driving(self, brief: Brief) -> Step:
+        """Adds the drive, with the steps that it takes from."""
+        steps = brief.drive.steps()
+        self.steps |= {each.id: each for each in steps}
+        return steps[-1]
+
+
+def _shared(brief: Brief, given: differences.Parameters) -> served.Parameters:
+    return served.Parameters(**dict(given), share=brief.drive.share(brief.obligation, brief.level))
+
 
 def _searched(oracle: str, brief: Brief) -> Draft:
     analysis, group = brief.analysis, brief.obligation.group
@@ -82,8 +103,14 @@ def _searched(oracle: str, brief: Brief) -> Draft:
         errors=analysis.facts.intent.errors,
         again=brief.again,
     )
+    if not group.changes:
+        draft = Draft(required_evidence=("responses",))
+        return draft.ask("same-pages", _shared(brief, parameters), {"drive": draft.driving(brief)})
     draft = Draft({each.id: each for each in steps}, [], steps[-1].id, ("differences", "coverage"))
-    return draft.ask(oracle, parameters, {"search": steps[-1]})
+    if brief.level is Level.FUNCTION:
+        return draft.ask(oracle, parameters, {"search": steps[-1]})
+    observed = {"search": steps[-1], "drive": draft.driving(brief)}
+    return draft.ask(f"{oracle}-when-served", _shared(brief, parameters), observed)
 
 
 def _red_then_green(brief: Brief) -> Draft:
@@ -104,7 +131,25 @@ def _red_then_green(brief: Brief) -> Draft:
     draft = Draft(
         negative_control=steps["control"].id, required_evidence=("test-outcomes", "coverage")
     )
-    return draft.ask("red-then-green", parameters, steps)
+    draft.ask("red-then-green", parameters, steps)
+    if brief.level is not Level.FUNCTION:
+        shared = _shared(brief, differences.Parameters(declared="change", again=brief.again))
+        draft.ask("shows-when-served", shared, {"drive": draft.driving(brief)})
+    return draft
+
+
+def _serves(brief: Brief) -> Draft:
+    analysis, draft = brief.analysis, Draft(required_evidence=("responses",))
+    lost = analysis.facts.boundaries.lost_routes(brief.obligation.project)
+    parameters = serving.Parameters(
+        level=brief.level,
+        intent=analysis.facts.intent.text,
+        judged=tuple(each.name for each in lost),
+        has_code=bool(analysis.graph.groups),
+        rewrites_recipe=any(file.path == RECIPE_PATH for file in analysis.index.files),
+        again=brief.again,
+    )
+    return draft.ask("serves", parameters, {"drive": draft.driving(brief)})
 
 
 def _nothing_else_broke(brief: Brief) -> Draft:
@@ -208,7 +253,10 @@ def _docs(brief: Brief) -> Draft:
 
 def _files(brief: Brief) -> Draft:
     runs = {"old": brief.tests.old_on_head, "head": brief.tests.head} if _has_tests(brief) else {}
-    return Draft().ask(
+    draft, system = Draft(), brief.analysis.facts.boundaries.system(brief.obligation.project)
+    if not all(map(brief.policy.forbids, system.levels)):
+        runs["drive"] = draft.driving(brief)
+    return draft.ask(
         "files-read", modules.Paths(paths=brief.obligation.paths, again=brief.again), runs
     )
 
@@ -223,6 +271,7 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.INTERFACE: _interface,
     ClaimKind.DOCS: _docs,
     ClaimKind.BOOTS: _boots,
+    ClaimKind.SERVES: _serves,
     ClaimKind.NEW_TESTS: _new_tests,
     ClaimKind.TESTS: _tests,
     ClaimKind.NOTHING_ELSE_BROKE: _nothing_else_broke,
@@ -236,9 +285,8 @@ def make_plan(brief: Brief, frontier: Frontier) -> Plan:
         if frontier.exclusions
         else {}
     )
-    brief = replace(
-        brief, excluded=tuple(e.artifact for e in frontier.exclusions if e.artifact in units)
-    )
+    excluded = tuple(each.artifact for each in frontier.exclusions if each.artifact in units)
+    brief = replace(brief, excluded=excluded, level=frontier.level)
     return as_plan(brief, frontier, _PLANNERS[brief.obligation.claim.kind](brief))
 
 

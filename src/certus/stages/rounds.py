@@ -53,8 +53,8 @@ class Rounds:
                 kind="not-compared", subject=t.obligation.claim.subject, message=t.judgement.reason
             )
             for t in moot
-            if t.obligation.group
-            and any(each.base and each.head for each in t.obligation.group.main)
+            if (group := t.obligation.group) is None
+            or any(each.base and each.head for each in group.main)
         ]
         self._mark(trials)
         return replace(desk.analysis, findings=(*desk.analysis.findings, *notes)), trials
@@ -88,7 +88,7 @@ class Rounds:
                     trials[position] = without_frontier(
                         obligation, selection.losers, trigger.again, base
                     )
-                    if not obligation.owes:
+                    if not obligation.owes and trials[position].judgement.cause != "moot":
                         reason = trials[position].judgement.reason
                         self.timeline.mark(Stage.FRONTIER, Status.INCONCLUSIVE, reason)
                     continue
@@ -103,6 +103,10 @@ class Rounds:
             attack = attack_on(trial, desk.analysis, self.has_model)
             if trial.judgement.cause is None and not attack:
                 self.sink(Judged(_enforced(desk, trial).result))
+        if lower := [i for i in plans if trials[i].judgement.cause == "unrealised"]:
+            for position in lower:
+                desk.give_up(plans[position], trials[position].judgement)
+            trials.update(zip(lower, self._round(desk, [briefs[i] for i in lower]), strict=True))
         return [trials[position] for position in range(len(briefs))]
 
     def _execute(self, plans: Mapping[int, Plan]) -> Iterator[tuple[int, Evidence]]:
@@ -144,7 +148,7 @@ class Rounds:
         obligation, claim = trial.obligation, trial.obligation.claim
         if trial.judgement.outcome is not Outcome.INCONCLUSIVE or trial.planner == SUPPLIED:
             return trial
-        if not (frontier := desk.selection(obligation).frontier):
+        if not (frontier := desk.selection_for_commands(obligation).frontier):
             return trial
         if claim.kind is ClaimKind.REFACTOR:
             with self.timeline.stage(Stage.PLAN):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from certus.core.candidates import EntryPoint, forbidden
+from certus.core.claim import ClaimKind
 from certus.core.frontier import Exclusion
 from certus.core.outline import Boundary, Outline, Unit
 from certus.core.policy import POLICY_PATH, Policy
+from certus.core.system import System
 from certus.stages.claims import Obligation
 
 
@@ -16,6 +18,7 @@ class Slice:
     obligation: Obligation
     outline: Outline
     policy: Policy
+    system: System
 
     @cached_property
     def changed(self) -> dict[str, EntryPoint]:
@@ -49,6 +52,19 @@ class Slice:
             for unit in self.outline.above(name):
                 covers.setdefault(unit.name, set()).add(name)
         return covers
+
+    @property
+    def can_be_called(self) -> bool:
+        """Not so the whole system, nor files that must be shown to change nothing."""
+        kind, group = self.obligation.claim.kind, self.obligation.group
+        is_searched = kind in (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
+        return kind is not ClaimKind.SERVES and not (is_searched and not (group and group.changes))
+
+    @property
+    def may_be_served(self) -> bool:
+        """Frameworks call much that no source names, so only new code is taken to dangle."""
+        units = [name for name in self.changed if name in self.outline.units]
+        return not (self.obligation.new and units) or any(map(self.outline.is_reached, units))
 
     def _is_forbidden(self, unit: Unit) -> bool:
         return bool(self._against(unit))

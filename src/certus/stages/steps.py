@@ -99,11 +99,14 @@ class TestSteps:
     ) -> Step:
         index = self.analysis.index
         files = self.selection.files if changed_only else None
+        system = self.analysis.facts.boundaries.system(self.root)
+        is_first = on == "head" and (watch or changed_only)
         narrowed = {
             "list_only": list_only,
             "files": files if self.root in index.projects or "files" in references else (),
             "skip": self.selection.untouched if changed_only else (),
             "trace": trace,
+            "traffic": is_first and bool(system.participants or system.commands),
             "watch": self.changed if watch or (trace and on == "head") else (),
             "watch_files": tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
         }

@@ -67,6 +67,8 @@ class Supplied:
 def consider(desk: Desk, file: PlanFile) -> Supplied:
     obligation, claim = _home(desk, file, file.proposal.claim)
     selection = desk.selection(obligation)
+    if not (selection.frontier and selection.frontier.level == file.proposal.frontier.level):
+        selection = desk.selection_for_commands(obligation)
     if selection.frontier is None:
         why = without_frontier(obligation, selection.losers, "", "").judgement.reason
         raise UsageError(f"{file.name}: no plan can be run for {claim.id}: {why}", "leave it out")

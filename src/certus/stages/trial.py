@@ -78,7 +78,6 @@ DEFERRED = Judgement(
     owes=True,
 )
 _CANNOT_PROVE = {
-    ClaimKind.REFACTOR: "that a change to templates, assets or data keeps behaviour",
     ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
     ClaimKind.MIGRATION: "a migration",
     ClaimKind.FOREIGN: "source that is not Python",
@@ -91,20 +90,32 @@ def without_frontier(
     kind = obligation.claim.kind
     if obligation.owes:
         return Trial(obligation, DEFERRED)
-    if obligation.objection and kind is ClaimKind.ROUTES:
+    if kind is ClaimKind.SERVES:
+        reason = f"the running system was not tried: {losers[-1].reason}"
+        return Trial(
+            obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
+        )
+    has_no_code = kind is ClaimKind.REFACTOR and obligation.group and not obligation.group.changes
+    if has_no_code:
+        why = losers[-1].reason if losers else "no running system uses them"
+        reason = (
+            f"nothing shows that this change to templates, assets or data keeps behaviour: {why}"
+        )
+        next_step = f"if it changes behaviour, add a test that shows how, then: {again}"
+    elif obligation.objection and kind is ClaimKind.ROUTES:
         reason = obligation.objection
         next_step = f"keep it, or say in the commit message that it is removed or moved: {again}"
     elif obligation.objection:
         reason = f"it is declared, but {obligation.objection}"
         next_step = f"make the change, or reword the message, then: {again}"
     elif losers:
-        # The lowest level can always be driven, so its reason is the one to act on.
-        reason = f"no frontier is left: {min(losers, key=lambda each: each.level.rank).reason}"
+        ordered = sorted(losers, key=lambda each: each.level.rank)
+        reason = f"no frontier is left: {ordered[0].reason}"
+        if ordered[-1].reason != ordered[0].reason:
+            reason += f"; at the level {ordered[-1].level}, {ordered[-1].reason}"
         next_step = f"review it by hand, or change {POLICY_PATH} on the default branch"
     else:
         reason = f"this version of certus cannot prove {_CANNOT_PROVE.get(kind, 'it')}"
         next_step = f"review it by hand: git diff {base[:12]}"
-        if kind is ClaimKind.REFACTOR:
-            next_step = f"if it changes behaviour, add a test that shows how, then: {again}"
     judgement = Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
     return Trial(obligation, judgement, losers=tuple(losers))

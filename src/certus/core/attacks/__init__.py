@@ -10,12 +10,14 @@ from certus.core.attacks import (
     replay,
     special_cases,
     steadiness,
+    templates,
     tests,
 )
 from certus.core.audits import Audit, Falsified, Replays, SpecialCases
 from certus.core.challenge import Challenge, Objection, lowered
 from certus.core.claim import Judgement
 from certus.core.commands import Reading, Scrutiny
+from certus.core.drive import Rendering
 from certus.core.evidence import TestRun
 from certus.core.mutation import Examination, MutantRun
 from certus.core.oracles import ask, entry
@@ -36,6 +38,7 @@ ATTACKS = {
     ),
     "inputs-notice": entry(mutants.inputs_notice, mutants.Parameters, examined=Examination),
     "tests-notice": entry(tests.tests_notice, tests.Parameters, head=Falsified, base=Falsified),
+    "rendered": entry(templates.rendered, templates.Parameters, marks=Rendering),
     "earned": entry(commands.earned, commands.Parameters, seen=Scrutiny),
     "explained": entry(explained.explained, explained.Parameters, reading=Reading),
 }

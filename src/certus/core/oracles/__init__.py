@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from certus.core.claim import Judgement, Outcome, fold
 from certus.core.commands import Answer, CommandRun, Equals, Program, Question
+from certus.core.drive import Drive
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
 from certus.core.lowering import asking_id
 from certus.core.oracles import (
@@ -19,6 +20,8 @@ from certus.core.oracles import (
     regression,
     reproduction,
     retirement,
+    served,
+    serving,
 )
 from certus.core.plan import OracleSignature, Plan
 from certus.core.search import Search
@@ -59,6 +62,10 @@ def _of_outputs(
     return Entry(decide, signature)
 
 
+def _when_served(decide: Callable[..., Judgement]) -> Entry[Judgement]:
+    return entry(decide, served.Parameters, search=Search, drive=Drive)
+
+
 ORACLES = {
     "equals": _of_outputs(outputs.equals, Equals),
     "same": _of_outputs(outputs.same, outputs.Nothing),
@@ -97,9 +104,20 @@ ORACLES = {
     "equivalent": entry(differences.equivalent, differences.Parameters, search=Search),
     "no-new-crash": entry(differences.no_new_crash, differences.Parameters, search=Search),
     "reproduced": entry(differences.reproduced, differences.Parameters, search=Search),
+    "equivalent-when-served": _when_served(served.when_served(differences.equivalent)),
+    "no-new-crash-when-served": _when_served(served.when_served(differences.no_new_crash)),
+    "reproduced-when-served": _when_served(served.reproduced),
+    "shows-when-served": entry(served.shows, served.Parameters, drive=Drive),
+    "same-pages": entry(served.same_pages, served.Parameters, drive=Drive),
+    "serves": entry(serving.serves, serving.Parameters, drive=Drive),
     "removed": entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
     "files-read": entry(
-        files.files_read, modules.Paths, ("old", "head"), old=TestRun, head=TestRun
+        files.files_read,
+        modules.Paths,
+        ("old", "head", "drive"),
+        old=TestRun,
+        head=TestRun,
+        drive=Drive,
     ),
     "docs-unread": entry(files.docs_unread, modules.Paths, old=TestRun),
 }
@@ -109,6 +127,8 @@ SIGNATURES = {name: each.signature for name, each in ORACLES.items()}
 def judge(plan: Plan, evidence: Mapping[str, Value]) -> Judgement:
     """Decide a validated plan from the evidence of its steps. Its oracles are a conjunction."""
     judgements = [ask(ORACLES, position, plan, evidence) for position in range(len(plan.oracles))]
+    if unrealised := next((each for each in judgements if each.cause == "unrealised"), None):
+        return unrealised
     outcome = fold(each.outcome for each in judgements)
     chief = [each for each in judgements if each.outcome is outcome]
     grade = chief[0].grade
@@ -140,7 +160,7 @@ def ask(
                 reason=evidence.cause,
                 next_step=evidence.next_step,
             )
-        if isinstance(evidence, TestRun | Loaded | Search) and evidence.strays:
+        if isinstance(evidence, TestRun | Loaded | Search | Drive) and evidence.strays:
             strays = listed(f"{name} from {path}" for name, path in evidence.strays.items())
             return Judgement(
                 outcome=Outcome.BLOCKED,

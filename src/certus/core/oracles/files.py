@@ -1,16 +1,24 @@
 """Oracles over which changed files the runs read."""
 
 from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.drive import Drive
 from certus.core.evidence import TestRun
 from certus.core.oracles.modules import Paths
 from certus.core.values import listed
 
 
-def files_read(given: Paths, old: TestRun | None = None, head: TestRun | None = None) -> Judgement:
+def files_read(
+    given: Paths,
+    old: TestRun | None = None,
+    head: TestRun | None = None,
+    drive: Drive | None = None,
+) -> Judgement:
     read = {path for run in (old, head) if run for path in run.read}
+    who = "the tests" if read.issuperset(given.paths) else "the running system"
+    read |= drive.read if drive else set()
     unchecked = [path for path in given.paths if path not in read]
     if not unchecked:
-        return Judgement(outcome=Outcome.PROVED, reason=f"the tests read {listed(given.paths)}")
+        return Judgement(outcome=Outcome.PROVED, reason=f"{who} read {listed(given.paths)}")
     return Judgement(
         outcome=Outcome.PARTIAL,
         reason=f"unchecked, since no run read it: {listed(unchecked)}",

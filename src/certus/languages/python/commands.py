@@ -14,7 +14,7 @@ from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 from certus.core.commands import IMPORTS, OUTPUT_TYPES, Answer, Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.errors import Blocked
-from certus.core.evidence import Trace
+from certus.core.evidence import pooled
 from certus.core.values import canonical
 from certus.host.bench import Bench
 from certus.host.folders import remove
@@ -79,7 +79,9 @@ def run_command(probe: Probe, command: Command, watch: Sequence[Span], seed: int
             output = _typed(clean(stdout.read_text("utf-8", errors="replace")), command)
         except (ValueError, RecursionError) as error:
             failure = f"its last line is not the declared output: {error}"[:300]
-    trace = _pooled(probe.report.traces()).model_copy(update={"calls": tuple(probe.report.calls)})
+    trace = pooled(probe.report.traces().values()).model_copy(
+        update={"calls": tuple(probe.report.calls)}
+    )
     return CommandRun(output=output, failure=failure, exit_code=done.code, trace=trace)
 
 
@@ -97,17 +99,6 @@ def _typed(printed: str, command: Command) -> dict[str, JsonValue]:
     found = {name: found[name] for name in command.output}
     canonical(found)  # NaN and huge numbers would not survive being stored.
     return found
-
-
-def _pooled(traces: dict[str, Trace]) -> Trace:
-    lines: dict[str, set[int]] = {}
-    for trace in traces.values():
-        for path, own in trace.lines.items():
-            lines.setdefault(path, set()).update(own)
-    return Trace(
-        lines={path: tuple(sorted(own)) for path, own in lines.items()},
-        files=tuple(sorted({path for trace in traces.values() for path in trace.files})),
-    )
 
 
 def run_oracle(bench: Bench, source: str, observed: JsonValue) -> Answer:

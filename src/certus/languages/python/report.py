@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from certus.core.audits import Rigged, Use
 from certus.core.evidence import Parameter, Red, Trace, Why
 from certus.core.search import Check, Seed
+from certus.core.traffic import Invocation, Request, Visit
 from certus.core.values import Value
 
 MOST_LINE_BYTES = 4 * 1024 * 1024
@@ -35,6 +36,7 @@ class _Message(Value):
     variant: str = ""
     use: Use | None = None
     rigged: Rigged | None = None
+    sent: Request | Invocation | None = None
 
 
 @dataclass
@@ -72,7 +74,9 @@ class Report:
         self.uses: dict[str, list[Use]] = defaultdict(list)
         self.named: dict[str, tuple[str, ...]] = {}
         self.calls: dict[str, None] = {}
+        self.routes: dict[str, None] = {}
         self.finished = False
+        self._sent: dict[str, list[Request | Invocation]] = defaultdict(list)
         self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._files: dict[str, set[str]] = defaultdict(set)
         self._calls: dict[str, _Message] = {}
@@ -111,16 +115,19 @@ class Report:
 
     def traces(self) -> dict[str, Trace]:
         """By test. The empty id is what ran outside any test."""
-        blank = _Message(event="")
-        return {
-            test: Trace(
-                lines={path: tuple(sorted(lines)) for path, lines in self._lines[test].items()},
-                files=tuple(sorted(self._files[test])),
-                calls=self._calls.get(test, blank).calls,
-                failing_call=self._calls.get(test, blank).failing_call,
-            )
-            for test in sorted({*self._lines, *self._files, *self._calls})
-        }
+        return {t: self.trace(t) for t in sorted({*self._lines, *self._files, *self._calls})}
+
+    def trace(self, test: str) -> Trace:
+        ended = self._calls.get(test)
+        return Trace(
+            lines={path: tuple(sorted(lines)) for path, lines in self._lines[test].items()},
+            files=tuple(sorted(self._files[test])),
+            calls=ended.calls if ended else (),
+            failing_call=ended.failing_call if ended else (),
+        )
+
+    def visits(self) -> tuple[Visit, ...]:
+        return tuple(Visit(calls=tuple(calls), source=test) for test, calls in self._sent.items())
 
     def reach(self) -> dict[str, Trace]:
         """Only the watched lines, of those that ran any."""
@@ -171,6 +178,10 @@ class Report:
                 self.uses[message.test].append(use)
             case _Message(event="named"):
                 self.named[message.test] = message.tests
+            case _Message(event="sent", sent=Request() | Invocation() as call):
+                self._sent[message.test].append(call)
+            case _Message(event="route"):
+                self.routes[message.path] = None
             case _Message(event="finished"):
                 self.finished = True
 

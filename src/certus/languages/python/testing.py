@@ -19,12 +19,20 @@ from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
 from certus.host.stores import Stores, installed
-from certus.languages.protocol import Edit, MutantRequest, Progress, SeedRequest, TestRequest
+from certus.languages.protocol import (
+    Edit,
+    MutantRequest,
+    Progress,
+    RigRequest,
+    SeedRequest,
+    TestRequest,
+)
 from certus.languages.python import commands, falsifying, mutating, recording
 from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
 from certus.languages.python.report import Report
+from certus.languages.python.rig import PythonRig
 from certus.languages.python.runners import TestCommand
 from certus.languages.python.system import Deployment, stores_for
 from certus.languages.python.twin import Twin
@@ -79,6 +87,7 @@ class PythonTwins:
             traces=traces,
             read=tuple(sorted(report.read)),
             read_by_product=tuple(sorted(path for path, by in report.read.items() if by)),
+            visits=report.visits(),
             strays=report.strays,
             finished=report.finished,
         )
@@ -176,6 +185,24 @@ class PythonTwins:
                 twins.replace(probe.folder / "tree", path, source)
             return commands.run_command(probe, command, watch, seed)
 
+    @contextlib.contextmanager
+    def rig(
+        self, side: Side, request: RigRequest, seed: int, edit: Mutant | Mapping[str, bytes] | None
+    ) -> Iterator[PythonRig]:
+        if isinstance(edit, Mutant):
+            edit = {edit.statement.path: mutating.mutated(self.pair[side].bench.trees[side], edit)}
+        asked = {
+            "lines": lines_of(request.watch.get(side, ())),
+            "files": request.watch_files,
+            "modules": [self.layout.module(path) for path in request.sources],
+        }
+        with self._probe(side, 0, deployed=True) as probe:
+            for path, source in (edit or {}).items():
+                twins.replace(probe.folder / "tree", path, source)
+            system = self.deployments[side].system
+            with contextlib.closing(PythonRig(probe, system, asked, seed)) as rig:
+                yield rig
+
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)
 
@@ -258,6 +285,8 @@ class PythonTwins:
             "trace": request.trace,
             "lines": lines_of(request.watch),
             "files": request.watch_files,
+            "traffic": request.traffic,
+            "commands": self.deployments[side].system.commands if request.traffic else {},
         }
 
     def _command(self, test: str, side: Side, request: TestRequest) -> str:

@@ -1,0 +1,19 @@
+"""Pages that agree say nothing of a template's line that none of them came from."""
+
+from certus.core.challenge import Challenge, doubt
+from certus.core.drive import Rendering
+from certus.core.values import Value, counted, listed
+
+
+class Parameters(Value):
+    again: str
+
+
+def rendered(given: Parameters, marks: Rendering) -> Challenge:
+    if marks.unmarked:
+        reason = f"the twins agree, but no call shows what changed in {listed(marks.unmarked)}"
+        return doubt(reason, f"add a test that shows its effect, then: {given.again}")
+    if marks.unrendered:
+        reason = f"the twins agree, but no page came from {listed(marks.unrendered, 6)}"
+        return doubt(reason, f"add a test that requests such a page, then: {given.again}")
+    return Challenge(shown=(f"pages came from {counted(len(marks.rendered), 'changed line')}",))

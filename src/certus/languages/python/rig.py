@@ -1,0 +1,80 @@
+"""The host's end of the supervisor that runs one twin's system."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from certus.core.drive import Boot
+from certus.core.errors import Blocked
+from certus.core.evidence import Trace
+from certus.core.system import System
+from certus.core.traffic import Reply, Request, Rows
+from certus.languages.python.launching import Probe
+from certus.languages.python.probe import PACKAGE
+
+CALL_SECONDS, PREPARE_SECONDS = 15, 180
+_BOOT, _REPLY, _ROWS = TypeAdapter(Boot), TypeAdapter(Reply), TypeAdapter(Rows)
+
+_T = TypeVar("_T")
+
+
+class PythonRig:
+    def __init__(self, probe: Probe, system: System, asked: Mapping[str, Any], seed: int) -> None:
+        self.system, self._report, bench = system, probe.report, probe.twin.bench
+        given = {
+            "participants": {name: each.as_json() for name, each in system.participants.items()},
+            "ports": system.ports,
+            "prepare_seconds": PREPARE_SECONDS,
+            "trace": True,
+        }
+        room = probe.room({**asked, **given}, seed)
+        # The supervisor has what it starts followed, and is no part of the project itself.
+        room = replace(room, env={k: v for k, v in room.env.items() if k != "CERTUS_FOLLOW"})
+        command = [probe.python, "-m", f"{PACKAGE}.supervisor"]
+        self._clock = bench.clock
+        self._child = bench.sandbox.start(command, room, bench.clock)
+
+    def close(self) -> None:
+        self._child.end()
+
+    def _ask(self, answer: TypeAdapter[_T], order: str, **given: object) -> _T:
+        self._child.prompt(json.dumps([order, given]).encode())
+        line = self._child.line(self._clock.budget) or b"it ended"
+        try:
+            return answer.validate_json(line)
+        except ValidationError:
+            said = line[:300].decode(errors="replace")
+            raise Blocked(f"the system's supervisor failed: {said}", "run: certus doctor") from None
+
+    @property
+    def strays(self) -> Mapping[str, str]:
+        return self._report.strays
+
+    def boot(self) -> Boot:
+        found = self._ask(_BOOT, "boot")
+        return found.model_copy(
+            update={"trace": self.trace(""), "routes": tuple(self._report.routes)}
+        )
+
+    def label(self, name: str) -> None:
+        self._ask(_ROWS, "label", name=name)
+
+    def trace(self, label: str) -> Trace:
+        self._report.catch_up()
+        return self._report.trace(label)
+
+    def send(self, to: str, request: Request) -> Reply:
+        given = request.model_dump(include={"method", "target", "headers", "body"})
+        return self._ask(_REPLY, "send", to=to, seconds=CALL_SECONDS, **given)
+
+    def run(self, command: str | Sequence[str], files: Mapping[str, str]) -> Reply:
+        return self._ask(_REPLY, "run", command=command, files=files, seconds=CALL_SECONDS)
+
+    def mark(self) -> None:
+        self._ask(_ROWS, "mark")
+
+    def changes(self) -> Rows:
+        return self._ask(_ROWS, "changes")

@@ -1,0 +1,210 @@
+"""Boots both twins once, drives them, and gathers the evidence for every claim."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from pydantic import Field
+
+from certus.core.coverage import Span
+from certus.core.drive import Boot, Drive, Journeyed, Reached
+from certus.core.errors import Blocked
+from certus.core.evidence import pooled
+from certus.core.frontier import Exclusion, Level
+from certus.core.policy import matches
+from certus.core.recipe import RECIPE_PATH
+from certus.core.traffic import Call, Request, Visit
+from certus.core.values import SIDES, Side, listed
+from certus.languages.protocol import Progress, RigRequest
+from certus.languages.rig import Rig
+from certus.systems.client import Client
+from certus.systems.exploring import Explorer
+from certus.systems.forms import submissions
+from certus.systems.pair import Meeting, Pair
+from certus.systems.playing import Played
+from certus.systems.routes import route_of
+from certus.systems.statements import sql_changes
+from certus.systems.varying import Constants
+from certus.systems.visits import Seeding
+from certus.systems.witnesses import Examiner, is_wording
+
+MOST_KEPT_VISITS, MOST_SQL_CHANGES = 40, 8
+
+
+class Outing(RigRequest):
+    # The statements that are new on HEAD, and those that are gone from BASE.
+    changed: dict[Side, tuple[Span, ...]] = Field(default_factory=dict)
+    # As the source declares them, for an app that does not list its own.
+    routes: dict[Side, tuple[str, ...]] = Field(default_factory=dict)
+    # The routes and commands that lead to the change.
+    near: tuple[str, ...] = ()
+    # What policy admits, and the entry points that it forbids.
+    levels: tuple[Level, ...] = ()
+    never: tuple[str, ...] = ()
+    old_visits: tuple[Visit, ...] = ()
+    new_visits: tuple[Visit, ...] = ()
+
+
+# Gives a twin that is not yet booted, with this seed. It is ended when the drive is over.
+Rigger = Callable[[Side, int], Rig]
+
+
+def client_of(rig: Rig, boot: Boot, never: Sequence[str]) -> Client:
+    def admits(request: Request) -> bool:
+        names = [f"{request.method} {request.path}", route_of(request, boot.routes) or ""]
+        return not any(matches(entry, name) for entry in never for name in names if name)
+
+    return Client(rig, [name for name in rig.system.ports if name in boot.started], admits)
+
+
+@dataclass(frozen=True)
+class Driver:
+    outing: Outing
+    rigger: Rigger
+    constants: Constants
+    seed: int
+    progress: Progress
+
+    def drive(self, threads: ThreadPoolExecutor) -> Drive:
+        try:
+            rigs = {side: self.rigger(side, self.seed) for side in SIDES}
+        except Blocked as error:
+            lack = Exclusion(artifact="its stores", reason=error.cause, remedy=error.next_step)
+            return Drive(cuts=dict.fromkeys(self.outing.levels, lack))
+        boots = dict(zip(SIDES, threads.map(lambda rig: rig.boot(), rigs.values()), strict=True))
+        cuts = dict.fromkeys(self.outing.levels, cut) if (cut := _unbooted(boots)) else {}
+        base, head = (boots[side].started for side in SIDES)
+        if base and base != head:
+            return Drive(boots=boots, cuts=cuts)
+        sides = SIDES if base == head else SIDES[1:]
+        clients = {side: client_of(rigs[side], boots[side], self.outing.never) for side in sides}
+        pair = Pair(clients, self._another, threads)
+        routes = {side: boots[side].routes or self.outing.routes.get(side, ()) for side in SIDES}
+        return self._explore(pair, boots, routes).model_copy(update={"cuts": cuts})
+
+    def _another(self) -> Client:
+        rig = self.rigger("base", self.seed + 1)
+        return client_of(rig, rig.boot(), self.outing.never)
+
+    def _explore(
+        self, pair: Pair, boots: Mapping[Side, Boot], routes: Mapping[Side, Sequence[str]]
+    ) -> Drive:
+        outing, system = self.outing, pair.clients["head"].rig.system
+        new = [each.model_copy(update={"origin": "new-test"}) for each in outing.new_visits]
+        every = list(dict.fromkeys([*routes["head"], *routes["base"]]))
+        recorded = [*new, *outing.old_visits]
+        seeding = Seeding(system, recorded, every, outing.near, outing.watch_files, self.constants)
+        login = pair.set_up(system.login or _ways_in(pair, seeding))
+        changed = {side: outing.changed.get(side, ()) for side in SIDES}
+        started = boots["head"].started
+        explorer = Explorer(
+            pair, seeding, changed, outing.levels, started, self.seed, self.progress
+        )
+        explorer.explore()
+        meetings = list(pair.history)
+        witnesses = Examiner(explorer, routes, meetings).witnesses()
+        journeys = dict(_journeys(explorer, meetings))
+        if system.login:
+            level = system.level_of(next(iter(system.ports), None), started)
+            journeys.setdefault("login", _journeyed(level, login))
+        agreed = [each for each in meetings if _agrees(each)]
+        # A command imports the project only when it is run.
+        booted = {side: client.rig.trace("") for side, client in pair.clients.items()}
+        return Drive(
+            boots={
+                side: boot.model_copy(update={"trace": booted.get(side, boot.trace)})
+                for side, boot in boots.items()
+            },
+            reached=_reached(explorer, meetings),
+            witnesses=tuple(witnesses),
+            journeys=journeys,
+            sql=tuple(islice(sql_changes(meetings, every), MOST_SQL_CHANGES)),
+            visits=tuple(_covering(explorer, agreed)),
+            setup=tuple(pair.setup),
+            strays={k: v for each in pair.clients.values() for k, v in each.rig.strays.items()},
+        )
+
+
+def _unbooted(boots: Mapping[Side, Boot]) -> Exclusion | None:
+    remedy = f"say how it starts, under `participants`, `env` and `prepare` in {RECIPE_PATH}"
+    for name, fault in boots["head"].failed.items():
+        where = "either twin" if name in boots["base"].failed else "HEAD"
+        reason = f"it would not boot on {where}: {fault.error}"
+        return Exclusion(artifact=name, reason=reason, remedy=remedy)
+    if odd := sorted(set(boots["base"].started) ^ set(boots["head"].started)):
+        return Exclusion(artifact=listed(odd), reason="only one twin starts it", remedy=remedy)
+    return None
+
+
+def _ways_in(pair: Pair, seeding: Seeding) -> list[Call]:
+    """With no log-in in the recipe: that of the tests, or else the forms that there are."""
+    client = pair.clients["head"]
+    if seeding.logins or not client.listening:
+        return [*seeding.logins] if client.listening else []
+    found: list[Call] = []
+    for door in seeding.doors:
+        # Each twin is asked, so that they have the same past.
+        _, page = pair.on_each(partial(Client.send, request=door))["head"]
+        found += [each for each in submissions(door.path, page) if "password" in each.body][:1]
+    return found
+
+
+def _journeyed(level: Level, plays: Mapping[Side, Played], steady: bool = True) -> Journeyed:
+    walks = {side: each.walk() for side, each in plays.items()}
+    return Journeyed(level=level, walks=walks, trace=plays["head"].trace(), steady=steady)
+
+
+def _journeys(explorer: Explorer, meetings: Sequence[Meeting]) -> Iterator[tuple[str, Journeyed]]:
+    def held(meeting: Meeting) -> list[bool]:
+        return [not meeting[side].walk().failure for side in SIDES]
+
+    pair = explorer.pair
+    for first in (each for each in meetings if each.visit.origin == "journey"):
+        repeats = [each for each in pair.history if each.visit is first.visit and each is not first]
+        if len(set(held(first))) > 1 and not repeats:
+            repeats.append(pair.meet(first.visit))
+        steady = all(held(each) == held(first) for each in repeats)
+        plays = {side: first[side] for side in pair.clients}
+        yield first.visit.source, _journeyed(explorer.level_of(first.visit), plays, steady)
+
+
+def _agrees(meeting: Meeting) -> bool:
+    """That two sides fail alike says nothing of the code that they did not get to."""
+    comparison = meeting.comparison
+    return (
+        not (comparison.noisy or meeting.visit.mistyped)
+        and all(is_wording(meeting, each) for each in comparison.unlike)
+        and all(e.ending in ("returned", "raised") and not e.unmet for e in meeting.base.replies)
+    )
+
+
+def _reached(explorer: Explorer, meetings: Sequence[Meeting]) -> dict[Level, Reached]:
+    by_level = defaultdict(list)
+    for meeting in meetings:
+        by_level[explorer.level_of(meeting.visit)].append(meeting)
+    return {
+        level: Reached(
+            calls=sum(len(each.head.replies) for each in own),
+            on_head=pooled(each.head.trace() for each in own),
+            agreed={side: pooled(m[side].trace() for m in agreed) for side in SIDES if agreed},
+        )
+        for level, own in by_level.items()
+        for agreed in [list(filter(_agrees, own))]
+    }
+
+
+def _covering(explorer: Explorer, agreed: Sequence[Meeting]) -> list[Visit]:
+    """First one visit for each way through the change and each status, then more of the like."""
+    firsts: dict[tuple[object, ...], Visit] = {}
+    others = []
+    for meeting in (each for each in agreed if each.visit.origin != "journey"):
+        replies = meeting.head.replies
+        reach = frozenset(e for i in range(len(replies)) for e in explorer.reach(meeting, i))
+        key = reach, replies[-1].status, repr(meeting.head.traces[-1])
+        if firsts.setdefault(key, meeting.visit) is not meeting.visit and reach:
+            others.append(meeting.visit)
+    ranked = sorted(firsts.items(), key=lambda each: not each[0][0])
+    return [*(visit for _, visit in ranked), *others][:MOST_KEPT_VISITS]

@@ -1,0 +1,137 @@
+"""Visits both twins: first as the tests did, then near whatever reached the change."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+
+from certus.core.coverage import Span
+from certus.core.frontier import Level
+from certus.core.traffic import Call, Invocation, Request, Visit
+from certus.core.values import SIDES, Side
+from certus.languages.protocol import Progress
+from certus.systems.forms import submissions
+from certus.systems.pair import Meeting, Pair
+from certus.systems.routes import entry_point_of
+from certus.systems.varying import rearranged, varied
+from certus.systems.visits import Seeding
+
+MOST_FORMS, MOST_STARTS, MOST_FAULTS = 20, 12, 2
+# Varied visits of each generation. Starting a command costs as much as many requests.
+GENERATIONS, COMMAND_COST = (120, 40), 10
+
+
+@dataclass
+class Explorer:
+    pair: Pair
+    seeding: Seeding
+    # What is new on HEAD, and what is gone from BASE.
+    changed: Mapping[Side, Sequence[Span]]
+    levels: Sequence[Level]
+    started: Sequence[str]
+    seed: int
+    progress: Progress
+    _made: set[str] = field(default_factory=set)
+    # Entry points that have hung or died. Each time costs a wait or a boot.
+    _faults: Counter[str] = field(default_factory=Counter)
+
+    def level_of(self, visit: Visit) -> Level:
+        system = self.seeding.system
+        if visit.origin == "journey":
+            return system.level_of_journey(visit.source, self.started)
+        call, listening = visit.calls[-1], self.pair.clients["head"].listening
+        if isinstance(call, Request):
+            return system.level_of(call.to or next(iter(listening), None), self.started)
+        return system.level_of_command(self.started)
+
+    def explore(self) -> None:
+        seeding = self.seeding
+        met = self._meet([*seeding.journeys(), *seeding.of_tests(), *seeding.guesses(())])
+        if forms := list(self._forms(met)):
+            filled = [Visit(calls=(each,), origin="guess", logged_in=True) for each in forms]
+            accepted = [m.visit.calls[0] for m in self._meet(filled) if m.head.rows]
+            self._meet(seeding.guesses([each for each in accepted if isinstance(each, Request)]))
+        known: set[object] = set()
+        for count in GENERATIONS:
+            starts = list(islice(self._starts(known), MOST_STARTS))
+            self._meet(self._near(starts, count))
+
+    def _entry(self, call: Call) -> str:
+        return entry_point_of(call, self.seeding.routes)
+
+    def _meet(self, visits: Iterable[Visit]) -> list[Meeting]:
+        met, client = [], self.pair.clients["head"]
+        for visit in visits:
+            key = repr((visit.calls, visit.logged_in and bool(self.pair.setup)))
+            requests = [each for each in visit.calls if isinstance(each, Request)]
+            if (
+                key in self._made
+                or self.level_of(visit) not in self.levels
+                or (requests and not (client.listening and all(map(client.admits, requests))))
+                or any(self._faults[self._entry(each)] >= MOST_FAULTS for each in visit.calls)
+            ):
+                continue
+            self._made.add(key)
+            met.append(meeting := self.pair.meet(visit))
+            self.progress(len(self.pair.history), 0)
+            for played in (meeting.base, meeting.head):
+                for call, reply in zip(visit.calls, played.replies, strict=False):
+                    cost = {"hung": MOST_FAULTS, "died": 1}.get(reply.ending, 0)
+                    self._faults[self._entry(call)] += cost
+        return met
+
+    def _forms(self, met: Sequence[Meeting]) -> Iterator[Request]:
+        found = {
+            (self._entry(form), form.body if form.method == "POST" else ""): form
+            for meeting in met
+            for played in (meeting.base, meeting.head)
+            for call, reply in zip(played.sent, played.replies, strict=True)
+            if isinstance(call, Request) and reply.status == 200
+            for form in submissions(call.path, reply)
+        }
+        return islice(sorted(found.values(), key=lambda e: not self.seeding.is_near(e)), MOST_FORMS)
+
+    def reach(self, meeting: Meeting, position: int) -> frozenset[object]:
+        """The changed statements and files that one call ran."""
+        traces = {side: meeting[side].traces[position : position + 1] for side in SIDES}
+        spans = [(s, span) for s in SIDES for span in self.changed[s] if span.reached(traces[s])]
+        files = {path for each in traces["head"] for path in each.files}
+        return frozenset([*spans, *files.intersection(self.seeding.changed_files)])
+
+    def _starts(self, known: set[object]) -> Iterator[tuple[Visit, int]]:
+        """One call for each way through the change that has not been varied from yet."""
+        ranked = [
+            (not reach, not trace.lines, reply.status >= 400, -bool(position), key, visit, position)
+            for meeting in self.pair.history
+            if (visit := meeting.visit).origin != "journey" and not visit.mistyped
+            for position, (reply, trace) in enumerate(
+                zip(meeting.head.replies, meeting.head.traces, strict=True)
+            )
+            for reach in [self.reach(meeting, position)]
+            for key in [
+                (self._entry(visit.calls[position]), reply.status, reach, repr(trace.lines))
+            ]
+        ]
+        ranked.sort(key=lambda each: each[:4])
+        # What acts as the system boots, such as a setting or a class, shows in no call's trace.
+        on_boot = any(span.on_import for span in self.changed["head"])
+        is_traced = not on_boot and any(not each[1] or not each[0] for each in ranked)
+        for misses, is_outside, _, _, key, visit, position in ranked:
+            if key not in known and not (is_traced and misses and is_outside):
+                known.add(key)
+                yield visit, position
+
+    def _near(self, starts: Sequence[tuple[Visit, int]], count: int) -> Iterator[Visit]:
+        chance, constants, queues = random.Random(self.seed), self.seeding.constants, []
+        for visit, position in starts:
+            near = list(varied(visit, position, constants))
+            chance.shuffle(near)
+            near.sort(key=lambda each: each.mistyped and chance.random() < 0.7)
+            queues.append([*rearranged(visit, position, constants), *near])
+        for visit in filter(None, chain.from_iterable(zip_longest(*queues))):
+            commands = sum(isinstance(each, Invocation) for each in visit.calls)
+            count -= commands * COMMAND_COST or 1
+            if count < 0:
+                return
+            yield visit

@@ -1,0 +1,71 @@
+"""The twins as running systems, driven in step."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from certus.core.traffic import Call, Reply, Visit
+from certus.core.values import Side
+from certus.systems.client import Client
+from certus.systems.likeness import Comparison, compare
+from certus.systems.playing import Played, play, set_up
+
+_T = TypeVar("_T")
+
+
+@dataclass
+class Meeting:
+    """One visit, on both twins."""
+
+    name: str
+    visit: Visit
+    base: Played
+    head: Played
+    comparison: Comparison
+
+    def __getitem__(self, side: Side) -> Played:
+        return self.base if side == "base" else self.head
+
+
+@dataclass
+class Pair:
+    # BASE is left out if it has nothing that runs.
+    clients: Mapping[Side, Client]
+    # Boots a second BASE, with other random numbers.
+    another: Callable[[], Client]
+    threads: Executor
+    setup: Sequence[Call] = ()
+    history: list[Meeting] = field(default_factory=list)
+    _other: Client | None = None
+
+    def on_each(self, act: Callable[[Client], _T]) -> dict[Side, _T]:
+        return dict(zip(self.clients, self.threads.map(act, self.clients.values()), strict=True))
+
+    def set_up(self, calls: Sequence[Call]) -> dict[Side, Played]:
+        self.setup = calls
+        return self.on_each(lambda client: set_up(client, calls))
+
+    def meet(self, visit: Visit) -> Meeting:
+        name = str(len(self.history))
+        other = self.threads.submit(play, self._other, visit, name) if self._other else None
+        plays = self.on_each(lambda client: play(client, visit, name))
+        head = plays["head"]
+        base = plays.get("base") or Played(head.sent, [Reply(ending="missing")] * len(head.sent))
+        comparison = compare(base, head, other.result() if other else None)
+        found = Meeting(name, visit, base, head, comparison)
+        self.history.append(found)
+        return found
+
+    def take_out_noise(self, suspects: Sequence[Meeting]) -> None:
+        """Only now is a third boot worth its time. From here on every visit has it too."""
+        if not suspects or self._other or "base" not in self.clients:
+            return
+        self._other = self.another()
+        set_up(self._other, self.setup)
+        # A system with no store keeps its state in memory, and so must live through it all.
+        has_store = any(each.base.rows for each in self.history)
+        keeps_state = self._other.rig.system.participants and not has_store
+        for each in self.history if keeps_state else suspects:
+            other = play(self._other, each.visit, each.name)
+            each.comparison = compare(each.base, each.head, other)

@@ -1,0 +1,73 @@
+"""Plays visits on one twin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from certus.core.evidence import Trace, pooled
+from certus.core.journeys import Screenshot, Walk
+from certus.core.traffic import Call, Invocation, Reply, Request, Rows, Visit
+from certus.systems.acts import perform
+from certus.systems.client import Client
+from certus.systems.present import described, spelt
+
+
+@dataclass(frozen=True)
+class Played:
+    """A visit on one twin. A journey ends at the first step that fails."""
+
+    sent: Sequence[Call] = ()
+    replies: Sequence[Reply] = ()
+    traces: Sequence[Trace] = ()
+    rows: Rows = field(default_factory=dict)
+
+    def trace(self, last: int | None = None) -> Trace:
+        return pooled(self.traces[: None if last is None else last + 1])
+
+    def walk(self) -> Walk:
+        steps = list(zip(self.sent, self.replies, strict=True))
+        failures = (
+            f"{spelt(call)} gives {described(reply)}, where it expects {reply.unmet}"
+            for call, reply in steps
+            if reply.unmet
+        )
+        pictures = (
+            Screenshot(caption=str(call), png=each.screenshot)
+            for call, each in steps
+            if each.screenshot
+        )
+        return Walk(failure=next(failures, ""), screenshots=tuple(pictures))
+
+
+def _make(client: Client, call: Call) -> tuple[Call, Reply]:
+    if isinstance(call, Request):
+        return client.send(call)
+    if isinstance(call, Invocation):
+        return call, client.rig.run(call.argv, call.files)
+    return perform(client, call)
+
+
+def _run(client: Client, calls: Sequence[Call], name: str) -> Played:
+    sent, replies = [], []
+    for position, call in enumerate(calls):
+        client.rig.label(f"{name}.{position}")
+        made, reply = _make(client, call)
+        sent.append(made)
+        replies.append(reply)
+        if reply.unmet:
+            break
+    return Played(sent, replies, [client.rig.trace(f"{name}.{i}") for i in range(len(sent))])
+
+
+def set_up(client: Client, calls: Sequence[Call]) -> Played:
+    """What these calls store is there for every visit, and so is the user that they log in."""
+    played = _run(client, calls, "set-up")
+    for reply in played.replies:
+        client.keep_bearer(reply)
+    client.rig.mark()
+    return played
+
+
+def play(client: Client, visit: Visit, name: str) -> Played:
+    """Twins get the same random numbers for a visit of the same name."""
+    visitor = replace(client, identity=client.identity.copy(visit.logged_in))
+    return replace(_run(visitor, visit.calls, name), rows=client.rig.changes())

@@ -1,0 +1,33 @@
+"""How the SQL that a call issues has changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from certus.core.drive import SqlChange
+from certus.core.traffic import Reply
+from certus.systems.pair import Meeting
+from certus.systems.present import brief
+from certus.systems.routes import entry_point_of
+
+_OF_DATA = re.compile(r"\s*(select|insert|update|delete|with|replace)\b", re.IGNORECASE)
+_VALUE = re.compile(r"'(?:[^']|'')*'|\$\d+|(?<![\w.])-?\d[\d.]*|(?<=[(,=] )NULL\b")
+
+
+def _issued(reply: Reply) -> Counter[str]:
+    return Counter(brief(_VALUE.sub("?", each)) for each in reply.sql if _OF_DATA.match(each))
+
+
+def sql_changes(meetings: Sequence[Meeting], routes: Sequence[str]) -> Iterator[SqlChange]:
+    """The first for each entry point that works on both sides."""
+    seen = set()
+    for meeting in meetings:
+        calls = zip(meeting.visit.calls, meeting.base.replies, meeting.head.replies, strict=False)
+        for call, base, head in calls:
+            if not (base.ending == head.ending == "returned" and base.sql != head.sql):
+                continue
+            old, new, entry = _issued(base), _issued(head), entry_point_of(call, routes)
+            if old != new and entry not in seen:
+                seen.add(entry)
+                dropped, added = (tuple(each.elements()) for each in (old - new, new - old))
+                yield SqlChange(call=entry, dropped=dropped, added=added)

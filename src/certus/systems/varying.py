@@ -1,0 +1,154 @@
+"""Calls near a given one: other values, parts left out, and parts added."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, quote, urlencode
+
+from pydantic import JsonValue
+
+from certus.core.traffic import SCRATCH, Call, Invocation, Request, Visit
+from certus.systems.documents import JSON, nodes, parsed, replaced
+from certus.systems.forms import FORM
+
+MOST_WORDS, MOST_NUMBERS, MOST_REPEATS, LONGEST = 12, 6, 30, 5000
+_WORD = re.compile(r"""(?<!["'\w])["']([\w .@-]{1,30})["'](?!["'])""")
+_NUMBER = re.compile(r"(?<![\w.])\d{1,9}(?![\w.])")
+
+Pairs = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Constants:
+    """Those of the changed code, the nearest to the change first."""
+
+    words: Sequence[str] = ()
+    numbers: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, source: str) -> "Constants":
+        words, numbers = (list(dict.fromkeys(each.findall(source))) for each in (_WORD, _NUMBER))
+        return cls(words[:MOST_WORDS], [int(each) for each in numbers[:MOST_NUMBERS]])
+
+    @property
+    def names(self) -> list[str]:
+        return [each for each in self.words if each.isidentifier()]
+
+    def near_number(self, number: int | float) -> list[int | float]:
+        edges = [each + step for each in self.numbers for step in (0, 1, -1)]
+        return [*dict.fromkeys([0, -1, number + 1, number - 1, 1, *edges, 99999])]
+
+    def near_text(self, text: str) -> list[str]:
+        if re.fullmatch(r"-?\d{1,15}", text):
+            return [*map(str, self.near_number(int(text))), "", "x"]
+        lengths = [n + step for n in self.numbers if 1 < n < LONGEST for step in (0, 1)]
+        own = ["", " ", f" {text} ", text.swapcase(), text[:-1], "é漢", "<b>&\"'%_", text * 40]
+        return [*dict.fromkeys([*own, *self.words, *("x" * each for each in lengths)])]
+
+
+def _of_pairs(pairs: Pairs, constants: Constants, adding: bool) -> Iterator[Pairs]:
+    for position, (name, value) in enumerate(pairs):
+        before, after = pairs[:position], pairs[position + 1 :]
+        yield before + after
+        yield from ([*before, (name, each), *after] for each in constants.near_text(value))
+    for name in constants.names if adding else ():
+        if name not in dict(pairs):
+            yield from ([*pairs, (name, each)] for each in ("2", "a"))
+
+
+def _of_document(document: JsonValue, constants: Constants) -> Iterator[tuple[JsonValue, bool]]:
+    """Each with whether it changes a value's type."""
+    for place, value in nodes(document):
+        near: list[JsonValue] = []
+        if isinstance(value, bool):
+            near += [not value]
+        elif isinstance(value, int | float):
+            near += constants.near_number(value)
+        elif isinstance(value, str):
+            near += constants.near_text(value)
+        elif isinstance(value, list):
+            near += [[], value * 2, value[::-1]]
+        elif isinstance(value, dict):
+            near += [{k: v for k, v in value.items() if k != name} for name in value]
+        yield from ((replaced(document, place, each), False) for each in near if each != value)
+        odd: list[JsonValue] = [None, 7 if isinstance(value, str) else "x"] if place else []
+        if isinstance(value, dict):
+            odd += [{**value, name: "a"} for name in constants.names if name not in value]
+        yield from ((replaced(document, place, each), True) for each in odd)
+
+
+def _of_request(request: Request, constants: Constants) -> Iterator[tuple[Call, bool]]:
+    def having(**parts: object) -> Request:
+        return request.model_copy(update=parts)
+
+    path, mark, query = request.target.partition("?")
+    segments = path.split("/")
+    for position, segment in enumerate(segments):
+        is_last = position == len(segments) - 1 > 1
+        for each in constants.near_text(segment) if segment.isdigit() or is_last else ():
+            changed = "/".join([*segments[:position], quote(each, ""), *segments[position + 1 :]])
+            yield having(target=changed + mark + query), False
+    for pairs in _of_pairs(parse_qsl(query, True), constants, request.method == "GET"):
+        yield having(target=f"{path}?{urlencode(pairs)}" if pairs else path), False
+    kind = request.headers.get("content-type", "")
+    if kind.startswith(FORM):
+        for pairs in _of_pairs(parse_qsl(request.body, True), constants, adding=True):
+            yield having(body=urlencode(pairs)), False
+    elif kind.startswith(JSON):
+        for document, mistyped in _of_document(parsed(request.body), constants):
+            yield having(body=json.dumps(document)), mistyped
+    for name in sorted(request.headers.keys() - {"content-type", "accept", "referer", "cookie"}):
+        # With a status of 401, the client adds no token of its own.
+        headers = {k: v for k, v in request.headers.items() if k != name}
+        yield having(headers=headers, status=401, answer=""), False
+
+
+def _of_invocation(call: Invocation, constants: Constants) -> Iterator[tuple[Call, bool]]:
+    argv = call.argv
+    for position, word in enumerate(argv[1:], 1):
+        near = [] if word.startswith("-") or SCRATCH in word else constants.near_text(word)
+        for each in [(), *((each,) for each in near)]:
+            changed = (*argv[:position], *each, *argv[position + 1 :])
+            yield Invocation(argv=changed, files=call.files), False
+    for flag in (each for each in constants.words if each.startswith("--") and each not in argv):
+        yield Invocation(argv=(*argv, flag), files=call.files), False
+    for path, text in call.files.items():
+        for other in ("", text * 2, text.rstrip("\n"), text.replace("\n", "\r\n")):
+            yield Invocation(argv=argv, files={**call.files, path: other}), False
+
+
+def writes(call: Call) -> bool:
+    return not isinstance(call, Request) or call.method not in ("GET", "HEAD", "OPTIONS")
+
+
+def rearranged(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]:
+    """Up to the call at `last`: alone, twice, by a stranger, and after more of what came before."""
+    earlier, call = visit.calls[:last], visit.calls[last]
+
+    def having(*calls: Call, logged_in: bool = visit.logged_in) -> Visit:
+        return visit.model_copy(update={"calls": calls, "varied": True, "logged_in": logged_in})
+
+    yield having(call)
+    yield having(*earlier, call, call)
+    yield having(*earlier, call, logged_in=False)
+    storing = [each for each in earlier if writes(each) and isinstance(each, Request)]
+    for count in (2, MOST_REPEATS) if storing else ():
+        texts = [each for each, mistyped in _of_request(storing[-1], constants) if not mistyped]
+        yield having(*earlier, *[*texts[::3], *storing[-1:] * count][:count], call)
+
+
+def varied(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]:
+    """One call is varied: that at `last`, or one that stores what it may read."""
+    calls = visit.calls[: last + 1]
+    for position in [*[i for i in range(last) if writes(calls[i])][-2:], last]:
+        call = calls[position]
+        near: Iterator[tuple[Call, bool]] = iter(())
+        if isinstance(call, Request):
+            near = _of_request(call, constants)
+        elif isinstance(call, Invocation):
+            near = _of_invocation(call, constants)
+        for each, mistyped in near:
+            changed = (*calls[:position], each, *calls[position + 1 :])
+            update = {"calls": changed, "varied": True, "mistyped": mistyped or visit.mistyped}
+            yield visit.model_copy(update=update)
