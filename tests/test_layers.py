@@ -34,7 +34,7 @@ def imports(folder):
 
 def test_every_folder_has_its_place():
     folders = {".".join(path.parts[-3:-1]) for path in SOURCE.glob("*/*/__init__.py")}
-    assert folders == {*LAYERS, "certus.probes"}
+    assert folders == {*LAYERS, "certus.probes", "certus.tools"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

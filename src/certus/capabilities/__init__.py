@@ -7,6 +7,7 @@ from typing import Any
 from certus.capabilities import (
     ask_model,
     audit_tests,
+    call_in_process,
     drive_system,
     examine_mutants,
     falsify_results,
@@ -43,6 +44,7 @@ CAPABILITIES = {
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
     "record-inputs": Capability(record_inputs.SIGNATURE, record_inputs.run),
     "search-differences": Capability(search_differences.SIGNATURE, search_differences.run),
+    "call-in-process": Capability(call_in_process.SIGNATURE, call_in_process.run),
     "drive-system": Capability(drive_system.SIGNATURE, drive_system.run),
     "serve-mutants": Capability(serve_variants.MUTANTS, serve_variants.serve_mutants),
     "serve-marks": Capability(serve_variants.MARKS, serve_variants.serve_marks),

@@ -71,6 +71,7 @@ class ClaimKind(StrEnum):
     DOCS = "docs"
     BOOTS = "boots"
     SERVES = "serves"
+    CONTRACT = "contract"
     NEW_TESTS = "new-tests"
     NOTHING_ELSE_BROKE = "nothing-else-broke"
     FILES = "files"
@@ -85,6 +86,10 @@ class ClaimKind(StrEnum):
     BEHAVIOUR = "behaviour"
     DECLARED = "declared"
     FOREIGN = "foreign"
+
+
+# Those about the running system as a whole. They can only find fault, and may go untried.
+OF_THE_SYSTEM = (ClaimKind.SERVES, ClaimKind.CONTRACT)
 
 
 class Claim(Value):

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from certus.core.contract import Amendment
 from certus.core.evidence import Trace
 from certus.core.frontier import Exclusion, Level
 from certus.core.journeys import Walk
@@ -56,6 +57,28 @@ class SqlChange(Value):
     added: tuple[str, ...] = ()
 
 
+class Breach(Value):
+    """A reply of HEAD's that does not conform to its contract."""
+
+    operation: str
+    call: str
+    status: int
+    fault: str
+    # Whether BASE breaks its own contract in the same way.
+    on_base: bool = False
+
+
+class Conformance(Value):
+    # Where the contract is published.
+    source: str
+    # The sides on which no contract was to be found there.
+    unread: tuple[Side, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
+    # The replies that were held against it.
+    checked: int = 0
+    breaches: tuple[Breach, ...] = ()
+
+
 class Drive(Value):
     boots: dict[Side, Boot] = Field(default_factory=dict)
     # Why a level could not be driven.
@@ -64,6 +87,7 @@ class Drive(Value):
     witnesses: tuple[Witness, ...] = ()
     journeys: dict[str, Journeyed] = Field(default_factory=dict)
     sql: tuple[SqlChange, ...] = ()
+    contract: Conformance | None = None
     # Some on which the sides agreed, chosen to reach all that those did.
     visits: tuple[Visit, ...] = ()
     # What was called before them all.
@@ -78,7 +102,8 @@ class Drive(Value):
     def read(self) -> set[str]:
         traces = [each.on_head for each in self.reached.values()]
         traces += [self.boots["head"].trace] if self.boots else []
-        return {path for trace in traces for path in trace.files}
+        checked = [self.contract.source] if self.contract and self.contract.checked else []
+        return {*checked, *(path for trace in traces for path in trace.files)}
 
 
 class Rendering(Value):

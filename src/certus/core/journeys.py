@@ -74,6 +74,8 @@ class Act(Value):
             raise ValueError(f"{self.verb} does not go with {listed(sorted(odd))}")
         if self.read_back and not self.see:
             raise ValueError("read_back needs `see`: say what must be there")
+        if self.read_back and "${" not in f"{self.read_back} {self.see}":
+            raise ValueError("both twins write there, so send ${unique} and look for it")
         return self
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from certus.core.frontier import Level
 from certus.core.journeys import OF_A_USER, Act, in_order, outside_hosts
+from certus.core.policy import Policy
 from certus.core.values import Value
 
 StoreName = Literal["postgresql", "redis"]
@@ -87,6 +88,12 @@ class System(Value):
         for count in range(1, len(names) + 1):
             found |= {self.level_of(each, names[:count]) for each in self.ports or [None]}
         return found
+
+    def hosts(self, policy: Policy) -> tuple[str, ...]:
+        """The outside systems that its journeys may reach."""
+        wanted = (outside_hosts(acts) for acts in self.journeys.values())
+        is_admitted = any(hosts and set(hosts) <= set(policy.external) for hosts in wanted)
+        return policy.external * (is_admitted and not policy.forbids(Level.EXTERNAL_REALITY))
 
     def level_of_journey(self, name: str, started: Sequence[str]) -> Level:
         acts = self.journeys[name]

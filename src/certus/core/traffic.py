@@ -1,5 +1,6 @@
 """What is sent to a running system, and what comes back. No reply is trusted."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -42,7 +43,7 @@ class Visit(Value):
     """Calls that one client makes in order, on stores that start out the same each time."""
 
     calls: tuple[Call, ...]
-    origin: Literal["test", "new-test", "guess", "journey"] = "test"
+    origin: Literal["test", "new-test", "guess", "journey", "contract"] = "test"
     # The test or the journey.
     source: str = ""
     logged_in: bool = False
@@ -71,10 +72,25 @@ class Reply(Value):
     # For a step of a journey: what was expected and not seen.
     unmet: str = ""
     # A PNG, in base64.
-    screenshot: str = ""
+    screenshot: str = Field(
+        default="", pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+    )
+
+    @property
+    def is_digest(self) -> bool:
+        """Whether its body only stands for one that is long, or is no text."""
+        return bool(re.fullmatch(r"<\d+ bytes, \w+>", self.body))
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")
+
+
+class Insertion(Value):
+    """Calls to slip in before one of a test's requests."""
+
+    position: int
+    recorded: Request
+    calls: tuple[Request, ...]
 
 
 # By table. Each row is a JSON object.

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from certus.core.verdict import Verdict
 from certus.host.folders import remove
 from certus.host.git import Repository
 
-VERDICT, ENVELOPE = "verdict.json", "verdict.dsse.json"
+VERDICT, ENVELOPE, SCREENSHOTS = "verdict.json", "verdict.dsse.json", "screenshots"
 
 
 def new_run_id() -> str:
@@ -52,7 +52,13 @@ class Store:
     def __init__(self, repository: Repository) -> None:
         self.folder = repository.own_folder / "runs"
 
-    def save(self, verdict: Verdict, envelope: Envelope, objects: Iterable[bytes]) -> None:
+    def save(
+        self,
+        verdict: Verdict,
+        envelope: Envelope,
+        objects: Iterable[bytes],
+        pictures: Mapping[str, bytes],
+    ) -> None:
         """Written under another name first, so that a run is there whole or not at all."""
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=self.folder, prefix="."))
@@ -60,6 +66,11 @@ class Store:
             (draft / "objects").mkdir()
             for content in objects:
                 (draft / _object_name(digest(content))).write_bytes(content)
+            for name, content in pictures.items():
+                (draft / SCREENSHOTS).mkdir(exist_ok=True)
+                (draft / SCREENSHOTS / f"{re.sub('[^A-Za-z0-9]+', '-', name)}.png").write_bytes(
+                    content
+                )
             (draft / VERDICT).write_text(json.dumps(verdict.as_json(), indent=2) + "\n")
             (draft / ENVELOPE).write_text(envelope.model_dump_json() + "\n")
             draft.chmod(0o755)

@@ -17,6 +17,7 @@ from certus.core.outline import Outline
 from certus.core.recipe import Recipe
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.system import System
+from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side, Value
 from certus.core.verdict import ProjectEnvironment
 from certus.host.bench import Bench
@@ -83,6 +84,8 @@ class RigRequest(Value):
     watch_files: tuple[str, ...] = ()
     # Changed source files, which must be loaded from the twin.
     sources: tuple[str, ...] = ()
+    # The outside systems that it may be let through to.
+    hosts: tuple[str, ...] = ()
 
 
 class Twins(Protocol):
@@ -118,6 +121,11 @@ class Twins(Protocol):
         self, side: Side, request: RigRequest, seed: int, edit: Mutant | Mapping[str, bytes] | None
     ) -> AbstractContextManager[Rig]:
         """Not yet booted. Raises Blocked if a store that the recipe names cannot be had."""
+
+    def insert(
+        self, side: Side, request: TestRequest, insertions: Mapping[str, Insertion], seed: int
+    ) -> dict[str, list[tuple[Reply, Trace]]]:
+        """Runs these tests, and gives for each what the inserted calls came to."""
 
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 

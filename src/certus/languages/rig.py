@@ -1,12 +1,19 @@
 """One twin as a running system."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from pydantic import TypeAdapter
 
 from certus.core.drive import Boot
 from certus.core.evidence import Trace
+from certus.core.journeys import Act
 from certus.core.system import System
 from certus.core.traffic import Reply, Request, Rows
+from certus.host.tools import Tool
+
+_T = TypeVar("_T")
 
 
 class Rig(Protocol):
@@ -28,6 +35,17 @@ class Rig(Protocol):
     def send(self, to: str, request: Request) -> Reply: ...
 
     def run(self, command: str | Sequence[str], files: Mapping[str, str]) -> Reply: ...
+
+    def on_terminal(self, act: Act) -> Reply:
+        """Its status is -1 for as long as the command runs."""
+
+    def use(self, tool: Tool, **order: object) -> Reply:
+        """Have one of certus's own clients make a call."""
+
+    def ask(self, tool: Tool, answer: TypeAdapter[_T], **order: object) -> _T: ...
+
+    def reaching_out(self) -> AbstractContextManager[None]:
+        """Meanwhile, and only then, the hosts that were asked for can be reached."""
 
     def mark(self) -> None:
         """Take the stores as they are now for the start of every visit."""

@@ -24,6 +24,8 @@ class Answer(NamedTuple):
     status: int
     headers: list[tuple[str, str]]
     body: bytes
+    # The traceback, if the app raised.
+    fault: str = ""
 
 
 FAILED = Answer(500, [], b"")
@@ -65,8 +67,7 @@ def call_wsgi(app: Any, asked: Asked) -> Answer:
         finally:
             getattr(chunks, "close", lambda: None)()
     except Exception:
-        traceback.print_exc()
-        return FAILED
+        return FAILED._replace(fault=traceback.format_exc())
     return started[-1]._replace(body=bytes(body))
 
 
@@ -104,7 +105,7 @@ async def call_asgi(app: Any, asked: Asked, state: dict[str, Any]) -> Answer:
     try:
         await app(scope, messages.get, send)
     except Exception:
-        traceback.print_exc()
+        started.append(started[-1]._replace(fault=traceback.format_exc()))
     return started[-1]._replace(body=bytes(body))
 
 

@@ -19,6 +19,7 @@ from .stores import last_error, listens
 TRACEBACK = "Traceback (most recent call last):\n"
 _OF_ENVIRONMENT = re.compile(
     r"ConnectionRefusedError|Connect(ion)?Error|gaierror|Network is unreachable|Connection refused"
+    r"|ProxyError|RemoteDisconnected|ConnectionResetError"
     r"|Read-only file system|PermissionError|ImproperlyConfigured|UndefinedValueError"
     r'|pydantic_settings|(<frozen os>|/os\.py)", line \d+, in __getitem__|: (command )?not found$',
     re.MULTILINE,

@@ -28,7 +28,12 @@ class Recorder:
         self._variant: dict[str, str] = {}
         self._begun: Callable[[str], object] = lambda test: self.session.say("started", test=test)
         self._ended: Callable[[str, str], object] = lambda test, status: None
-        self.harvester = self._traffic = None
+        self.harvester = None
+        self._traffic: Any = None
+        if "component" in request:
+            from .component import Component
+
+            self._traffic = Component(session)
         if request.get("traffic"):
             from .traffic import Traffic
 

@@ -9,7 +9,7 @@ import os
 import re
 import sqlite3
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 SQLITE_LOG = "/tmp/.certus-sqlite"
@@ -38,24 +38,44 @@ return cjson.encode(found)"""
 Tables = dict[str, list[dict[str, Any]]]
 
 
-def watch_sqlite() -> None:
-    """In a participant. SQLite has no server, whose log would say all this."""
+def _on_connect(act: Callable[[sqlite3.Connection], object]) -> None:
     own = sqlite3.connect
-
-    def log(**entry: str) -> None:
-        with open(SQLITE_LOG, "a") as file:
-            file.write(json.dumps(entry) + "\n")
 
     @functools.wraps(own)
     def connect(*args: Any, **named: Any) -> Any:
         connection = own(*args, **named)
         with contextlib.suppress(sqlite3.Error):
-            log(database=connection.execute("pragma database_list").fetchone()[2])
-            connection.set_trace_callback(lambda statement: log(statement=statement))
+            act(connection)
         return connection
 
     vars(sqlite3).update(connect=connect)
     vars(sqlite3.dbapi2).update(connect=connect)
+
+
+def watch_sqlite() -> None:
+    """In a participant. SQLite has no server, whose log would say all this."""
+
+    def log(**entry: str) -> None:
+        with open(SQLITE_LOG, "a") as file:
+            file.write(json.dumps(entry) + "\n")
+
+    def watch(connection: sqlite3.Connection) -> None:
+        log(database=connection.execute("pragma database_list").fetchone()[2])
+        connection.set_trace_callback(lambda statement: log(statement=statement))
+
+    _on_connect(watch)
+
+
+class Issued:
+    """The statements that this process sends to SQLite."""
+
+    def __init__(self) -> None:
+        self._statements: list[str] = []
+        _on_connect(lambda connection: connection.set_trace_callback(self._statements.append))
+
+    def take(self) -> list[str]:
+        taken, self._statements[:] = self._statements[:MOST_ROWS], []
+        return taken
 
 
 class Log:

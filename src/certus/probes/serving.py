@@ -78,6 +78,7 @@ def _listen(port: int, answer: Callable[[Asked], Answer]) -> None:
         def respond(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
             given = answer(Asked(self.command, self.path, self.headers.items(), body, port))
+            sys.stderr.write(given.fault)
             self.send_response_only(given.status)
             for name, value in given.headers:
                 self.send_header(name, value)

@@ -16,13 +16,15 @@ import time
 from typing import Any
 
 from . import stores
+from .doors import Terminal, Tool, open_relay
 from .participants import TRACEBACK, Participant, end, fault_in, spawn, wait_for_quiet
 from .rows import Stores
 from .session import LABEL, REQUEST
 from .traffic import SCRATCH
 
-MOST_BYTES, MOST_STATEMENTS, MOST_FILES = 256 * 1024, 200, 20
+MOST_BYTES, MOST_STATEMENTS, MOST_FILES = 2 * 1024 * 1024, 200, 20
 QUIET_SECONDS, MOST_RESTLESS = 3, 2
+_RELAY = "/tmp/relay"
 _LABEL, _LABEL_BYTES = "/tmp/.certus-label", 32
 
 Said = dict[str, Any]
@@ -42,6 +44,10 @@ class Supervisor:
         self._label = os.open(_LABEL, os.O_WRONLY | os.O_CREAT)
         self.label("")
         self.env = {**os.environ, LABEL: _LABEL, "CERTUS_FOLLOW": "1", "PYTHONUNBUFFERED": "1"}
+        if self.request["relay"]:
+            self.env.update(open_relay(_RELAY))
+        self._tools: dict[str, Tool] = {}
+        self._terminal: Terminal | None = None
         self.running: dict[str, Participant] = {}
         self._restless = 0
         # What commands have left in the working folder.
@@ -82,7 +88,7 @@ class Supervisor:
         try:
             connection.request(method, target, body.encode() or None, headers)
             answer = connection.getresponse()
-            content = _text(answer.read(MOST_BYTES * 32))
+            content = _text(answer.read(MOST_BYTES * 4))
             ending = "raised" if answer.status >= 400 else "returned"
             said = {"ending": ending, "status": answer.status, "headers": answer.getheaders()}
             return self.aftermath({**said, "body": content})
@@ -113,7 +119,7 @@ class Supervisor:
         for path in sorted([*self._made, *inside])[:MOST_FILES]:
             if os.path.isfile(path) and not self.stores.holds(path):
                 with open(path, "rb") as written:
-                    said["written"][path] = _text(written.read(MOST_BYTES * 32))
+                    said["written"][path] = _text(written.read(MOST_BYTES * 4))
         return said
 
     def _run(self, command: str | list[str], seconds: float) -> Said:
@@ -128,12 +134,39 @@ class Supervisor:
                 return {"ending": "hung", "status": -1, "body": "", "stderr": "it did not end"}
             finally:
                 end(process)
-            body, stderr = (_text(os.pread(f.fileno(), MOST_BYTES * 32, 0)) for f in (out, err))
+            body, stderr = (_text(os.pread(f.fileno(), MOST_BYTES * 4, 0)) for f in (out, err))
         said = {"status": code, "body": body, "stderr": stderr}
         if code < 0 or (code and TRACEBACK in stderr):
             fault = fault_in(stderr, self.request, f"signal {-code} ended it")
             return {**said, "ending": "crashed", "fault": fault}
         return {**said, "ending": "raised" if code else "returned"}
+
+    def terminal(self, act: dict[str, Any]) -> Said:
+        if act["terminal"]:
+            self._close_terminal()
+            self._terminal = Terminal(act["terminal"], self.env)
+        assert self._terminal
+        if act["type"] is not None:
+            self._terminal.type(act["type"])
+        shown = self._terminal.read(act["see"], to_the_end=act["exit"] is not None)
+        code = self._terminal.process.poll()
+        said: Said = {"body": shown, "status": -1 if code is None else code}
+        if code and TRACEBACK in shown:
+            said.update(ending="crashed", fault=fault_in(shown, self.request))
+        return self.aftermath({"ending": "raised" if code else "returned", **said})
+
+    def _close_terminal(self) -> None:
+        if self._terminal:
+            self._terminal.close()
+        self._terminal = None
+
+    def ask(self, tool: str, order: dict[str, Any]) -> Said:
+        if tool not in self._tools:
+            self._tools[tool] = Tool(tool, self.request["tools"])
+        return self._tools[tool].ask({**order, "env": self.env})
+
+    def use(self, tool: str, order: dict[str, Any]) -> Said:
+        return self.aftermath(self.ask(tool, order))
 
     def aftermath(self, said: Said) -> Said:
         """Waits for the work that a call set off, then adds what became of the participants."""
@@ -159,6 +192,7 @@ class Supervisor:
 
     def changes(self) -> Said:
         """What was stored since the mark. All is then put back as it was."""
+        self._close_terminal()
         found = self.stores.changes()
         self.stores.reset()
         for path in [*self._made, SCRATCH]:

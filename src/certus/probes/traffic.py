@@ -19,6 +19,14 @@ _TEMPORARY = re.compile(r"/[^=]*?/(?:pytest-of-[^/]+/[^/]+/(?:popen-gw\d+/)?[^/]
 _OF_THE_CLIENT = ("host", "content-length", "user-agent", "accept-encoding", "connection")
 
 
+def headers_of(environ: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        (key.removeprefix("HTTP_").replace("_", "-"), str(value))
+        for key, value in environ.items()
+        if key.startswith("HTTP_") or key == "CONTENT_TYPE"
+    ]
+
+
 class Traffic:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -68,14 +76,9 @@ class Traffic:
             )
 
     def _of_environ(self, environ: dict[str, Any], body: bytes, status: int, answer: bytes) -> None:
-        headers = [
-            (key.removeprefix("HTTP_").replace("_", "-"), str(value))
-            for key, value in environ.items()
-            if key.startswith("HTTP_") or key == "CONTENT_TYPE"
-        ]
         path = environ["PATH_INFO"].encode("latin-1", "replace")
         line = environ["REQUEST_METHOD"], path, environ.get("QUERY_STRING", "")
-        self._request(line, headers, body, status, answer)
+        self._request(line, headers_of(environ), body, status, answer)
 
     def _tap_flask(self, flask: Any) -> None:
         own = flask.Flask.process_response

@@ -296,11 +296,8 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
         if sources:
             claim = _claim(ClaimKind.BOOTS, listed(sources), "the changed modules load")
             yield Obligation(claim, root, paths=tuple(sources))
-        systems = [analysis.facts.boundaries.system(root, side) for side in SIDES]
-        running = [name for each in systems for name in (*each.participants, *each.journeys)]
-        if running and (sources or index.having(Role.DATA, Role.CONFIG)):
-            statement = "it boots, and what worked in the running system still does"
-            yield Obligation(_claim(ClaimKind.SERVES, subject, statement), root)
+        if sources or index.having(Role.DATA, Role.CONFIG):
+            yield from _of_system(analysis, root)
     others = [
         f for f in index.having(Role.DATA, Role.CONFIG) if not READ_BY_INSTALL.fullmatch(f.path)
     ]
@@ -309,3 +306,13 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
         yield Obligation(
             _claim(ClaimKind.FILES, listed(paths), "a run read each of these"), owner, paths=paths
         )
+
+
+def _of_system(analysis: Analysis, root: str) -> Iterator[Obligation]:
+    systems = [analysis.facts.boundaries.system(root, side) for side in SIDES]
+    if any(each.participants or each.journeys for each in systems):
+        statement = "it boots, and what worked in the running system still does"
+        yield Obligation(_claim(ClaimKind.SERVES, root or "the project", statement), root)
+    if (head := systems[-1]).openapi and head.ports:
+        statement = "it does what its contract says, and keeps the promises of BASE's"
+        yield Obligation(_claim(ClaimKind.CONTRACT, head.openapi, statement), root)

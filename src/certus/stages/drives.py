@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from certus.capabilities import call_in_process
 from certus.core.coverage import Span
 from certus.core.frontier import Level
 from certus.core.model import Role
@@ -18,9 +19,7 @@ from certus.stages.graph import Group
 from certus.stages.searches import declared
 from certus.stages.steps import TestSteps, step, take
 from certus.stages.subjects import subjects_of
-from certus.systems.driving import Outing
-
-DRIVING = "driving the system"
+from certus.systems.outing import Outing
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,7 @@ class DriveSteps:
             watch={side: tuple(dict.fromkeys(spans)) for side, spans in watch.items()},
             watch_files=tuple(f.path for f in others if not READ_BY_INSTALL.fullmatch(f.path)),
             sources=tuple(file.path for file in index.having(Role.SOURCE)),
+            hosts=self.analysis.facts.boundaries.system(self.tests.root).hosts(self.policy),
             changed=self._changed,
             routes=routes,
             near=self._near(),
@@ -75,9 +75,14 @@ class DriveSteps:
             never=(*self.policy.never, *self._forbidden),
         )
 
-    def steps(self) -> list[Step]:
+    def steps(self, level: Level) -> list[Step]:
         """The drive itself comes last."""
-        drive, tests = step(DRIVING, "drive-system", "both", self.outing), self.tests
+        drive, tests = step("driving the system", "drive-system", "both", self.outing), self.tests
+        if level is Level.COMPONENT:
+            inputs = call_in_process.Inputs(
+                outing=self.outing, tests={side: tests.request("head", side) for side in SIDES}
+            )
+            drive = step("calling the app in its tests", "call-in-process", "both", inputs)
         if not self.analysis.index.projects[tests.root].has_tests:
             return [drive]
         old, new = tests.old_on_head, tests.head

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from certus.core.candidates import Candidate, EntryPoint, Selection, select
-from certus.core.claim import ClaimKind, Judgement
+from certus.core.claim import OF_THE_SYSTEM, ClaimKind, Judgement
 from certus.core.frontier import Level
 from certus.core.policy import Policy
 from certus.stages.boundaries import Boundaries
 from certus.stages.claims import Obligation
-from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS, SERVED
+from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS, SERVED, effects_of
 from certus.stages.slices import Slice
 from certus.stages.trigger import Trigger
 
@@ -33,12 +33,15 @@ def select_frontier(
     claim, group = obligation.claim, obligation.group
     if claim.kind in _OF_THE_PROJECT:
         names = obligation.names or obligation.paths or (claim.subject,)
-        seen = SERVED if claim.kind is ClaimKind.FILES else IN_PROCESS
-        only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), seen, IN_A_TWIN)
+        seen: tuple[str, ...]
+        seen, effects = IN_PROCESS, IN_A_TWIN
+        if claim.kind is ClaimKind.FILES:
+            seen, effects = SERVED, effects_of(boundaries.system(obligation.project), policy)
+        only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), seen, effects)
         return select([only], Policy())
-    if claim.kind not in (*_OF_CODE, ClaimKind.SERVES) or obligation.objection:
+    if claim.kind not in (*_OF_CODE, *OF_THE_SYSTEM) or obligation.objection:
         return Selection(None, ())
-    if claim.kind in (ClaimKind.BEHAVIOUR, ClaimKind.SERVES):
+    if claim.kind in (ClaimKind.BEHAVIOUR, *OF_THE_SYSTEM):
         # It can only find fault, so no level is too low for it.
         policy = policy.model_copy(update={"floor": Level.FUNCTION})
     outline = boundaries.whole(group.project if group else obligation.project)

@@ -10,6 +10,7 @@ from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
     SIGNATURES,
+    conformance,
     differences,
     interface,
     modules,
@@ -81,7 +82,7 @@ class Draft:
 
     def driving(self, brief: Brief) -> Step:
         """Adds the drive, with the steps that it takes from."""
-        steps = brief.drive.steps()
+        steps = brief.drive.steps(brief.level)
         self.steps |= {each.id: each for each in steps}
         return steps[-1]
 
@@ -150,6 +151,16 @@ def _serves(brief: Brief) -> Draft:
         again=brief.again,
     )
     return draft.ask("serves", parameters, {"drive": draft.driving(brief)})
+
+
+def _conforms(brief: Brief) -> Draft:
+    analysis, draft = brief.analysis, Draft(required_evidence=("responses",))
+    parameters = conformance.Parameters(
+        intent=analysis.facts.intent.text,
+        is_refactor={declared(analysis, each) for each in analysis.graph.groups} == {"refactor"},
+        again=brief.again,
+    )
+    return draft.ask("conforms", parameters, {"drive": draft.driving(brief)})
 
 
 def _nothing_else_broke(brief: Brief) -> Draft:
@@ -272,6 +283,7 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.DOCS: _docs,
     ClaimKind.BOOTS: _boots,
     ClaimKind.SERVES: _serves,
+    ClaimKind.CONTRACT: _conforms,
     ClaimKind.NEW_TESTS: _new_tests,
     ClaimKind.TESTS: _tests,
     ClaimKind.NOTHING_ELSE_BROKE: _nothing_else_broke,

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from certus.core.candidates import EntryPoint, forbidden
-from certus.core.claim import ClaimKind
+from certus.core.claim import OF_THE_SYSTEM, ClaimKind
 from certus.core.frontier import Exclusion
 from certus.core.outline import Boundary, Outline, Unit
 from certus.core.policy import POLICY_PATH, Policy
+from certus.core.recipe import RECIPE_PATH
 from certus.core.system import System
 from certus.stages.claims import Obligation
 
@@ -58,7 +59,7 @@ class Slice:
         """Not so the whole system, nor files that must be shown to change nothing."""
         kind, group = self.obligation.claim.kind, self.obligation.group
         is_searched = kind in (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
-        return kind is not ClaimKind.SERVES and not (is_searched and not (group and group.changes))
+        return kind not in OF_THE_SYSTEM and not (is_searched and not (group and group.changes))
 
     @property
     def may_be_served(self) -> bool:
@@ -138,8 +139,8 @@ class Slice:
                 reason = "an external dependency with no policy"
                 remedy = f"name its host under `external` in {POLICY_PATH}"
                 if system in policy.external:
-                    reason = "policy admits it, but the function level has no network"
-                    remedy = "prove it at the level external-reality"
+                    reason = "policy admits it, but only the level external-reality has a network"
+                    remedy = f"add a journey with `read_back` to {RECIPE_PATH}"
                 yield Exclusion(artifact=system, reason=reason, remedy=remedy, source=unit.name)
         group = self.obligation.group
         for span in group.elsewhere if group else ():

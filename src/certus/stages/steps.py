@@ -67,6 +67,11 @@ class TestSteps:
     def edits(self) -> TestEdits:
         return edits_of(self.analysis.index, self.root, self.selection)
 
+    @cached_property
+    def _has_traffic(self) -> bool:
+        project = self.analysis.index.projects.get(self.root)
+        return project is not None and project.may_declare_boundaries()
+
     def request(self, tests: Side, on: Side, only: Sequence[str] | None = None) -> TestRequest:
         """One side's tests, on one side's source."""
         index, graph = self.analysis.index, self.analysis.graph
@@ -99,14 +104,13 @@ class TestSteps:
     ) -> Step:
         index = self.analysis.index
         files = self.selection.files if changed_only else None
-        system = self.analysis.facts.boundaries.system(self.root)
         is_first = on == "head" and (watch or changed_only)
         narrowed = {
             "list_only": list_only,
             "files": files if self.root in index.projects or "files" in references else (),
             "skip": self.selection.untouched if changed_only else (),
             "trace": trace,
-            "traffic": is_first and bool(system.participants or system.commands),
+            "traffic": is_first and self._has_traffic,
             "watch": self.changed if watch or (trace and on == "head") else (),
             "watch_files": tuple(f.path for f in index.having(Role.DATA, Role.CONFIG, Role.DOCS)),
         }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from certus.core.claim import ClaimKind, Judgement, Outcome
+from certus.core.claim import OF_THE_SYSTEM, ClaimKind, Judgement, Outcome
 from certus.core.frontier import Loser
 from certus.core.plan import Plan
 from certus.core.policy import POLICY_PATH
@@ -90,8 +90,8 @@ def without_frontier(
     kind = obligation.claim.kind
     if obligation.owes:
         return Trial(obligation, DEFERRED)
-    if kind is ClaimKind.SERVES:
-        reason = f"the running system was not tried: {losers[-1].reason}"
+    if kind in OF_THE_SYSTEM:
+        reason = f"its claim `{kind}` was not tried: {losers[-1].reason}"
         return Trial(
             obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
         )

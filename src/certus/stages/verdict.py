@@ -1,11 +1,13 @@
 """Verdict: fold the claims, then sign and store the result with its plans and evidence."""
 
-from collections.abc import Iterable, Sequence
+import base64
+from collections.abc import Iterable, Iterator, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certus.core.attestation import Predicate, Statement, seal, subjects
 from certus.core.claim import Difference, Finding, Judgement, Outcome, fold
+from certus.core.drive import Drive
 from certus.core.evidence import Stopped
 from certus.core.values import Value, counted, digest
 from certus.core.verdict import Verdict
@@ -60,4 +62,13 @@ def publish(
         subject=subjects(verdict), predicate=Predicate(verdict=verdict.as_json(), evidence=evidence)
     )
     objects = [*(plan.content() for plan, _ in plans), *contents.values()]
-    store.save(verdict, seal(statement, key), objects)
+    store.save(verdict, seal(statement, key), objects, dict(_screenshots(distinct.values())))
+
+
+def _screenshots(evidence: Iterable[Value]) -> Iterator[tuple[str, bytes]]:
+    """Copies to look at. Those that are signed are inside the evidence."""
+    for drive in (each for each in evidence if isinstance(each, Drive)):
+        for name, journey in drive.journeys.items():
+            for side, walk in journey.walks.items():
+                for number, each in enumerate(walk.screenshots, 1):
+                    yield f"{name:.80} {number} {side}", base64.b64decode(each.png)

@@ -1,26 +1,35 @@
 """Performs the steps of a journey, and says which expectation went unmet."""
 
+import contextlib
+import http.client
 import json
 import re
 import time
-from collections.abc import Callable
-from urllib.parse import quote, urlencode
+from collections.abc import Callable, Collection, Sequence
+from urllib.parse import quote, urlencode, urlsplit
 
-from certus.core.journeys import Act, Verb
+from certus.core.calls import Ending
+from certus.core.errors import Blocked
+from certus.core.frontier import Exclusion
+from certus.core.journeys import Act, Verb, outside_hosts
+from certus.core.policy import POLICY_PATH
 from certus.core.selectors import select
 from certus.core.traffic import Call, Reply, Request
+from certus.host import tools
+from certus.host.tools import Tool
 from certus.systems.client import Client
 from certus.systems.documents import JSON, parsed
 from certus.systems.forms import FORM
 
 # A GET is repeated until it shows what is expected, since a worker may still be at it.
 PATIENCE_SECONDS, PAUSE_SECONDS = 2.0, 0.1
+READ_SECONDS, MOST_READ_BYTES = 20, 4 * 1024 * 1024
 
 
 def _filled(act: Act, kept: dict[str, str]) -> Act:
     def value(name: re.Match[str]) -> str:
         found = kept.get(name[1], name[0])
-        is_in_a_path = name[0] in (act.request or act.visit or "")
+        is_in_a_path = name[0] in (act.request or act.visit or act.read_back or "")
         return json.dumps(quote(found) if is_in_a_path else found)[1:-1]
 
     return Act.model_validate_json(re.sub(r"\$\{(\w+)\}", value, act.model_dump_json()))
@@ -39,13 +48,14 @@ def as_request(act: Act) -> Request:
 
 
 def _unmet(act: Act, reply: Reply) -> str:
-    wanted = act.exit if act.run else act.status
+    is_command = act.verb in ("run", "terminal", "type")
+    wanted = act.exit if is_command else act.status
     if reply.ending not in ("returned", "raised"):
         return "no fault"
     if wanted is None and reply.ending == "raised":
-        return "exit 0" if act.run else "a status below 400"
+        return "no error"
     if wanted not in (None, reply.status):
-        return f"exit {wanted}" if act.run else f"status {wanted}"
+        return f"exit {wanted}" if is_command else f"status {wanted}"
     if act.see and act.see not in reply.body + reply.stderr:
         return f"to see {act.see!r}"
     return ""
@@ -69,17 +79,86 @@ def _request(client: Client, act: Act) -> tuple[Call, Reply]:
     return sent, reply.model_copy(update={"unmet": unmet})
 
 
-def _run(client: Client, act: Act) -> tuple[Call, Reply]:
-    reply = client.rig.run(act.run or "", {})
+def _judged(act: Act, reply: Reply) -> tuple[Call, Reply]:
     return act, reply.model_copy(update={"unmet": _unmet(act, reply)})
+
+
+def _run(client: Client, act: Act) -> tuple[Call, Reply]:
+    return _judged(act, client.rig.run(act.run or "", {}))
+
+
+def _on_terminal(client: Client, act: Act) -> tuple[Call, Reply]:
+    return _judged(act, client.rig.on_terminal(act))
+
+
+def _as_assistant(client: Client, act: Act) -> tuple[Call, Reply]:
+    return _judged(act, client.rig.use("assistant", act=act.as_json()))
+
+
+def _in_browser(client: Client, act: Act) -> tuple[Call, Reply]:
+    target, identity = act.to or next(iter(client.listening), None), client.identity
+    if target not in client.listening:
+        return _judged(act, Reply(ending="missing"))
+    origin = f"http://localhost:{client.rig.system.ports[target or '']}"
+    anew, identity.has_browser = not identity.has_browser, True
+    order = {"chromium": str(tools.chromium()), "anew": anew, "cookies": identity.cookies}
+    return act, client.rig.use("browser", act=act.as_json(), origin=origin, **order)
+
+
+def _read_back(client: Client, act: Act) -> tuple[Call, Reply]:
+    """From outside the sandbox, so that the code under test has no say in what is seen."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while _unmet(act, reply := _fetched(act)) and time.monotonic() < deadline:
+        time.sleep(PAUSE_SECONDS * 3)
+    # The rest of it may be the other twin's doing, or anyone's.
+    seen = f"without {act.see}" if _unmet(act, reply) else f"with {act.see}"
+    return act, reply.model_copy(update={"unmet": _unmet(act, reply), "body": seen})
+
+
+def _fetched(act: Act) -> Reply:
+    url = urlsplit(act.read_back or "")
+    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    target = quote(url._replace(scheme="", netloc="").geturl() or "/", "/%?&=+:@,")
+    try:
+        with contextlib.closing(kind(url.hostname or "", url.port, timeout=READ_SECONDS)) as link:
+            link.request("GET", target, headers=act.headers or {})
+            answer = link.getresponse()
+            body = answer.read(MOST_READ_BYTES).decode(errors="replace")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        cause = f"{url.hostname} could not be read: {error}"
+        raise Blocked(cause, "run it again when that system answers") from None
+    ending: Ending = "returned" if answer.status < 300 else "raised"
+    return Reply(ending=ending, status=answer.status, headers=(("via", "read_back"),), body=body)
 
 
 _PERFORMERS: dict[Verb, Callable[[Client, Act], tuple[Call, Reply]]] = {
     "request": _request,
     "run": _run,
+    "visit": _in_browser,
+    "fill": _in_browser,
+    "click": _in_browser,
+    "terminal": _on_terminal,
+    "type": _on_terminal,
+    "mcp": _as_assistant,
+    "tool": _as_assistant,
+    "read_back": _read_back,
 }
+_TOOLS: dict[Verb, Tool] = {"visit": "browser", "mcp": "assistant"}
+
+
+def obstacle(acts: Sequence[Act], hosts: Collection[str]) -> Exclusion | None:
+    """Why a journey cannot be made here. `hosts` are those that policy admits."""
+    for host in (each for each in outside_hosts(acts) if each not in hosts):
+        reason = "an external dependency with no policy"
+        remedy = f"name its host under `external` in {POLICY_PATH}"
+        return Exclusion(artifact=host, reason=reason, remedy=remedy)
+    needed = [_TOOLS[each.verb] for each in acts if each.verb in _TOOLS]
+    return next(filter(None, map(tools.lack, needed)), None)
 
 
 def perform(client: Client, act: Act) -> tuple[Call, Reply]:
     """Also gives the step as it was made, with the values that earlier ones kept."""
-    return _PERFORMERS[act.verb](client, _filled(act, client.identity.kept))
+    filled = _filled(act, client.identity.kept)
+    if outside_hosts([filled]) != outside_hosts([act]):  # The twin would be choosing the host.
+        return _judged(act, Reply(ending="missing"))
+    return _PERFORMERS[act.verb](client, filled)

@@ -26,6 +26,7 @@ class Identity:
     ids: dict[str, str] = field(default_factory=dict)
     # What steps of a journey have kept, by name.
     kept: dict[str, str] = field(default_factory=dict)
+    has_browser: bool = False
 
     def copy(self, logged_in: bool) -> "Identity":
         own = copy.deepcopy(self)

@@ -7,45 +7,31 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pydantic import Field
-
-from certus.core.coverage import Span
 from certus.core.drive import Boot, Drive, Journeyed, Reached
 from certus.core.errors import Blocked
 from certus.core.evidence import pooled
 from certus.core.frontier import Exclusion, Level
-from certus.core.policy import matches
 from certus.core.recipe import RECIPE_PATH
-from certus.core.traffic import Call, Request, Visit
+from certus.core.system import System
+from certus.core.traffic import Call, Visit
 from certus.core.values import SIDES, Side, listed
-from certus.languages.protocol import Progress, RigRequest
+from certus.host import tools
+from certus.host.git import Tree
+from certus.languages.protocol import Progress
 from certus.languages.rig import Rig
+from certus.systems.acts import obstacle
 from certus.systems.client import Client
+from certus.systems.contracts import Contracts, published
 from certus.systems.exploring import Explorer
 from certus.systems.forms import submissions
+from certus.systems.outing import Outing, admits
 from certus.systems.pair import Meeting, Pair
 from certus.systems.playing import Played
-from certus.systems.routes import route_of
 from certus.systems.statements import sql_changes
-from certus.systems.varying import Constants
 from certus.systems.visits import Seeding
-from certus.systems.witnesses import Examiner, is_wording
+from certus.systems.witnesses import Examiner, agrees
 
 MOST_KEPT_VISITS, MOST_SQL_CHANGES = 40, 8
-
-
-class Outing(RigRequest):
-    # The statements that are new on HEAD, and those that are gone from BASE.
-    changed: dict[Side, tuple[Span, ...]] = Field(default_factory=dict)
-    # As the source declares them, for an app that does not list its own.
-    routes: dict[Side, tuple[str, ...]] = Field(default_factory=dict)
-    # The routes and commands that lead to the change.
-    near: tuple[str, ...] = ()
-    # What policy admits, and the entry points that it forbids.
-    levels: tuple[Level, ...] = ()
-    never: tuple[str, ...] = ()
-    old_visits: tuple[Visit, ...] = ()
-    new_visits: tuple[Visit, ...] = ()
 
 
 # Gives a twin that is not yet booted, with this seed. It is ended when the drive is over.
@@ -53,18 +39,15 @@ Rigger = Callable[[Side, int], Rig]
 
 
 def client_of(rig: Rig, boot: Boot, never: Sequence[str]) -> Client:
-    def admits(request: Request) -> bool:
-        names = [f"{request.method} {request.path}", route_of(request, boot.routes) or ""]
-        return not any(matches(entry, name) for entry in never for name in names if name)
-
-    return Client(rig, [name for name in rig.system.ports if name in boot.started], admits)
+    listening = [name for name in rig.system.ports if name in boot.started]
+    return Client(rig, listening, partial(admits, never, boot.routes))
 
 
 @dataclass(frozen=True)
 class Driver:
     outing: Outing
     rigger: Rigger
-    constants: Constants
+    trees: Mapping[Side, Tree]
     seed: int
     progress: Progress
 
@@ -76,6 +59,7 @@ class Driver:
             return Drive(cuts=dict.fromkeys(self.outing.levels, lack))
         boots = dict(zip(SIDES, threads.map(lambda rig: rig.boot(), rigs.values()), strict=True))
         cuts = dict.fromkeys(self.outing.levels, cut) if (cut := _unbooted(boots)) else {}
+        cuts = self._lacks(rigs["head"].system, boots["head"].started) | cuts
         base, head = (boots[side].started for side in SIDES)
         if base and base != head:
             return Drive(boots=boots, cuts=cuts)
@@ -85,6 +69,24 @@ class Driver:
         routes = {side: boots[side].routes or self.outing.routes.get(side, ()) for side in SIDES}
         return self._explore(pair, boots, routes).model_copy(update={"cuts": cuts})
 
+    def _lacks(self, system: System, started: Sequence[str]) -> dict[Level, Exclusion]:
+        found = {
+            system.level_of_journey(name, started): obstacle(acts, self.outing.hosts)
+            for name, acts in system.journeys.items()
+            if obstacle(acts, self.outing.hosts)
+        }
+        found[Level.CONTRACT] = tools.lack("conformance") if system.openapi else None
+        return {level: each for level, each in found.items() if each}
+
+    def _contracts(self, pair: Pair) -> Contracts | None:
+        client = pair.clients["head"]
+        if not (
+            client.rig.system.openapi and client.listening and Level.CONTRACT in self.outing.levels
+        ):
+            return None
+        texts = {side: published(each, self.trees[side]) for side, each in pair.clients.items()}
+        return Contracts(pair, texts, self.seed)
+
     def _another(self) -> Client:
         rig = self.rigger("base", self.seed + 1)
         return client_of(rig, rig.boot(), self.outing.never)
@@ -93,24 +95,23 @@ class Driver:
         self, pair: Pair, boots: Mapping[Side, Boot], routes: Mapping[Side, Sequence[str]]
     ) -> Drive:
         outing, system = self.outing, pair.clients["head"].rig.system
-        new = [each.model_copy(update={"origin": "new-test"}) for each in outing.new_visits]
         every = list(dict.fromkeys([*routes["head"], *routes["base"]]))
-        recorded = [*new, *outing.old_visits]
-        seeding = Seeding(system, recorded, every, outing.near, outing.watch_files, self.constants)
+        seeding = outing.seeding(system, every, self.trees)
         login = pair.set_up(system.login or _ways_in(pair, seeding))
         changed = {side: outing.changed.get(side, ()) for side in SIDES}
         started = boots["head"].started
         explorer = Explorer(
             pair, seeding, changed, outing.levels, started, self.seed, self.progress
         )
-        explorer.explore()
+        contracts = self._contracts(pair)
+        explorer.explore(outing.hosts, contracts.requests(outing.near) if contracts else ())
         meetings = list(pair.history)
         witnesses = Examiner(explorer, routes, meetings).witnesses()
         journeys = dict(_journeys(explorer, meetings))
         if system.login:
             level = system.level_of(next(iter(system.ports), None), started)
             journeys.setdefault("login", _journeyed(level, login))
-        agreed = [each for each in meetings if _agrees(each)]
+        agreed = [each for each in meetings if agrees(each)]
         # A command imports the project only when it is run.
         booted = {side: client.rig.trace("") for side, client in pair.clients.items()}
         return Drive(
@@ -122,6 +123,7 @@ class Driver:
             witnesses=tuple(witnesses),
             journeys=journeys,
             sql=tuple(islice(sql_changes(meetings, every), MOST_SQL_CHANGES)),
+            contract=contracts.conformance(meetings) if contracts else None,
             visits=tuple(_covering(explorer, agreed)),
             setup=tuple(pair.setup),
             strays={k: v for each in pair.clients.values() for k, v in each.rig.strays.items()},
@@ -171,16 +173,6 @@ def _journeys(explorer: Explorer, meetings: Sequence[Meeting]) -> Iterator[tuple
         yield first.visit.source, _journeyed(explorer.level_of(first.visit), plays, steady)
 
 
-def _agrees(meeting: Meeting) -> bool:
-    """That two sides fail alike says nothing of the code that they did not get to."""
-    comparison = meeting.comparison
-    return (
-        not (comparison.noisy or meeting.visit.mistyped)
-        and all(is_wording(meeting, each) for each in comparison.unlike)
-        and all(e.ending in ("returned", "raised") and not e.unmet for e in meeting.base.replies)
-    )
-
-
 def _reached(explorer: Explorer, meetings: Sequence[Meeting]) -> dict[Level, Reached]:
     by_level = defaultdict(list)
     for meeting in meetings:
@@ -192,7 +184,7 @@ def _reached(explorer: Explorer, meetings: Sequence[Meeting]) -> dict[Level, Rea
             agreed={side: pooled(m[side].trace() for m in agreed) for side in SIDES if agreed},
         )
         for level, own in by_level.items()
-        for agreed in [list(filter(_agrees, own))]
+        for agreed in [list(filter(agrees, own))]
     }
 
 

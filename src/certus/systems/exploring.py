@@ -40,14 +40,20 @@ class Explorer:
         system = self.seeding.system
         if visit.origin == "journey":
             return system.level_of_journey(visit.source, self.started)
+        if visit.origin == "contract":
+            return Level.CONTRACT
         call, listening = visit.calls[-1], self.pair.clients["head"].listening
         if isinstance(call, Request):
             return system.level_of(call.to or next(iter(listening), None), self.started)
         return system.level_of_command(self.started)
 
-    def explore(self) -> None:
+    def explore(self, hosts: Sequence[str], of_contract: Sequence[Request]) -> None:
         seeding = self.seeding
-        met = self._meet([*seeding.journeys(), *seeding.of_tests(), *seeding.guesses(())])
+        met = self._meet([*seeding.journeys(hosts), *seeding.of_tests(), *seeding.guesses(())])
+        stored = seeding.storing(())
+        self._meet(
+            Visit(calls=(*stored, each), origin="contract", logged_in=True) for each in of_contract
+        )
         if forms := list(self._forms(met)):
             filled = [Visit(calls=(each,), origin="guess", logged_in=True) for each in forms]
             accepted = [m.visit.calls[0] for m in self._meet(filled) if m.head.rows]

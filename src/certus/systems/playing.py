@@ -1,14 +1,20 @@
 """Plays visits on one twin."""
 
+import contextlib
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from certus.core.evidence import Trace, pooled
-from certus.core.journeys import Screenshot, Walk
+from certus.core.journeys import Act, Screenshot, Walk, outside_hosts
 from certus.core.traffic import Call, Invocation, Reply, Request, Rows, Visit
+from certus.core.values import Value
 from certus.systems.acts import perform
 from certus.systems.client import Client
 from certus.systems.present import described, spelt
+
+_V = TypeVar("_V", bound=Value)
 
 
 @dataclass(frozen=True)
@@ -70,4 +76,21 @@ def set_up(client: Client, calls: Sequence[Call]) -> Played:
 def play(client: Client, visit: Visit, name: str) -> Played:
     """Twins get the same random numbers for a visit of the same name."""
     visitor = replace(client, identity=client.identity.copy(visit.logged_in))
-    return replace(_run(visitor, visit.calls, name), rows=client.rig.changes())
+    visitor.identity.kept["unique"] = unique = f"certus{secrets.token_hex(6)}"
+    reaches_out = outside_hosts([each for each in visit.calls if isinstance(each, Act)])
+    with client.rig.reaching_out() if reaches_out else contextlib.nullcontext():
+        played = replace(_run(visitor, visit.calls, name), rows=client.rig.changes())
+    return _without(unique, played) if visit.origin == "journey" else played
+
+
+def _without(unique: str, played: Played) -> Played:
+    def plain(text: str) -> str:
+        return text.replace(unique, "${unique}")
+
+    def clean(value: _V) -> _V:
+        return value.model_validate_json(plain(value.model_dump_json()))
+
+    rows = {table: tuple(map(plain, own)) for table, own in played.rows.items()}
+    return Played(
+        [clean(e) for e in played.sent], [*map(clean, played.replies)], played.traces, rows
+    )

@@ -47,7 +47,9 @@ def brief(text: str) -> str:
 
 
 def status_of(reply: Reply) -> str:
-    return str(reply.status) if reply.status >= 200 and reply.headers else f"exit {reply.status}"
+    if reply.status >= 200 and (reply.headers or reply.fault):
+        return str(reply.status)
+    return "" if reply.status == -1 else f"exit {reply.status}"
 
 
 def described(reply: Reply) -> str:

@@ -18,6 +18,11 @@ def _issued(reply: Reply) -> Counter[str]:
     return Counter(brief(_VALUE.sub("?", each)) for each in reply.sql if _OF_DATA.match(each))
 
 
+def values_written(reply: Reply) -> tuple[str, ...]:
+    writing = (each for each in reply.sql if re.match(r"\s*(insert|update|delete)", each, re.I))
+    return tuple(value for each in writing for value in _VALUE.findall(each))
+
+
 def sql_changes(meetings: Sequence[Meeting], routes: Sequence[str]) -> Iterator[SqlChange]:
     """The first for each entry point that works on both sides."""
     seen = set()

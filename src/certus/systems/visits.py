@@ -8,7 +8,7 @@ from functools import cached_property
 
 from certus.core.system import System
 from certus.core.traffic import Call, Invocation, Request, Visit
-from certus.systems.acts import as_request
+from certus.systems.acts import as_request, obstacle
 from certus.systems.client import LEAST_TOKEN
 from certus.systems.documents import JSON, nodes, parsed
 from certus.systems.routes import has_parameters, request_to, route_of
@@ -77,25 +77,32 @@ class Seeding:
             *commands[:MOST_COMMANDS],
         ]
 
-    def journeys(self) -> Iterator[Visit]:
+    def journeys(self, hosts: Sequence[str]) -> Iterator[Visit]:
         for name, acts in self.system.journeys.items():
-            yield Visit(calls=acts, origin="journey", source=name, logged_in=True)
+            if not obstacle(acts, hosts):
+                yield Visit(calls=acts, origin="journey", source=name, logged_in=True)
             # As plain requests, which can be varied.
             plain = [as_request(e) for e in acts if e.request and "${" not in e.model_dump_json()]
             yield from [Visit(calls=tuple(plain), source=name, logged_in=True)] * bool(plain)
 
-    def guesses(self, submitted: Sequence[Request]) -> Iterator[Visit]:
-        """Each route as a stranger, and as a user after some things have been stored."""
+    def storing(self, submitted: Sequence[Request]) -> list[Request]:
+        """A few that are known to work, so that there is something to read."""
         storing = {
             route_of(each, self.routes): each
             for each in [*submitted, *(each for each in self._requests if 0 < each.status < 400)]
             if each.method == "POST" and not re.search(f"{_LOGGING_IN}|log.?out", each.path)
         }
-        before = tuple(each for r, each in storing.items() if r and not has_parameters(r))
+        return [e for route, e in storing.items() if route and not has_parameters(route)][
+            :MOST_STORING
+        ]
+
+    def guesses(self, submitted: Sequence[Request]) -> Iterator[Visit]:
+        """Each route as a stranger, and as a user after some things have been stored."""
+        before = self.storing(submitted)
         for call in sorted(self._guessed(), key=lambda each: not self.is_near(each))[:MOST_GUESSED]:
             yield Visit(calls=(call,), origin="guess")
             if isinstance(call, Request):
-                yield Visit(calls=(*before[:MOST_STORING], call), origin="guess", logged_in=True)
+                yield Visit(calls=(*before, call), origin="guess", logged_in=True)
 
     def _guessed(self) -> Iterator[Call]:
         document = json.dumps(dict.fromkeys(self.constants.names, "a"))

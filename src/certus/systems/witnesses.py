@@ -32,6 +32,16 @@ def is_wording(meeting: Meeting, unlike: Unlike) -> bool:
     return unlike.part == STDERR
 
 
+def agrees(meeting: Meeting) -> bool:
+    """That two sides fail alike says nothing of the code that they did not get to."""
+    comparison = meeting.comparison
+    return (
+        not (comparison.noisy or meeting.visit.mistyped)
+        and all(is_wording(meeting, each) for each in comparison.unlike)
+        and all(e.ending in ("returned", "raised") and not e.unmet for e in meeting.base.replies)
+    )
+
+
 def chief(meeting: Meeting) -> Unlike | None:
     """The first fault that is new, or else the first difference that is more than wording."""
 

@@ -11,6 +11,7 @@ from certus.core.drive import Drive
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
 from certus.core.lowering import asking_id
 from certus.core.oracles import (
+    conformance,
     differences,
     files,
     interface,
@@ -110,6 +111,7 @@ ORACLES = {
     "shows-when-served": entry(served.shows, served.Parameters, drive=Drive),
     "same-pages": entry(served.same_pages, served.Parameters, drive=Drive),
     "serves": entry(serving.serves, serving.Parameters, drive=Drive),
+    "conforms": entry(conformance.conforms, conformance.Parameters, drive=Drive),
     "removed": entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
     "files-read": entry(
         files.files_read,

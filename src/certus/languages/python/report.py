@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from certus.core.audits import Rigged, Use
 from certus.core.evidence import Parameter, Red, Trace, Why
 from certus.core.search import Check, Seed
-from certus.core.traffic import Invocation, Request, Visit
+from certus.core.traffic import Invocation, Reply, Request, Visit
 from certus.core.values import Value
 
 MOST_LINE_BYTES = 4 * 1024 * 1024
@@ -36,6 +36,7 @@ class _Message(Value):
     variant: str = ""
     use: Use | None = None
     rigged: Rigged | None = None
+    reply: Reply | None = None
     sent: Request | Invocation | None = None
 
 
@@ -74,6 +75,7 @@ class Report:
         self.uses: dict[str, list[Use]] = defaultdict(list)
         self.named: dict[str, tuple[str, ...]] = {}
         self.calls: dict[str, None] = {}
+        self.replies: dict[str, Reply] = {}
         self.routes: dict[str, None] = {}
         self.finished = False
         self._sent: dict[str, list[Request | Invocation]] = defaultdict(list)
@@ -180,6 +182,8 @@ class Report:
                 self.named[message.test] = message.tests
             case _Message(event="sent", sent=Request() | Invocation() as call):
                 self._sent[message.test].append(call)
+            case _Message(event="replied", reply=Reply() as reply):
+                self.replies[message.test] = reply
             case _Message(event="route"):
                 self.routes[message.path] = None
             case _Message(event="finished"):

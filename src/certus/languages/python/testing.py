@@ -15,6 +15,7 @@ from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
 from certus.core.mutation import Mutant, MutantRun
 from certus.core.search import Seed, Seeds, Subject
+from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side
 from certus.core.verdict import ProjectEnvironment
 from certus.host import twins
@@ -200,8 +201,22 @@ class PythonTwins:
             for path, source in (edit or {}).items():
                 twins.replace(probe.folder / "tree", path, source)
             system = self.deployments[side].system
-            with contextlib.closing(PythonRig(probe, system, asked, seed)) as rig:
+            with contextlib.closing(PythonRig(probe, system, asked, request.hosts, seed)) as rig:
                 yield rig
+
+    def insert(
+        self, side: Side, request: TestRequest, insertions: Mapping[str, Insertion], seed: int
+    ) -> dict[str, list[tuple[Reply, Trace]]]:
+        wanted = {test: each.as_json() for test, each in insertions.items()}
+        report = self._launch(side, request, seed, list(insertions), {"component": wanted})
+        return {
+            test: [
+                (report.replies[label], report.trace(label))
+                for number in range(len(each.calls))
+                if (label := f"{test} #{number}") in report.replies
+            ]
+            for test, each in insertions.items()
+        }
 
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)

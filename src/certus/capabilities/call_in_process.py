@@ -1,0 +1,46 @@
+"""Vary the requests that tests make, inside those tests, on both twins."""
+
+from collections.abc import Mapping
+
+from certus.capabilities.context import Context
+from certus.capabilities.drive_system import RESPONSES
+from certus.core.drive import Drive
+from certus.core.plan import Signature
+from certus.core.system import System
+from certus.core.traffic import Insertion, Visit
+from certus.core.values import Side, Value
+from certus.languages.protocol import TestRequest
+from certus.systems.component import Answers, Component
+from certus.systems.outing import Outing
+
+
+class Inputs(Value):
+    outing: Outing
+    # How HEAD's tests are run on each side.
+    tests: dict[Side, TestRequest]
+    old_visits: tuple[Visit, ...] = ()
+    new_visits: tuple[Visit, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Drive,
+    yields=frozenset({"responses"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=1.0,
+    terminal=RESPONSES,
+    on_both=True,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Drive:
+    visits = {"old_visits": inputs.old_visits, "new_visits": inputs.new_visits}
+    outing = inputs.outing.model_copy(update=visits)
+
+    def insert(side: Side, insertions: Mapping[str, Insertion], repeat: int) -> Answers:
+        watched = {"watch": outing.watch.get(side, ()), "watch_files": outing.watch_files}
+        request = inputs.tests[side].model_copy(update={"trace": True, **watched})
+        return context.twins().insert(side, request, insertions, context.seed + repeat)
+
+    seeding = outing.seeding(System(), outing.routes.get("head", ()), context.bench.trees)
+    return Component(seeding, outing.never, context.seed).drive(insert)

@@ -1,0 +1,67 @@
+"""HEAD keeps the promises of BASE's contract, and does what its own says."""
+
+import re
+
+from certus.core.claim import Finding, Judgement, Outcome
+from certus.core.contract import Amendment
+from certus.core.drive import Drive
+from certus.core.frontier import Level
+from certus.core.intent import Intent, read_intent
+from certus.core.oracles.served import unrealised
+from certus.core.values import Value, counted
+
+
+class Parameters(Value):
+    intent: str = ""
+    # Whether the whole change is declared to keep behaviour.
+    is_refactor: bool = False
+    again: str
+
+
+def conforms(given: Parameters, drive: Drive) -> Judgement:
+    contract, cut = drive.contract, drive.cuts.get(Level.CONTRACT)
+    if contract is None or ("head" in contract.unread and "base" in contract.unread):
+        return unrealised("no contract was to be found", cut)
+    if "head" in contract.unread:
+        reason = f"HEAD publishes no contract that can be read at {contract.source}"
+        next_step = f"mend it, or name its place under `openapi` in a recipe: {given.again}"
+        return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
+    intent = read_intent([given.intent])
+    # Few contracts list every refusal, so only a success can refute.
+    fresh = [each for each in contract.breaches if not each.on_base and each.status < 300]
+    broken = [each for each in contract.amendments if each.breaks and not _is_meant(each, intent)]
+    findings = [
+        Finding(kind="contract", subject=each.operation, message=each.text)
+        for each in contract.amendments
+    ]
+    findings += [
+        Finding(
+            kind="breach",
+            subject=each.operation,
+            message=f"{each.call} gives {each.status}{' as on BASE' * each.on_base}: {each.fault}",
+        )
+        for each in contract.breaches
+        if each not in fresh
+    ]
+    outcome = Outcome.PROVED
+    next_step: str | None = None
+    reason = f"{counted(contract.checked, 'answer')} checked, and no promise of BASE's is broken"
+    if fresh:
+        outcome, next_step = Outcome.REFUTED, f"mend the code or the contract, then: {given.again}"
+        reason = f"{fresh[0].call} breaks the contract of {fresh[0].operation}: {fresh[0].fault}"
+    elif broken:
+        outcome = Outcome.REFUTED if given.is_refactor else Outcome.INCONCLUSIVE
+        reason = f"{broken[0]}, and the intent does not say so"
+        next_step = f"keep that promise, or name it in the commit message, then: {given.again}"
+    elif not contract.checked:
+        return unrealised("no answer could be held against the contract", cut)
+    return Judgement(outcome=outcome, reason=reason, next_step=next_step, findings=tuple(findings))
+
+
+def _is_meant(amendment: Amendment, intent: Intent) -> bool:
+    words = re.findall(r"(?<=/)[\w-]+", amendment.operation)
+    if not amendment.name:
+        return intent.removes(*words)
+    return not intent.keeps_behaviour and (
+        intent.mentions(amendment.name) or intent.reshapes(*words)
+    )

@@ -1,0 +1,144 @@
+"""Reads each twin's published contract, and holds its replies against it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import TypeAdapter
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from certus.core.contract import Amendment, Contract, amendments
+from certus.core.drive import Breach, Conformance
+from certus.core.outline import without_parameters
+from certus.core.traffic import Reply, Request
+from certus.core.values import Side, Value
+from certus.host import tools
+from certus.host.git import Tree
+from certus.systems.client import Client
+from certus.systems.documents import parsed
+from certus.systems.pair import Meeting, Pair
+from certus.systems.present import brief, spelt
+from certus.systems.routes import route_of
+
+MOST_OPERATIONS, REQUESTS_EACH, MOST_CHECKED, MOST_AMENDMENTS = 8, 12, 400, 200
+MOST_CHARACTERS = 4 * 1024 * 1024
+
+
+class _Answer(Value):
+    requests: tuple[Request, ...]
+    faults: tuple[tuple[str, ...], ...]
+
+
+_ANSWER = TypeAdapter(_Answer)
+
+
+@dataclass(frozen=True)
+class _Exchange:
+    call: Request
+    replies: Mapping[Side, Reply]
+
+
+def published(client: Client, tree: Tree) -> str:
+    source = client.rig.system.openapi or ""
+    if not source.startswith("/"):
+        return tree.text(source)
+    _, reply = client.send(Request(method="GET", target=source))
+    return reply.body if reply.status == 200 else ""
+
+
+def _read(text: str) -> Contract:
+    try:
+        small = text if len(text) <= MOST_CHARACTERS else ""
+        return Contract(parsed(small) or YAML(typ="safe").load(small))
+    except (YAMLError, RecursionError, ValueError):
+        return Contract(None)
+
+
+@dataclass(frozen=True)
+class Contracts:
+    pair: Pair
+    texts: Mapping[Side, str]
+    seed: int
+
+    @cached_property
+    def _own(self) -> dict[Side, Contract]:
+        return {side: _read(text) for side, text in self.texts.items()}
+
+    @cached_property
+    def _amendments(self) -> tuple[Amendment, ...]:
+        both = all(each.operations for each in self._own.values()) and "base" in self._own
+        return tuple(amendments(self._own["base"], self._own["head"])) if both else ()
+
+    def _ask(self, side: Side, generate: Sequence[str], check: Sequence[object]) -> _Answer:
+        """Always in HEAD's sandbox, so that Schemathesis is loaded once."""
+        if tools.lack("conformance") or not self._own[side].operations:
+            return _Answer(requests=(), faults=())
+        order = {"generate": generate, "check": check, "count": REQUESTS_EACH, "seed": self.seed}
+        rig = self.pair.clients["head"].rig
+        return rig.ask("conformance", _ANSWER, contract=self.texts[side], **order)
+
+    def requests(self, near: Sequence[str]) -> Sequence[Request]:
+        """Valid ones, for the operations that were amended or that lead to the change."""
+        wanted = [*(each.operation for each in self._amendments), *near]
+        ends = tuple(without_parameters(each).partition(" ")[2].lstrip("/…") for each in wanted)
+        every = list(self._own["head"].operations)
+        chosen = [each for each in every if without_parameters(each).endswith(ends)] or every
+        return self._ask("head", chosen[:MOST_OPERATIONS], ()).requests
+
+    def _operation(self, side: Side, request: Request) -> str:
+        """A contract may leave out a prefix that all its paths have."""
+        operations, parts = list(self._own[side].operations), request.path.split("/")
+        paths = ("/" + "/".join(parts[start:]) for start in range(1, min(4, len(parts))))
+        met = (route_of(request.model_copy(update={"target": each}), operations) for each in paths)
+        return next(filter(None, met), "")
+
+    def _exchanges(self, meetings: Sequence[Meeting]) -> list[_Exchange]:
+        """One for each reply of HEAD's that is worth a look."""
+        found: dict[object, _Exchange] = {}
+        for meeting in (each for each in meetings if not each.visit.mistyped):
+            sent = zip(meeting.head.sent, meeting.base.replies, meeting.head.replies, strict=False)
+            for call, base, head in sent:
+                is_whole = head.ending in ("returned", "raised") and not head.is_digest
+                if not (isinstance(call, Request) and is_whole) or head.status // 100 == 3:
+                    continue
+                if name := self._operation("head", call):
+                    exchange = _Exchange(call, {"base": base, "head": head})
+                    found.setdefault((name, head.status, head.body), exchange)
+        return sorted(found.values(), key=lambda each: each.replies["head"].status)[:MOST_CHECKED]
+
+    def _faults(self, side: Side, exchanges: Sequence[_Exchange]) -> Sequence[Sequence[str]]:
+        if side not in self._own:
+            return ()
+        check = [(self._operation(side, e.call), e.replies[side].as_json()) for e in exchanges]
+        return self._ask(side, (), check).faults
+
+    def _breach(self, exchange: _Exchange, fault: str, of_base: Sequence[str]) -> Breach:
+        return Breach(
+            operation=self._operation("head", exchange.call),
+            call=spelt(exchange.call, self.pair.clients["head"].rig.system.ports),
+            status=exchange.replies["head"].status,
+            fault=brief(fault),
+            # By its kind, since it quotes values that may be random.
+            on_base=any(each.partition(":")[0] == fault.partition(":")[0] for each in of_base),
+        )
+
+    def conformance(self, meetings: Sequence[Meeting]) -> Conformance:
+        exchanges = self._exchanges(meetings)
+        on_head = self._faults("head", exchanges)
+        broken = [(each, own) for each, own in zip(exchanges, on_head, strict=False) if own]
+        on_base = self._faults("base", [each for each, _ in broken]) or [()] * len(broken)
+        breaches = [
+            self._breach(each, own[0], old)
+            for (each, own), old in zip(broken, on_base, strict=True)
+        ]
+        distinct = {(e.operation, e.status, e.on_base): e for e in reversed(breaches)}
+        return Conformance(
+            source=self.pair.clients["head"].rig.system.openapi or "",
+            unread=tuple(side for side, each in self._own.items() if not each.operations),
+            amendments=tuple(sorted(self._amendments, key=lambda e: not e.breaks))[
+                :MOST_AMENDMENTS
+            ],
+            checked=len(on_head),
+            breaches=tuple(reversed(distinct.values())),
+        )

@@ -1,0 +1,54 @@
+"""What a drive is told of the change."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydantic import Field
+
+from certus.core.coverage import Span
+from certus.core.frontier import Level
+from certus.core.policy import matches
+from certus.core.system import System
+from certus.core.traffic import Request, Visit
+from certus.core.values import Side
+from certus.host.git import Tree
+from certus.languages.protocol import RigRequest
+from certus.systems.routes import route_of
+from certus.systems.varying import Constants
+from certus.systems.visits import Seeding
+
+LINES_BESIDE = 6
+
+
+class Outing(RigRequest):
+    # The statements that are new on HEAD, and those that are gone from BASE.
+    changed: dict[Side, tuple[Span, ...]] = Field(default_factory=dict)
+    # As the source declares them, for an app that does not list its own.
+    routes: dict[Side, tuple[str, ...]] = Field(default_factory=dict)
+    # The routes and commands that lead to the change.
+    near: tuple[str, ...] = ()
+    # What policy admits, and the entry points that it forbids.
+    levels: tuple[Level, ...] = ()
+    never: tuple[str, ...] = ()
+    old_visits: tuple[Visit, ...] = ()
+    new_visits: tuple[Visit, ...] = ()
+
+    def seeding(self, system: System, routes: Sequence[str], trees: Mapping[Side, Tree]) -> Seeding:
+        new = [each.model_copy(update={"origin": "new-test"}) for each in self.new_visits]
+        constants = Constants.of("\n".join(self._code(trees)))
+        recorded = [*new, *self.old_visits]
+        return Seeding(system, recorded, routes, self.near, self.watch_files, constants)
+
+    def _code(self, trees: Mapping[Side, Tree]) -> Iterator[str]:
+        """The changed statements, the lines beside them, and the rest of their functions."""
+        for spans, margin in ((self.changed, 0), (self.changed, LINES_BESIDE), (self.watch, 0)):
+            for side, own in spans.items():
+                lines = {path: trees[side].text(path).split("\n") for path in {s.path for s in own}}
+                for each in own:
+                    yield from lines[each.path][
+                        max(0, each.first - 1 - margin) : each.last + margin
+                    ]
+
+
+def admits(never: Sequence[str], routes: Sequence[str], request: Request) -> bool:
+    names = [f"{request.method} {request.path}", route_of(request, routes) or ""]
+    return not any(matches(entry, name) for entry in never for name in names if name)
