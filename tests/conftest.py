@@ -1,10 +1,12 @@
 import os
 import shutil
+import socket
 
 import pytest
 from brief_certus import PARTS, Cuts
 from harness import Repo
 from hypothesis import settings
+from shelves import Shelf
 from workshop import Workshop
 
 from certus.host.sandbox import Sandbox
@@ -31,7 +33,7 @@ def private_folders(tmp_path_factory):
     shared = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         shared = shared.parent
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         for name in [name for name in os.environ if name.startswith(("GIT_", "CERTUS_"))]:
             patch.delenv(name)
         # Else every process that a test starts would compile certus afresh.
@@ -43,6 +45,9 @@ def private_folders(tmp_path_factory):
             (config / tool).symlink_to(os.path.join(real, tool))
         patch.setenv("XDG_CONFIG_HOME", str(config))
         patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        # Bound and not listening: no test reaches the advisory service, or anything else.
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("CERTUS_OSV_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         yield
@@ -87,6 +92,11 @@ def repo(tmp_path, request):
 def bills(repo):
     """A repository whose one commit is a small project with a bug: see harness.BILLS."""
     return repo.with_bills()
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return Shelf(tmp_path / "wheels")
 
 
 @pytest.fixture

@@ -19,33 +19,6 @@ def projects(result):
     return {each["root"]: each for each in result.json["environment"]["projects"]}
 
 
-class Shelf:
-    """A folder of wheels that the installer is told of."""
-
-    def __init__(self, path):
-        path.mkdir()
-        self.path, self.env = path, {"PIP_FIND_LINKS": str(path)}
-
-    def add(self, name, version, files=None):
-        info = f"{name}-{version}.dist-info"
-        contents = {
-            **(files or {f"{name}.py": f"VERSION = {version!r}\n"}),
-            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            f"{info}/RECORD": "",
-        }
-        path = self.path / f"{name}-{version}-py3-none-any.whl"
-        with zipfile.ZipFile(path, "w") as wheel:
-            for member, text in contents.items():
-                wheel.writestr(member, textwrap.dedent(text))
-        return path
-
-
-@pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path / "wheels")
-
-
 def test_setuptools_project_runs_its_own_source_and_not_the_users_checkout(repo):
     settings = """
         [metadata]

@@ -116,7 +116,7 @@ def test_docs_and_comments_are_proved(bills):
 
 @pytest.mark.any_runner
 def test_class_that_cannot_be_proved_says_so(bills):
-    result = bills.commit("Cache less", {"settings.yaml": "cache: false\n"}).verify()
+    result = bills.commit("Cache less", {"package.json": "{}\n"}).verify()
     assert "cannot prove" in result.expect("inconclusive", "F").json["reason"]
 
 

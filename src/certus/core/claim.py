@@ -78,6 +78,7 @@ class ClaimKind(StrEnum):
     REFACTOR = "refactor"
     TESTS = "tests"
     CONFIG = "config"
+    ADVISORIES = "advisories"
     MIGRATION = "migration"
     PARTIAL = "partial"
     COMPLETION = "completion"

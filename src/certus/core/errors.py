@@ -18,6 +18,10 @@ class Blocked(CertusError):
     """The environment stopped the run, which says nothing about the change."""
 
 
+class HeadFails(Blocked):
+    """HEAD cannot be installed where BASE can. Only a claim that it installs is refuted by that."""
+
+
 class OutOfTime(CertusError):
     """The budget ended before the work did."""
 

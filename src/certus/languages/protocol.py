@@ -6,11 +6,13 @@ from typing import Protocol
 
 from pydantic import Field
 
+from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
 from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun, Trace
+from certus.core.inspection import Inspection
 from certus.core.model import FileChange, Module, Symbol, TestSelection
 from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.outline import Outline
@@ -105,6 +107,13 @@ class Twins(Protocol):
         self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float
     ) -> Loaded: ...
 
+    def inspect(
+        self, side: Side, paths: Sequence[str], released: bool, seconds: float
+    ) -> Inspection: ...
+
+    def dependencies(self, paths: Sequence[str]) -> Dependencies:
+        """`paths` are the changed files that may list some."""
+
     def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds: ...
 
     def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun: ...
@@ -143,6 +152,17 @@ class Project(Protocol):
 
     @property
     def has_tests(self) -> bool: ...
+
+    @property
+    def ecosystem(self) -> str:
+        """As OSV names it."""
+
+    @property
+    def read_by_install(self) -> Collection[str]:
+        """The files that installing it, or starting its runner, reads on either side."""
+
+    def modules(self, side: Side) -> list[str]:
+        """The paths of all that can be imported."""
 
     def uses(self, other: "Project") -> bool: ...
 

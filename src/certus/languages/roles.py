@@ -30,10 +30,14 @@ _CONFIG_FILE = re.compile(
     r"|.*\.(lock|cfg|ini|conf|env|tf|nix|sh|bat|ps1)|package(-lock)?\.json|runtime\.txt"
     r"|(.*[_.-])?(settings|config)([_.-].*)?\.(json|ya?ml|toml)"
 )
-# Installing the project or starting its runner reads these.
-READ_BY_INSTALL = re.compile(
-    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|tox\.(ini|toml)|\.?pytest\.(ini|toml)|MANIFEST\.in"
-    r"|(uv|poetry|pdm|Pipfile)\.lock|Pipfile|[^/]*requirements[^/]*(/[^/]+)?\.(txt|in))"
+LISTS_REQUIREMENTS = re.compile(
+    r"(.*/)?[^/]*(requirements|constraints|\breqs)[^/]*(/[^/]+)?\.(txt|in|pip)"
+)
+DECLARES_DEPENDENCIES = re.compile(
+    rf"{LISTS_REQUIREMENTS.pattern}|(.*/)?(pyproject\.toml|setup\.(py|cfg)|tox\.(ini|toml))"
+)
+FOREIGN_MANIFEST = re.compile(
+    r"(.*/)?(package(-lock)?\.json|yarn\.lock|pnpm-lock\.yaml|Cargo\.(toml|lock)|Gemfile\.lock)"
 )
 _BUILD_SCRIPT = re.compile(r"(setup|noxfile|fabfile|dodo|hatch_build|versioneer)\.py")
 _SETTINGS = {".toml", ".yaml", ".yml"}

@@ -28,7 +28,11 @@ def load(session: Session) -> bool:
     for name in session.request["names"]:
         present, found = _look_up(name)
         if present is not None:
-            session.say("name", path=name, detail=present, parameters=_parameters(found))
+            session.say("name", path=name, detail=present, parameters=parameters_of(found))
+    if "distributions" in session.request:
+        from .inspecting import describe
+
+        describe(session)
     if "seeds" in session.request:
         from .made import gather
 
@@ -65,7 +69,7 @@ def _look_up(name: str) -> tuple[bool | None, Any]:
         return None, None
 
 
-def _parameters(thing: Any) -> list[dict[str, object]] | None:
+def parameters_of(thing: Any) -> list[dict[str, object]] | None:
     try:
         parameters = list(inspect.signature(thing).parameters.values())
     except Exception:

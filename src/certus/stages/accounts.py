@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 
+from certus.core.advisories import Advisories
 from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.debt import DUE, Debt, DebtKind, Mark, Record
 from certus.core.errors import CertusError
@@ -11,6 +13,7 @@ from certus.core.model import Role, Symbol
 from certus.core.values import digest
 from certus.host.git import Tree
 from certus.host.ledger import REF
+from certus.languages.roles import DECLARES_DEPENDENCIES
 from certus.stages.analyze import Analysis
 from certus.stages.debt_history import Owed
 from certus.stages.debts import still_open
@@ -34,11 +37,23 @@ def settle_accounts(
             for trial in trials
             for each in _incurred(trial)
         ]
+        records += [
+            record(event="opened", debt=debt, marks=(mark,))
+            for trial, seen in _lookups(trials)
+            if trial.judgement.owes
+            for debt, mark in _unconsulted(trial, seen, head)
+        ]
     if verdict in (Outcome.PROVED, Outcome.PARTIAL) and (marks := _marks(analysis, head)):
         records += [
             record(event="paid", debt=each.debt, marks=marks)
             for each in debts.known
             if _is_paid(each, analysis, trials)
+        ]
+        settled = {str(each) for _, seen in _lookups(trials) for each in seen.settled}
+        records += [
+            record(event="paid", debt=each.debt, marks=marks)
+            for each in debts.advisories
+            if each.debt.subject in settled
         ]
     notes = []
     try:
@@ -61,6 +76,29 @@ def _incurred(trial: Trial) -> Iterator[tuple[DebtKind, Symbol, str]]:
         yield from (
             ("elsewhere", each.symbol, reason) for each in changes if gated & set(each.spans)
         )
+
+
+def _lookups(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Advisories]]:
+    for trial in trials:
+        yield from ((trial, e) for e in trial.evidence.values() if isinstance(e, Advisories))
+
+
+def _unconsulted(trial: Trial, seen: Advisories, head: Tree) -> Iterator[tuple[Debt, Mark]]:
+    """A change that only deletes a list, such as a lock, is known by another of its project."""
+    inside = f"{trial.obligation.project}/".lstrip("/")
+    others = (p for p in head if p.startswith(inside) and DECLARES_DEPENDENCIES.fullmatch(p))
+    for path in islice(filter(head.__contains__, chain(trial.obligation.paths, others)), 1):
+        mark = Mark(path=path, blob=head.entries[path].blob)
+        for package in seen.dependencies.added:
+            debt = Debt(
+                id=digest(f"advisories {package} {mark.blob}".encode())[7:19],
+                kind="advisories",
+                subject=str(package),
+                path=path,
+                reason=seen.unreachable or "",
+                due=DUE["advisories"],
+            )
+            yield debt, mark
 
 
 def _debt(kind: DebtKind, symbol: Symbol, reason: str) -> Debt:

@@ -32,6 +32,8 @@ class Analysis:
     corrected: ChangeClass | None
     findings: tuple[Finding, ...]
     debts: Debts
+    # The snapshot that stands in for the advisory service.
+    advisories: str | None
     # The groups that a model took for fixes.
     judged_fixes: tuple[Group, ...] = ()
 
@@ -97,6 +99,7 @@ def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> An
         corrected=corrected,
         findings=(*reconcile.mismatches(intent, graph, index), *debts.findings),
         debts=debts,
+        advisories=trigger.advisories,
     )
 
 

@@ -9,9 +9,10 @@ from certus.core.claim import ChangeClass, Claim, ClaimKind
 from certus.core.coverage import Span
 from certus.core.model import Role, Symbol
 from certus.core.values import SIDES, listed
-from certus.languages.roles import READ_BY_INSTALL, is_foreign
+from certus.languages.roles import FOREIGN_MANIFEST, is_foreign
 from certus.stages.analyze import Analysis
 from certus.stages.classify import migrations_in
+from certus.stages.configuration import Configuration
 from certus.stages.graph import Gone, Group
 
 WHOLE_CHANGE = "the change"
@@ -251,12 +252,8 @@ def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:
     if analysis.graph.groups or foreign:
         return
     if analysis.graph.changes or index.having(Role.CONFIG):
-        paths = [
-            file.path
-            for file in index.files
-            if file.role is Role.CONFIG or (file.role is Role.SOURCE and file.code_changed)
-        ]
-        yield Obligation(_claim(ClaimKind.CONFIG, listed(paths), "the new configuration is sound"))
+        if foreign := [file.path for file in index.files if FOREIGN_MANIFEST.fullmatch(file.path)]:
+            yield Obligation(_claim(ClaimKind.FOREIGN, listed(foreign), "its project still works"))
         return
     tests: dict[str | None, list[str]] = defaultdict(list)
     for file in index.having(Role.TEST):
@@ -281,8 +278,17 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
     index = analysis.index
     for root, project in index.projects.items():
         subject = root or "the project"
-        # Without tests, documentation still stands on its syntax. Code does not.
-        if project.has_tests or analysis.graph.groups:
+        own = Configuration(analysis, root)
+        if own.paths:
+            claim = _claim(ClaimKind.CONFIG, listed(own.paths), "it installs and loads as before")
+            yield Obligation(claim, root, paths=own.paths)
+        if own.lists or own.owed:
+            statement = "no added or changed dependency brings an advisory"
+            yield Obligation(
+                _claim(ClaimKind.ADVISORIES, subject, statement), root, paths=own.lists
+            )
+        # Without tests, documentation still stands on its syntax. Code and its settings do not.
+        if project.has_tests or analysis.graph.groups or own.paths:
             statement = "BASE's tests still pass on HEAD's source"
             yield Obligation(_claim(ClaimKind.NOTHING_ELSE_BROKE, subject, statement), root)
         if analysis.selections[root]:
@@ -298,9 +304,8 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
             yield Obligation(claim, root, paths=tuple(sources))
         if sources or index.having(Role.DATA, Role.CONFIG):
             yield from _of_system(analysis, root)
-    others = [
-        f for f in index.having(Role.DATA, Role.CONFIG) if not READ_BY_INSTALL.fullmatch(f.path)
-    ]
+    installed = {path for project in index.projects.values() for path in project.read_by_install}
+    others = [f for f in index.having(Role.DATA, Role.CONFIG) if f.path not in installed]
     for owner in dict.fromkeys(file.project or "" for file in others):
         paths = tuple(file.path for file in others if (file.project or "") == owner)
         yield Obligation(

@@ -1,5 +1,6 @@
 """Which records of the ledger count for one commit, and where their subjects are by then."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -17,15 +18,21 @@ MOST_VERSIONS = 30
 
 
 @dataclass(frozen=True)
-class Owed:
-    """A debt, under the name and path that its subject has now."""
+class Account:
+    """A debt, as it stands at one commit."""
 
     debt: Debt
     opened: Record
+    paid: bool
+
+
+@dataclass(frozen=True)
+class Owed(Account):
+    """A debt for code, under the name and path that its subject has now."""
+
     symbol: Symbol
     # The statements that a call of it can run.
     spans: tuple[Span, ...]
-    paid: bool
 
 
 class History:
@@ -33,24 +40,29 @@ class History:
         self._repository, self._projects = repository, projects
         self._tree = cache(lambda commit: Tree(repository, commit))
         self._commits_to = cache(repository.commits_to)
+        self._is_ancestor = cache(repository.is_ancestor)
         self._indexed: dict[tuple[str, str], dict[str, Symbol]] = {}
 
-    def owed_at(self, commit: str, records: Iterable[Record]) -> list[Owed]:
-        records, found = list(records), []
+    def owed_at(self, commit: str, records: Iterable[Record]) -> list[Account]:
+        records, found = list(records), list[Account]()
+        payments: dict[str, list[Record]] = defaultdict(list)
         for record in records:
-            landed = (
-                self._landing(record.marks[0], record, commit) if record.event == "opened" else None
+            payments[record.debt.id] += [record] * (record.event == "paid")
+        for record in records:
+            mark = record.marks[0]
+            if record.event != "opened" or not (landed := self._landing(mark, record, commit)):
+                continue
+            paid = any(
+                all(self._landing(each, payment, commit) for each in payment.marks)
+                for payment in payments[record.debt.id]
             )
-            if landed and (symbol := self._follow(record.marks[0].path, *landed, commit)):
-                paid = any(
-                    all(self._landing(mark, payment, commit) for mark in payment.marks)
-                    for payment in records
-                    if payment.event == "paid" and payment.debt.id == record.debt.id
-                )
+            if record.debt.kind == "advisories":
+                found.append(Account(record.debt, record, paid))
+            elif symbol := self._follow(mark.path, *landed, commit):
                 debt = record.debt.model_copy(
                     update={"subject": symbol.qualified, "path": symbol.path}
                 )
-                found.append(Owed(debt, record, symbol, self._spans(symbol, commit), paid))
+                found.append(Owed(debt, record, paid, symbol, self._spans(symbol, commit)))
         return sorted(found, key=lambda each: (each.debt.subject, each.debt.id))
 
     def _symbols(self, commit: str, path: str) -> dict[str, Symbol]:
@@ -67,11 +79,11 @@ class History:
         """The mark's name where it landed, and a commit that has it."""
         if (name := self._name_in(commit, mark)) is not None:
             return name, commit
-        if self._repository.is_ancestor(record.head, commit):
+        if self._is_ancestor(record.head, commit):
             return mark.name, record.head
         short = mark.name.rpartition(".")[2]
         for version in self._commits_to(mark.path, record.base, commit)[:MOST_VERSIONS]:
-            may_have = short in self._tree(version).text(mark.path)
+            may_have = not short or short in self._tree(version).text(mark.path)
             if may_have and (name := self._name_in(version, mark)) is not None:
                 return name, version
         return None

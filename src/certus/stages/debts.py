@@ -18,7 +18,7 @@ from certus.host.ledger import REF, Ledger
 from certus.languages.roles import Roles
 from certus.languages.table import discover
 from certus.stages.boundaries import Boundaries
-from certus.stages.debt_history import History, Owed
+from certus.stages.debt_history import Account, History, Owed
 from certus.stages.index import Index
 from certus.stages.trigger import Trigger
 
@@ -35,7 +35,7 @@ def read_records(ledger: Ledger) -> tuple[list[Record], list[Finding]]:
     return records, [Finding(kind="ledger", subject=REF, message=message)] if unread else []
 
 
-def owed_at(folder: Path, revision: str) -> tuple[list[Owed], list[Finding]]:
+def owed_at(folder: Path, revision: str) -> tuple[list[Account], list[Finding]]:
     repository = Repository(folder)
     if not (commit := repository.commit(revision)):
         raise UsageError(f"{revision} is not a commit here", "see them with: git log --oneline")
@@ -47,7 +47,7 @@ def owed_at(folder: Path, revision: str) -> tuple[list[Owed], list[Finding]]:
     return history.owed_at(commit, records), findings
 
 
-def still_open(owed: Iterable[Owed]) -> tuple[Debt, ...]:
+def still_open(owed: Iterable[Account]) -> tuple[Debt, ...]:
     """Several runs on one branch may each have opened it."""
     found: dict[tuple[str, str], Debt] = {}
     for each in owed:
@@ -65,18 +65,20 @@ class Debts:
     # As HEAD has them: those that are open there, or were on BASE.
     known: Sequence[Owed]
     findings: Sequence[Finding]
+    # For packages that were never looked up, and open on HEAD.
+    advisories: Sequence[Account]
 
     @classmethod
     def of(cls, trigger: Trigger, index: Index) -> "Debts":
         repository, started = trigger.trees["head"].repository, trigger.started
         ledger, history = Ledger(repository.folder), History(repository, index.every_project)
         records, findings = read_records(ledger)
-        before = [each for each in history.owed_at(started.base, records) if not each.paid]
+        on_base, on_head = (history.owed_at(at, records) for at in (started.base, started.head))
+        before = [each for each in on_base if isinstance(each, Owed) and not each.paid]
         ids = {each.debt.id for each in before}
-        known = [
-            o for o in history.owed_at(started.head, records) if not o.paid or o.debt.id in ids
-        ]
-        return cls(ledger, history, records, before, known, findings)
+        known = [o for o in on_head if isinstance(o, Owed) and (not o.paid or o.debt.id in ids)]
+        advisories = [each for each in on_head if each.debt.kind == "advisories" and not each.paid]
+        return cls(ledger, history, records, before, known, findings, advisories)
 
     @property
     def spans(self) -> list[Span]:

@@ -10,6 +10,7 @@ from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
     SIGNATURES,
+    advisories,
     conformance,
     differences,
     interface,
@@ -30,6 +31,7 @@ from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
+from certus.stages.configuration import Configuration
 from certus.stages.drives import DriveSteps
 from certus.stages.searches import SearchSteps, declared
 from certus.stages.steps import Attempt, TestSteps, step
@@ -192,10 +194,14 @@ def _new_tests(brief: Brief) -> Draft:
 
 
 def _tests(brief: Brief) -> Draft:
+    return _tests_hold(brief, Draft(required_evidence=("test-outcomes",)))
+
+
+def _tests_hold(brief: Brief, draft: Draft) -> Draft:
     tests, edits = brief.tests, brief.tests.edits
     parameters = retirement.Parameters(scope=edits.scope, written=edits.written, again=brief.again)
     observed = {"head": tests.head, "old_on_head": tests.old_on_head}
-    return Draft(required_evidence=("test-outcomes",)).ask("tests-hold", parameters, observed)
+    return draft.ask("tests-hold", parameters, observed)
 
 
 def _on_both_sides(verb: str, capability: str, inputs: Value) -> dict[str, Step]:
@@ -272,6 +278,25 @@ def _files(brief: Brief) -> Draft:
     )
 
 
+def _config(brief: Brief) -> Draft:
+    own = Configuration(brief.analysis, brief.obligation.project)
+    draft, seconds = Draft(required_evidence=("imports",)), brief.tests.seconds_per_test
+    if own.may_alter_release:
+        draft.ask("still-loads", own.parameters(True, brief.again), own.inspections(True, seconds))
+    if own.is_alone:
+        for oracle in ("still-loads", "same-contract"):
+            draft.ask(oracle, own.parameters(False, brief.again), own.inspections(False, seconds))
+    alters_tests = own.is_alone and _has_tests(brief) and brief.tests.selection
+    return _tests_hold(brief, draft) if alters_tests else draft
+
+
+def _advisories(brief: Brief) -> Draft:
+    looked_up = Configuration(brief.analysis, brief.obligation.project).looking_up()
+    return Draft(required_evidence=("advisories",)).ask(
+        "no-new-advisory", advisories.Parameters(again=brief.again), {"looked_up": looked_up}
+    )
+
+
 _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.FIX: _red_then_green,
     ClaimKind.FEATURE: _red_then_green,
@@ -288,6 +313,8 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.TESTS: _tests,
     ClaimKind.NOTHING_ELSE_BROKE: _nothing_else_broke,
     ClaimKind.FILES: _files,
+    ClaimKind.CONFIG: _config,
+    ClaimKind.ADVISORIES: _advisories,
 }
 
 

@@ -78,7 +78,6 @@ DEFERRED = Judgement(
     owes=True,
 )
 _CANNOT_PROVE = {
-    ClaimKind.CONFIG: "a change of dependencies or configuration (class F)",
     ClaimKind.MIGRATION: "a migration",
     ClaimKind.FOREIGN: "source that is not Python",
 }

@@ -18,6 +18,7 @@ from certus.host.folders import cache_folder
 from certus.host.git import Repository, Tree
 from certus.models import MODELS
 from certus.stages.policies import read_policy
+from certus.systems.advisories import snapshot
 
 DEFAULT_BUDGET = 1800.0
 
@@ -65,6 +66,7 @@ class Trigger:
     # The command that verifies this change again, once its author has amended it.
     again: str
     findings: tuple[Finding, ...]
+    advisories: str | None
 
 
 def trigger(repository: Repository, request: Request) -> Trigger:
@@ -79,6 +81,8 @@ def trigger(repository: Repository, request: Request) -> Trigger:
             "change something, or name an earlier commit with --base",
         )
     _refuse_tracked_keys(repository, trees)
+    if request.advisories:
+        snapshot.check(request.advisories.resolve())
     content, name = _recipe_file(request, trees["base"])
     try:
         recipe = Recipe() if content is None else read_yaml(content, name, Recipe)
@@ -101,6 +105,7 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         policy_of_base=policy_of_base,
         again=_again(request, started.base),
         findings=(*policy_notes, *_notes(repository, request, trees)),
+        advisories=str(request.advisories.resolve()) if request.advisories else None,
     )
 
 
@@ -117,8 +122,8 @@ def _sides(repository: Repository, request: Request) -> Started:
         head, tip, head_label = current, current, repository.branch() or "the current commit"
         if repository.has_working_tree:
             _refuse_unfinished_work(repository)
-            if snapshot := repository.snapshot(current, [cache_folder(), *keys.private_paths()]):
-                head, head_label = snapshot, "the working tree"
+            if saved := repository.snapshot(current, [cache_folder(), *keys.private_paths()]):
+                head, head_label = saved, "the working tree"
     if request.base:
         return Started(_resolve(repository, request.base), request.base, head, head_label)
     return Started(*_default_base(repository, tip, head, bool(request.head)), head, head_label)
@@ -216,6 +221,8 @@ def _again(request: Request, base: str) -> str:
         words += ["--repo", str(request.repo)]
     if request.recipe:
         words += ["--recipe", str(request.recipe)]
+    if request.advisories:
+        words += ["--advisories", str(request.advisories)]
     if request.python:
         words += ["--python", request.python]
     if request.intent:
@@ -234,7 +241,4 @@ def _notes(repository: Repository, request: Request, trees: dict[Side, Tree]) ->
     if request.base and repository.merge_base(base.commit, head.commit) != base.commit:
         message = "is not an ancestor of HEAD, so its own later commits count as undone"
         notes.append(Finding(kind="base", subject=request.base, message=message))
-    if request.advisories:
-        message = "was not consulted: this version cannot check dependencies for advisories"
-        notes.append(Finding(kind="advisories", subject=request.advisories.name, message=message))
     return notes

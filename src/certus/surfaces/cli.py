@@ -34,7 +34,7 @@ certus.add_command(debt)
     "--advisories",
     type=click.Path(exists=True, path_type=Path),
     metavar="DIR_OR_ZIP",
-    help="OSV records for class F, which this version cannot prove.",
+    help="OSV records to use instead of the OSV service.",
 )
 @click.option(
     "--plan", "plans", type=Path, multiple=True, metavar="FILE", help="Run this plan as well."

@@ -10,7 +10,7 @@ from certus.core.errors import UsageError
 from certus.surfaces import options
 
 if TYPE_CHECKING:
-    from certus.stages.debt_history import Owed
+    from certus.stages.debt_history import Account
 
 _at = click.option("--at", default="HEAD", metavar="REV", help="Default: the current commit.")
 _remote = click.argument("remote", default="origin")
@@ -21,7 +21,7 @@ def debt() -> None:
     """List, show, push and fetch the claims that could not be run yet."""
 
 
-def _owed(repo: Path, revision: str) -> list["Owed"]:
+def _owed(repo: Path, revision: str) -> list["Account"]:
     from certus.stages.debts import owed_at
     from certus.surfaces.screen import as_text
 

@@ -5,12 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from certus.core.advisories import Advisories
 from certus.core.claim import Judgement, Outcome, fold
 from certus.core.commands import Answer, CommandRun, Equals, Program, Question
 from certus.core.drive import Drive
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
+from certus.core.inspection import Inspection
 from certus.core.lowering import asking_id
 from certus.core.oracles import (
+    advisories,
+    config,
     conformance,
     differences,
     files,
@@ -120,6 +124,13 @@ ORACLES = {
         old=TestRun,
         head=TestRun,
         drive=Drive,
+    ),
+    "still-loads": entry(config.still_loads, config.Parameters, base=Inspection, head=Inspection),
+    "same-contract": entry(
+        config.same_contract, config.Parameters, base=Inspection, head=Inspection
+    ),
+    "no-new-advisory": entry(
+        advisories.no_new_advisory, advisories.Parameters, looked_up=Advisories
     ),
     "docs-unread": entry(files.docs_unread, modules.Paths, old=TestRun),
 }

@@ -4,6 +4,7 @@ import email
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
@@ -92,10 +93,10 @@ class Build:
         metadata = Metadata(None, manifest.dependencies or (), manifest.extras)
         if manifest.backend:
             try:
-                wheel = self._wheel(manifest.root, manifest.backend)
+                wheel = self.wheel(manifest.root, manifest.backend, "editable")
                 metadata = self._metadata(wheel)
                 self.wheels.append(wheel)
-            except _HookFailed as failure:
+            except HookFailed as failure:
                 # Applications often have a build backend that nobody has ever run.
                 if manifest.dependencies is None:
                     raise
@@ -107,26 +108,36 @@ class Build:
             self._siblings[name] = manifest.root
         return metadata
 
-    def _wheel(self, root: str, backend: Backend) -> Path:
+    def wheel(self, root: str, backend: Backend, kind: Literal["editable", "wheel"]) -> Path:
+        for wheel in self._make(kind, root, backend).glob("*.whl"):
+            if not wheel.is_symlink() and zipfile.is_zipfile(wheel):
+                return wheel
+        raise HookFailed(self._tree, Exit(0, "it made no wheel"))
+
+    def sdist(self, root: str, backend: Backend) -> Path:
+        """The folder in which it lies unpacked, as `tree`."""
+        output = self._make("sdist", root, backend)
+        if (output / "tree").is_symlink() or not (output / "tree").is_dir():
+            raise HookFailed(self._tree, Exit(0, "it made no sdist"))
+        return output
+
+    def _make(self, kind: str, root: str, backend: Backend) -> Path:
         output = self._installer.bench.new_folder()
         requires = list(backend.requires)
         try:
-            self._hook("requires", root, backend, requires, output)
-        except _HookFailed as failure:
+            self._hook(["requires", kind], root, backend, requires, output)
+        except HookFailed as failure:
             if "pkg_resources" not in failure.cause:
                 raise
             requires.append("setuptools<81")  # The last to ship it without complaint.
-            self._hook("requires", root, backend, requires, output)
+            self._hook(["requires", kind], root, backend, requires, output)
         if (listed := output / "requires.txt").is_file() and not listed.is_symlink():
             requires += listed.read_text(errors="replace").splitlines()
-        self._hook("wheel", root, backend, requires, output)
-        for wheel in output.glob("*.whl"):
-            if not wheel.is_symlink() and zipfile.is_zipfile(wheel):
-                return wheel
-        raise _HookFailed(self._tree, Exit(0, "it made no wheel"))
+        self._hook(["build", kind], root, backend, requires, output)
+        return output
 
     def _hook(
-        self, action: str, root: str, backend: Backend, requires: list[str], output: Path
+        self, action: list[str], root: str, backend: Backend, requires: list[str], output: Path
     ) -> None:
         """The project's hooks run apart from uv, so they never see the shared package cache."""
         installer, settings = self._installer, index_settings.for_build_hooks()
@@ -141,19 +152,15 @@ class Build:
             network=True,
         )
         script = [str(tools / "bin/python"), "-I", "-B", str(PROBES / "build.py")]
-        command = [*script, action, backend.name, str(output), *backend.path]
+        command = [*script, *action, backend.name, str(output), *backend.path]
         done = installer.bench.sandbox.run(command, room, installer.bench.clock)
         if done.code != 0:
-            raise _HookFailed(self._tree, done)
+            raise HookFailed(self._tree, done)
 
     def _metadata(self, wheel: Path) -> Metadata:
-        with zipfile.ZipFile(wheel) as archive:
-            names = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
-            if not names:
-                raise _HookFailed(self._tree, Exit(0, "its wheel has no metadata"))
-            with archive.open(min(names, key=len)) as file:
-                fields = email.message_from_bytes(file.read(MOST_METADATA_BYTES))
-        declared = [str(each) for each in fields.get_all("Requires-Dist", [])]
+        if not (fields := fields_of(wheel)).get("name"):
+            raise HookFailed(self._tree, Exit(0, "its wheel has no metadata"))
+        declared = fields.get("requires-dist", [])
 
         def requires(extra: str) -> list[str]:
             found = (applies(each, self._installer.interpreter, extra) for each in declared)
@@ -162,14 +169,26 @@ class Build:
         always = requires("")
         extras = {
             str(canonicalize_name(name)): tuple(r for r in requires(name) if r not in always)
-            for name in fields.get_all("Provides-Extra", [])
+            for name in fields.get("provides-extra", [])
         }
-        return Metadata(canonicalize_name(fields.get("Name", "")), tuple(always), extras)
+        return Metadata(canonicalize_name(fields["name"][0]), tuple(always), extras)
 
 
-class _HookFailed(Blocked):
+def fields_of(wheel: Path) -> dict[str, list[str]]:
+    """Its metadata, with the keys in lower case."""
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
+        if not names:
+            return {}
+        with archive.open(min(names, key=len)) as file:
+            fields = email.message_from_bytes(file.read(MOST_METADATA_BYTES))
+    return {key.lower(): list(map(str, fields.get_all(key, []))) for key in set(fields)}
+
+
+class HookFailed(Blocked):
     def __init__(self, tree: Tree, done: Exit) -> None:
+        self.said = done.last_words(2)
         super().__init__(
-            f"the project does not build at {tree.commit[:12]}: {done.last_words(2)}",
+            f"the project does not build at {tree.commit[:12]}: {self.said}",
             "check that `pip install -e .` works in a fresh clone",
         )

@@ -25,6 +25,18 @@ _READY = "ready.json"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
+# What a resolution may lack for want of this machine's credentials, platform or interpreter.
+_MAY_BE_LOCAL = re.compile(
+    r"not found in the|40[13] |has no (usable )?wheels|[Pp]ython ?(version|[<>])"
+)
+
+
+class Unresolved(Blocked):
+    @property
+    def is_certain(self) -> bool:
+        """Whether the requirements would fail on any machine."""
+        said = re.search(r"No solution found|(Couldn't|Failed to) parse", self.cause)
+        return bool(said) and not _MAY_BE_LOCAL.search(self.cause)
 
 
 def installer() -> str:
@@ -87,6 +99,13 @@ class Installer:
             raise Blocked(
                 f"uv could not make an environment: {done.last_words()}", "run: certus doctor"
             )
+
+    def resolve(
+        self, needs: Needs, preferred: Sequence[str], own_names: Sequence[str], tree: Path
+    ) -> list[str]:
+        """The versions that would be installed for what is required."""
+        attempt = _Attempt(self, self.bench.new_folder(), needs, preferred, own_names, tree)
+        return attempt.resolve()
 
     def environment(
         self,
@@ -152,16 +171,25 @@ class _Attempt:
         skipped: dict[str, str] = {}
         if failure := self._sync([*required, *optional]):
             if not optional or (failure := self._sync(required)):
-                raise Blocked(
+                raise Unresolved(
                     f"the dependencies would not install: {failure}",
                     "mend that, or say what to install in a recipe: certus init",
                 )
             kept = self._keep_what_installs(required, optional, skipped)
             if failure := self._sync(kept):
                 raise Blocked(f"the install is not repeatable: {failure}", "run certus again")
+        return self._pins(), skipped
+
+    def resolve(self) -> list[str]:
+        self.installer.create(self.folder / "venv")
+        if failure := self._sync(self.needs.required, installing=False):
+            raise Unresolved(failure, "correct the requirements")
+        return self._pins()
+
+    def _pins(self) -> list[str]:
         pins = (self.folder / "pins.txt").read_text().splitlines()
         # A direct URL may hold a password, and these are shown in the verdict.
-        return [re.sub(r"//[^/@]+@", "//", pin) for pin in pins], skipped
+        return [re.sub(r"//[^/@]+@", "//", pin) for pin in pins]
 
     def _keep_what_installs(
         self, kept: list[str], doubtful: list[str], skipped: dict[str, str]
@@ -175,7 +203,7 @@ class _Attempt:
         kept = self._keep_what_installs(kept, doubtful[:middle], skipped)
         return self._keep_what_installs(kept, doubtful[middle:], skipped)
 
-    def _sync(self, requirements: list[str]) -> str | None:
+    def _sync(self, requirements: list[str], installing: bool = True) -> str | None:
         """Resolve and install exactly these. Returns what went wrong."""
         files = {
             "wanted.txt": requirements,
@@ -192,7 +220,7 @@ class _Attempt:
         resolve = ["compile", wanted, "-c", constraints, "--excludes", own, "-o", pins]
         install = ["sync", pins, "--compile-bytecode", "--allow-empty-requirements"]
         steps = [[*resolve, "--no-header", "--no-annotate"]] if requirements else []
-        for step in [*steps, install]:
+        for step in [*steps, install] if installing else steps:
             done = self.installer.uv(
                 self.folder, "pip", *step, *common, shared=True, tree=self.tree
             )

@@ -1,21 +1,22 @@
 """Installs a project on both sides, with the same dependencies unless the change alters them."""
 
+import contextlib
 import dataclasses
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from certus.core.claim import Finding
-from certus.core.errors import Blocked
+from certus.core.errors import Blocked, HeadFails
 from certus.core.recipe import Recipe
 from certus.core.values import SIDES, Side, listed
 from certus.host import twins
 from certus.host.bench import Bench
 from certus.languages.python import index_settings
-from certus.languages.python.building import Build
-from certus.languages.python.environments import Environment, Installer
+from certus.languages.python.building import Build, HookFailed
+from certus.languages.python.environments import Environment, Installer, Unresolved
 from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.layout import Layout
 from certus.languages.python.manifest import Manifest
@@ -29,6 +30,8 @@ class _Built:
     folder: Path
     build: Build
     needs: Needs
+    # What it needs without its tests.
+    runtime: Needs
     findings: list[Finding]
 
 
@@ -47,15 +50,37 @@ class Installation:
     def _installer(self) -> Installer:
         return Installer(self.bench, self.interpreter)
 
-    def run(self) -> tuple[dict[Side, Twin], list[Finding]]:
+    def run(self) -> "Installed":
         with ThreadPoolExecutor(2) as pool:
-            built = dict(zip(SIDES, pool.map(self._build, SIDES), strict=True))
+            base, head = (pool.submit(self._build, side) for side in SIDES)
+            built: dict[Side, _Built] = {"base": base.result()}
+            with self._blaming_head():
+                built["head"] = head.result()
             environments = self._environments(built)
             empty = self._installer.environment(Needs())
             made = pool.map(lambda side: self._twin(built[side], environments[side], empty), SIDES)
             pair = dict(zip(SIDES, made, strict=True))
         findings = [*built["base"].findings, *built["head"].findings, *_notes(environments)]
-        return pair, list(dict.fromkeys(findings))
+        return Installed(
+            installer=self._installer,
+            manifests=self.manifests,
+            layout=self.layout,
+            siblings=self.siblings,
+            built=built,
+            pair=pair,
+            findings=list(dict.fromkeys(findings)),
+        )
+
+    @contextlib.contextmanager
+    def _blaming_head(self) -> Iterator[None]:
+        """For a step that BASE has come through."""
+        try:
+            yield
+        except Blocked as error:
+            is_certain = isinstance(error, Unresolved) and error.is_certain
+            if is_certain or isinstance(error, HookFailed) or error is self.manifests["head"].fault:
+                raise HeadFails(error.cause, error.next_step) from None
+            raise
 
     def _build(self, side: Side) -> _Built:
         folder, manifest = self.bench.new_folder(), self.manifests[side]
@@ -66,30 +91,34 @@ class Installation:
         needs = build.needs(manifest, self.members, self.recipe.install)
         if side == "head":
             check_recipe(manifest, build.built[manifest.root].extras, self.recipe.install)
+        runtime = dataclasses.replace(needs, required=[*needs.required], optional=[])
         if self.needs_pytest and "pytest" not in build.own_names:
             needs.required.append("pytest")
-        return _Built(folder, build, needs, [*findings, *build.findings])
+        return _Built(folder, build, needs, runtime, [*findings, *build.findings])
 
     def _environments(self, built: Mapping[Side, _Built]) -> dict[Side, Environment]:
         base, head = built["base"], built["head"]
         if head.build.findings and not base.build.findings:
-            raise Blocked(
+            raise HeadFails(
                 f"BASE builds and HEAD does not: it {head.build.findings[0].message}",
                 "check that `pip install -e .` works in a fresh clone of HEAD",
             )
         base_needs = share_optional(base.needs, head.needs)
         head_needs = share_optional(head.needs, base.needs)
         base_lock, head_lock = (self.manifests[side].locked for side in SIDES)
-        for manifest in self.manifests.values():
-            if manifest.fault:
-                raise manifest.fault
+        if fault := self.manifests["base"].fault:
+            raise fault
+        if fault := self.manifests["head"].fault:
+            raise HeadFails(fault.cause, fault.next_step)
         on_base = self._environment(base, base_needs, base_lock)
         if _same(base_needs, head_needs) and base_lock == head_lock:
             return {"base": on_base, "head": on_base}
         # Starting from BASE's versions, nothing drifts that the change left alone.
         relocked = set(map(name_of, head_lock))
         kept = [pin for pin in on_base.packages if "==" in pin and name_of(pin) not in relocked]
-        return {"base": on_base, "head": self._environment(head, head_needs, [*head_lock, *kept])}
+        with self._blaming_head():
+            on_head = self._environment(head, head_needs, [*head_lock, *kept])
+        return {"base": on_base, "head": on_head}
 
     def _environment(self, built: _Built, needs: Needs, preferred: list[str]) -> Environment:
         tree = built.folder / "tree" / self.manifests["head"].root
@@ -98,13 +127,7 @@ class Installation:
     def _twin(self, built: _Built, dependencies: Environment, empty: Environment) -> Twin:
         installer, folder, venv = self._installer, built.folder, built.folder / "venv"
         shutil.copytree(empty.venv, venv, symlinks=True)  # Far quicker than asking uv for one.
-        if wheels := [str(wheel.rename(folder / wheel.name)) for wheel in built.build.wheels]:
-            options = ("--offline", "--no-deps", "--python", str(venv))
-            if (done := installer.uv(folder, "pip", "install", *options, *wheels)).code:
-                raise Blocked(
-                    f"the project would not install: {done.last_words()}",
-                    "check that `pip install -e .` works in a fresh clone",
-                )
+        _install_wheels(installer, folder, built.build.wheels)
         root, tree = self.manifests["head"].root, self.manifests["head"].tree
         others = [
             Layout.of([Manifest(tree, each)], None) for each in built.build.built if each != root
@@ -131,6 +154,60 @@ class Installation:
             )
 
 
+@dataclass(frozen=True)
+class Installed:
+    """The twins, and the other environments that can be made from their builds."""
+
+    installer: Installer
+    manifests: Mapping[Side, Manifest]
+    layout: Layout
+    siblings: Mapping[str, str]
+    built: Mapping[Side, _Built]
+    pair: Mapping[Side, Twin]
+    findings: Sequence[Finding]
+
+    def own_names(self, side: Side) -> list[str]:
+        """Of what was built, the project itself first."""
+        return self.built[side].build.own_names
+
+    def is_exact(self, side: Side) -> bool:
+        """Whether it has all that it lists, and borrows no test package from the other side."""
+        own, other = self.built[side].needs, self.built["base" if side == "head" else "head"].needs
+        return share_optional(own, other) == own and not self.pair[side].dependencies.skipped
+
+    def resolve(self, side: Side, needs: Needs, preferred: Sequence[str]) -> list[str]:
+        return self.installer.resolve(needs, preferred, self.own_names(side), self._tree(side))
+
+    def runtime(self, side: Side) -> Environment:
+        needs, whole = self.built[side].runtime, self.pair[side].dependencies
+        if needs == self.built[side].needs and self.is_exact(side):
+            return whole
+        preferred = [pin for pin in whole.packages if "==" in pin]
+        return self.installer.environment(needs, preferred, self.own_names(side), self._tree(side))
+
+    def unpacked(self, twin: Twin, wheels: Sequence[Path]) -> Twin:
+        """A twin whose tree holds these wheels' files, and nothing of the checkout."""
+        folder = twin.bench.new_folder()
+        shutil.copytree(self.installer.environment(Needs()).venv, folder / "venv", symlinks=True)
+        _install_wheels(self.installer, folder, wheels, "--target", str(folder / "tree"))
+        made = dataclasses.replace(twin, folder=folder, sources=[""])
+        made.add_tools()
+        return made
+
+    def _tree(self, side: Side) -> Path:
+        return self.built[side].folder / "tree" / self.manifests[side].root
+
+
+def _install_wheels(installer: Installer, folder: Path, wheels: Sequence[Path], *more: str) -> None:
+    moved = [str(wheel.rename(folder / wheel.name)) for wheel in wheels]
+    options = ("--offline", "--no-deps", "--python", str(folder / "venv"), *more)
+    if moved and (done := installer.uv(folder, "pip", "install", *options, *moved)).code:
+        raise Blocked(
+            f"the project would not install: {done.last_words()}",
+            "check that `pip install .` works in a fresh clone",
+        )
+
+
 def _on_path(layout: Layout, built: _Built) -> tuple[str, ...]:
     """A src layout's root is left off the path, as it would be once installed."""
     return layout.sources[:-1] if built.build.wheels and len(layout.sources) > 1 else layout.sources
@@ -148,6 +225,6 @@ def _notes(environments: Mapping[Side, Environment]) -> list[Finding]:
         for name, why in (base.skipped | head.skipped).items()
     ]
     if changed := sorted(set(head.packages) - set(base.packages)):
-        message = "HEAD's environment differs from BASE's here; no advisories were consulted"
+        message = "HEAD's environment differs from BASE's here"
         findings.append(Finding(kind="dependencies", subject=listed(changed, 8), message=message))
     return findings

@@ -10,12 +10,17 @@ from packaging.utils import canonicalize_name
 from certus.core.errors import UsageError
 from certus.core.recipe import Install
 from certus.languages.python.interpreters import Interpreter
-from certus.languages.python.manifest import Manifest
+from certus.languages.python.manifest import PYTEST_FILES, Manifest
 from certus.languages.python.requirements import Listing, name_of, within
 
 _FOR_TESTS = r"(unit-?)?test(s|ing)?|pytest"
 _FOR_DEVELOPMENT = r"dev(el|elop|elopment)?|local|ci"
 _RUNTIME_FILE = re.compile(r"requirements\.txt|requirements/(base|common|main|prod(uction)?)\.txt")
+# tox's settings are not among them, since its own commands and environments are never run.
+_ALWAYS_READ = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in", *PYTEST_FILES),
+    *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile", "Pipfile.lock"),
+)
 
 
 def _file_pattern(purpose: str) -> re.Pattern[str]:
@@ -104,6 +109,13 @@ def listings(manifest: Manifest, metadata: Metadata, given: Install) -> tuple[Li
         (required if essential else optional).add_file(tree, root, within(root, path))
     optional.add_lines(tree, root, root, manifest.tox.deps)
     return required, optional
+
+
+def files_read(manifest: Manifest, given: Install) -> set[str]:
+    """As far as can be told without building the project."""
+    lists = listings(manifest, Metadata(manifest.name, (), manifest.extras), given)
+    always = {within(manifest.root, name) for name in _ALWAYS_READ}
+    return always | {path for each in lists for path in each.files}
 
 
 def applies(requirement: str, interpreter: Interpreter, extra: str = "") -> str | None:

@@ -25,7 +25,7 @@ from certus.languages.python.environments import installer
 from certus.languages.python.install import Installation
 from certus.languages.python.layout import Layout
 from certus.languages.python.manifest import Manifest
-from certus.languages.python.needs import discover_install
+from certus.languages.python.needs import discover_install, files_read
 from certus.languages.python.requirements import within
 from certus.languages.python.runners import TestCommand, discover_command
 from certus.languages.python.system import Deployment
@@ -33,6 +33,7 @@ from certus.languages.python.testing import PythonTwins
 from certus.languages.roles import Roles
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+_OF_A_MEMBER = ("pyproject.toml", "requirements.txt")
 
 _HOOKS = re.compile(r"(.*/)?(conftest|__init__|sitecustomize|run_?tests)\.py")
 
@@ -142,6 +143,21 @@ class PythonProject:
         if self.recipe.test.runner or any(path.endswith(".py") for path in self.tests):
             return True
         return bool(set(self.trees["base"].grep(r"^\s*>>> ", "*.py")) & set(self.sources))
+
+    @property
+    def ecosystem(self) -> str:
+        return "PyPI"
+
+    @cached_property
+    def read_by_install(self) -> set[str]:
+        install = self.recipe.install
+        return {
+            *(path for each in self.manifests.values() for path in files_read(each, install)),
+            *(within(member, name) for member in self.members for name in _OF_A_MEMBER),
+        }
+
+    def modules(self, side: Side) -> list[str]:
+        return self.importable(path for path in self.sources if path in self.trees[side])
 
     def uses(self, other: Project) -> bool:
         names = [name for name, root in self.siblings.items() if root == other.root != self.root]
@@ -257,7 +273,7 @@ class PythonProject:
         )
 
     def install(self, bench: Bench) -> PythonTwins:
-        pair, findings = Installation(
+        installed = Installation(
             bench=bench,
             interpreter=self.interpreter,
             manifests=self.manifests,
@@ -267,6 +283,7 @@ class PythonProject:
             recipe=self.recipe,
             needs_pytest=self.command.runner == "pytest",
         ).run()
+        pair = installed.pair
         environment = ProjectEnvironment(
             root=self.root or ".",
             interpreter=f"CPython {self.interpreter.version}",
@@ -285,8 +302,9 @@ class PythonProject:
             tests,
             self.sources,
             environment,
-            findings,
+            installed.findings,
             self.deployments,
+            installed,
         )
 
     def as_recipe(self) -> Recipe:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from certus.core.audits import Rigged, Use
 from certus.core.evidence import Parameter, Red, Trace, Why
+from certus.core.inspection import EntryPoint, Import
 from certus.core.search import Check, Seed
 from certus.core.traffic import Invocation, Reply, Request, Visit
 from certus.core.values import Value
@@ -38,6 +39,8 @@ class _Message(Value):
     rigged: Rigged | None = None
     reply: Reply | None = None
     sent: Request | Invocation | None = None
+    entry_point: EntryPoint | None = None
+    needed: Import | None = None
 
 
 @dataclass
@@ -67,6 +70,8 @@ class Report:
         self.strays: dict[str, str] = {}
         self.names: dict[str, bool] = {}
         self.signatures: dict[str, tuple[Parameter, ...]] = {}
+        self.entry_points: list[EntryPoint] = []
+        self.imports: list[Import] = []
         self.seeds: dict[str, Seed] = {}
         self.checks: list[Check] = []
         self.variants: dict[str, Variant] = defaultdict(Variant)
@@ -167,6 +172,10 @@ class Report:
                 self.names[message.path] = bool(message.detail)
                 if message.parameters is not None:
                     self.signatures[message.path] = message.parameters
+            case _Message(event="entry-point", entry_point=EntryPoint() as entry_point):
+                self.entry_points.append(entry_point)
+            case _Message(event="import", needed=Import() as needed):
+                self.imports.append(needed)
             case _Message(event="seed", seed=Seed() as seed):
                 if seed.want is not None or seed.program not in self.seeds:
                     self.seeds[seed.program] = seed

@@ -49,6 +49,10 @@ class Listing:
     index_options: list[str] = field(default_factory=list)
     _read: set[tuple[str, bool]] = field(default_factory=set)
 
+    @property
+    def files(self) -> set[str]:
+        return {path for path, _ in self._read}
+
     def add_file(self, tree: Tree, root: str, path: str, constraining: bool = False) -> None:
         if (path, constraining) not in self._read:
             self._read.add((path, constraining))

@@ -3,16 +3,18 @@
 import contextlib
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
 from certus.core.claim import Finding
 from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
+from certus.core.inspection import Inspection, Release
 from certus.core.mutation import Mutant, MutantRun
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.traffic import Insertion, Reply
@@ -28,8 +30,10 @@ from certus.languages.protocol import (
     SeedRequest,
     TestRequest,
 )
-from certus.languages.python import commands, falsifying, mutating, recording
+from certus.languages.python import commands, falsifying, inspecting, mutating, recording, releasing
+from certus.languages.python.dependencies import dependencies
 from certus.languages.python.inputs.grammar import PythonGrammar
+from certus.languages.python.install import Installed
 from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
 from certus.languages.python.report import Report
@@ -52,6 +56,7 @@ class PythonTwins:
     environment: ProjectEnvironment
     findings: Sequence[Finding]
     deployments: Mapping[Side, Deployment]
+    installed: Installed
 
     def run_tests(self, side: Side, request: TestRequest, seed: int, progress: Progress) -> TestRun:
         twin = self.pair[side]
@@ -115,6 +120,24 @@ class PythonTwins:
             snippets={name: _showing(name, name in report.signatures) for name in names},
             strays=report.strays,
         )
+
+    def inspect(
+        self, side: Side, paths: Sequence[str], released: bool, seconds: float
+    ) -> Inspection:
+        twin, release = self.pair[side], Release()
+        if released:
+            twin, release = releasing.released(self.installed, side)
+        modules = {path: self.layout.module(path) for path in paths}
+        with replace(self, pair={**self.pair, side: twin})._probe(side, seconds) as probe:
+            # A package need not ship what prepares its stores.
+            project = {**probe.project, "prepare": ()} if release.files else probe.project
+            # Entry points are tried once, and as users get them.
+            own = self.installed.own_names(side)[:1] if released else []
+            found = inspecting.inspect(replace(probe, project=project), modules, own)
+        return found.model_copy(update={"release": release})
+
+    def dependencies(self, paths: Sequence[str]) -> Dependencies:
+        return dependencies(self.installed, paths)
 
     def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds:
         tree = self.pair[side].bench.trees[side]

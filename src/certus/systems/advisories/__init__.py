@@ -1,0 +1,1 @@
+"""Advisories in the OSV format, from the service or from a snapshot."""
