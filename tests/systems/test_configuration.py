@@ -1,0 +1,170 @@
+"""Class F: what a change of configuration alone can break."""
+
+import pytest
+
+from certus.core.evidence import Loaded, Red, Why
+from certus.core.inspection import EntryPoint, Inspection, Release
+from certus.core.oracles.config import Parameters, still_loads
+from certus.stages.claims import derive
+from certus.stages.configuration import Configuration
+
+PROJECT = {
+    "pyproject.toml": """
+        [project]
+        name = "till"
+        version = "1.0"
+        description = "Adds up"
+        dependencies = ["certus-test-coins==1"]
+
+        [project.optional-dependencies]
+        test = []
+
+        [project.scripts]
+        till = "till.cli:main"
+
+        [build-system]
+        requires = ["flit_core"]
+        build-backend = "flit_core.buildapi"
+
+        [tool.flit.sdist]
+        exclude = []
+        """,
+    "till/__init__.py": "",
+    "till/cli.py": """
+        def main():
+            import certus_test_coins
+
+
+        def total(prices):
+            return sum(prices)
+        """,
+    "till/change.py": """
+        from certus_test_coins import VERSION
+
+        if VERSION == "1":
+            def round_off(cents): ...
+        """,
+    "tests/test_till.py": """
+        from till.cli import total
+
+
+        def test_total():
+            assert total([1, 2]) == 3
+        """,
+}
+COINS = '["certus-test-coins==1"]'
+pytestmark = pytest.mark.any_runner
+
+
+@pytest.fixture
+def till(repo, shelf, monkeypatch):
+    for version in "12":
+        shelf.add("certus_test_coins", version)
+    for name, value in shelf.env.items():
+        monkeypatch.setenv(name, value)
+    return repo.commit("Add up", PROJECT)
+
+
+def test_release_is_proved_and_files_that_nothing_read_are_unchecked(till):
+    till.edit("pyproject.toml", '"1.0"', '"1.1"')
+    till.commit("Release 1.1", {".github/workflows/ci.yml": "on: push\n", "tox.ini": "[tox]\n"})
+    result = till.verify().expect("partial", "F")
+    outcomes = {each["kind"]: each["outcome"] for each in result.json["claims"]}
+    assert outcomes == {"config": "proved", "nothing-else-broke": "proved", "files": "partial"}
+    reason = result.claim("config")["reason"]
+    assert "3 modules and 1 entry point loaded from the built package" in reason
+    assert "3 public names" in reason
+    unchecked = [each["subject"] for each in result.findings("unchecked")]
+    assert (unchecked, result.json["debt"]) == ([".github/workflows/ci.yml", "tox.ini"], [])
+    assert till.certus("check", "--allow-reduced").code == 0
+
+
+MOVED = [(COINS, "[]"), ("test = []", f"test = {COINS}")]
+
+
+@pytest.mark.only("config")
+@pytest.mark.parametrize(
+    ("edits", "verdict", "said"),
+    [
+        (MOVED, "refuted", "till/change.py imports on BASE and not on HEAD"),
+        ([("exclude = []", 'exclude = ["till/change.py"]')], "refuted", "change.py is left out"),
+        ([("cli:main", "cli:total")], "refuted", "the script till does not load on HEAD"),
+        ([("==1", "==3")], "refuted", "HEAD does not install, where BASE does"),
+        ([("[project]", "[project")], "refuted", "is not valid TOML"),
+        ([("==1", "==2")], "inconclusive", "till.change.round_off is gone"),
+    ],
+)
+def test_mistake_that_the_tests_do_not_see(till, edits, verdict, said):
+    for old, new in edits:
+        till.edit("pyproject.toml", old, new)
+    assert said in till.commit("Tidy the packaging").verify().expect(verdict, "F").json["reason"]
+
+
+@pytest.mark.only("config")
+def test_dependency_dropped_beside_code_is_missed_by_the_function_that_imports_it(bills, shelf):
+    shelf.add("certus_test_coins", "1")
+    bills.append("bills.py", "def coins():\n    import certus_test_coins\n")
+    bills.commit("Count coins", {"requirements.txt": "certus-test-coins\n"})
+    result = bills.fix().commit("Fix it", {"requirements.txt": ""}).verify(env=shelf.env)
+    assert "bills.py imports certus_test_coins" in result.expect("inconclusive", "D").json["reason"]
+
+
+@pytest.mark.only("config")
+def test_settings_that_deselect_passing_tests_are_not_accepted(repo):
+    repo.quick = False
+    repo.with_bills().commit("Tune pytest", {"pytest.ini": "[pytest]\naddopts = -k even\n"})
+    reason = repo.verify().expect("inconclusive", "F").json["reason"]
+    assert "only drops tests that pass: test_bills.py::test_nobody_pays" in reason
+
+
+def side(*paths, lacking=(), scripts=()):
+    shipped = [each for each in paths if each not in lacking]
+    missing = Red(why=Why.EXCEPTION, error="ModuleNotFoundError")
+    errors = {each: missing for each in lacking if each.endswith(".py")}
+    return Inspection(
+        modules=Loaded(loaded=tuple(shipped), errors=errors),
+        entry_points=tuple(
+            EntryPoint(group="console_scripts", name=n, target=t) for n, t in scripts
+        ),
+        release=Release(files={each: each for each in shipped}),
+    )
+
+
+FILES = ("till/cli.py", "till/debug.py", "till/rates.json", "tools/publish.py")
+
+
+@pytest.mark.parametrize(
+    ("message", "lacking", "scripts", "outcome"),
+    [
+        ("Tidy", ["till/rates.json"], {"till": "a:b"}, "inconclusive"),
+        ("Tidy", ["tools/publish.py"], {"till": "a:b"}, "inconclusive"),
+        ("Stop shipping tools", ["tools/publish.py"], {"till": "a:b"}, "proved"),
+        ("Exclude debug.py from the wheel", ["till/debug.py"], {"till": "a:b"}, "proved"),
+        ("Exclude debug.py from till", ["till/cli.py"], {"till": "a:b"}, "refuted"),
+        ("Exclude tools from till", FILES, {"till": "a:b"}, "refuted"),
+        ("Remove setup.py from till", [], {}, "inconclusive"),
+        ("Remove the till script", [], {}, "proved"),
+        ("Tidy", [], {"till": "a:c"}, "partial"),
+    ],
+)
+def test_what_is_no_longer_shipped_must_be_declared(bills, message, lacking, scripts, outcome):
+    analysis = bills.commit(message, {"MANIFEST.in": "\n"}).analyze()
+    given = Configuration(analysis, "").parameters(released=True, again="again")
+    base = side(*FILES, scripts=[("till", "a:b")])
+    head = side(*FILES, lacking=lacking, scripts=scripts.items())
+    assert still_loads(given, base, head).outcome == outcome
+
+
+def test_module_that_loads_on_neither_side_is_not_held_against_the_change():
+    given = Parameters(released=False, again="again")
+    both = side("a.py", "b.py", lacking=["b.py"])
+    judgement = still_loads(given, both, both)
+    assert (judgement.outcome, judgement.findings[0].subject) == ("proved", "b.py")
+    neither = side("a.py", lacking=["a.py"])
+    assert still_loads(given, neither, neither).outcome == "inconclusive"
+
+
+def test_project_without_tests_still_claims_that_nothing_else_broke(repo):
+    repo.commit("Begin", {"app.py": ""}).commit("Pin", {"requirements.txt": "six==1\n"})
+    kinds = [each.claim.kind for each in derive(repo.analyze())]
+    assert kinds == ["config", "advisories", "nothing-else-broke"]
