@@ -213,4 +213,4 @@ def test_locked_version_is_installed_and_not_the_newest(bills, shelf):
 
 def test_lock_file_that_the_change_breaks_is_not_passed_over(bills):
     result = bills.fix().commit(FIX_MESSAGE, {"uv.lock": "<<<<<<< ours\n"}).verify()
-    assert "uv.lock" in result.expect("blocked").json["reason"]
+    assert "uv.lock" in result.expect("refuted").json["reason"]

@@ -164,6 +164,12 @@ def test_module_that_loads_on_neither_side_is_not_held_against_the_change():
     assert still_loads(given, neither, neither).outcome == "inconclusive"
 
 
+def test_dropped_test_package_is_unchecked():
+    head = side("a.py").model_copy(update={"borrowed": ("freezegun",)})
+    judgement = still_loads(Parameters(released=True, again="again"), side("a.py"), head)
+    assert (judgement.outcome, judgement.findings[0].subject) == ("partial", "freezegun")
+
+
 def test_project_without_tests_still_claims_that_nothing_else_broke(repo):
     repo.commit("Begin", {"app.py": ""}).commit("Pin", {"requirements.txt": "six==1\n"})
     kinds = [each.claim.kind for each in derive(repo.analyze())]

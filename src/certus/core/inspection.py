@@ -41,3 +41,5 @@ class Inspection(Value):
     entry_points: tuple[EntryPoint, ...] = ()
     imports: tuple[Import, ...] = ()
     release: Release = Release()
+    # Test packages that it no longer lists, and has only in order to run the other side's tests.
+    borrowed: tuple[str, ...] = ()

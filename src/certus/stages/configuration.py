@@ -1,4 +1,4 @@
-"""Which files of a change are configuration, and the steps that try a project as a whole."""
+"""What a change does to a project's configuration, and the steps that try that project whole."""
 
 import re
 from dataclasses import dataclass

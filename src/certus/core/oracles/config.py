@@ -65,6 +65,12 @@ def same_contract(given: Parameters, base: Inspection, head: Inspection) -> Judg
 _Seen = Iterator[Judgement | Finding]
 
 
+def _unchecked(subject: str, message: str) -> _Seen:
+    yield Finding(kind="unchecked", subject=subject, message=message)
+    reason = f"unchecked: {subject} {message}"
+    yield Judgement(outcome=Outcome.PARTIAL, reason=reason, next_step="review it by hand")
+
+
 class _Sides:
     def __init__(self, given: Parameters, base: Inspection, head: Inspection) -> None:
         self.given, self.base, self.head = given, base, head
@@ -126,10 +132,7 @@ class _Sides:
                 else:
                     yield self._refuted(reason, now.red.command)
             elif old and not old.red and moved:
-                message = f"runs {now.target}, not {old.target}"
-                yield Finding(kind="unchecked", subject=str(now), message=message)
-                reason, next_step = f"unchecked: {now} {message}", "review it by hand"
-                yield Judgement(outcome=Outcome.PARTIAL, reason=reason, next_step=next_step)
+                yield from _unchecked(str(now), f"runs {now.target}, not {old.target}")
         for old in before.values():
             # A script often has the project's name, which any message may hold.
             is_meant = self.given.excuses(old.name) and self.given.excuses(*_WORDS_FOR_ENTRY_POINTS)
@@ -164,6 +167,8 @@ class _Sides:
             if self.given.released and not each.installed and each.name in had:
                 reason = f"{each.path} imports {each.name}, which is no longer a runtime dependency"
                 yield self._doubt(reason, "keep the dependency, or guard the import")
+        for name in self.head.borrowed:
+            yield from _unchecked(name, "is no longer listed, but the tests were run with it")
 
     def promises(self) -> _Seen:
         now = self.head.release.promises

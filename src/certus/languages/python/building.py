@@ -1,6 +1,7 @@
 """One twin of a project: checked out, built in place, and asked what it depends on."""
 
 import email
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,12 @@ from certus.languages.python.probe import PROBES
 from certus.languages.python.requirements import Listing, name_of
 
 MOST_METADATA_BYTES = 4 * 1024 * 1024
+# A build that fails with one of these may only lack this machine's network, compiler or headers.
+_MAY_BE_LOCAL = re.compile(
+    r"URLError|ConnectionError|name resolution|timed out|MemoryError|No space left"
+    r"|command not found|\.h(pp)?: No such file|command '.*' failed"
+    r"|\b([Cc]ompiler|cargo|cmake|pkg-config|npm)\b"
+)
 
 
 class Build:
@@ -35,6 +42,7 @@ class Build:
         self.built: dict[str, Metadata] = {}
         self.wheels: list[Path] = []
         self.findings: list[Finding] = []
+        self.failures: list[HookFailed] = []
 
     @property
     def own_names(self) -> list[str]:
@@ -100,6 +108,7 @@ class Build:
                 # Applications often have a build backend that nobody has ever run.
                 if manifest.dependencies is None:
                     raise
+                self.failures.append(failure)
                 message = f"was run from its source, unbuilt, since {failure.cause}"
                 subject = manifest.name or manifest.root
                 self.findings.append(Finding(kind="not-built", subject=subject, message=message))
@@ -187,6 +196,9 @@ def fields_of(wheel: Path) -> dict[str, list[str]]:
 
 class HookFailed(Blocked):
     def __init__(self, tree: Tree, done: Exit) -> None:
+        self.is_certain = bool(done.code and done.code > 0) and not _MAY_BE_LOCAL.search(
+            done.output
+        )
         self.said = done.last_words(2)
         super().__init__(
             f"the project does not build at {tree.commit[:12]}: {self.said}",

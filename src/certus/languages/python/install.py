@@ -77,8 +77,8 @@ class Installation:
         try:
             yield
         except Blocked as error:
-            is_certain = isinstance(error, Unresolved) and error.is_certain
-            if is_certain or isinstance(error, HookFailed) or error is self.manifests["head"].fault:
+            is_certain = isinstance(error, Unresolved | HookFailed) and error.is_certain
+            if is_certain or error is self.manifests["head"].fault:
                 raise HeadFails(error.cause, error.next_step) from None
             raise
 
@@ -98,11 +98,9 @@ class Installation:
 
     def _environments(self, built: Mapping[Side, _Built]) -> dict[Side, Environment]:
         base, head = built["base"], built["head"]
-        if head.build.findings and not base.build.findings:
-            raise HeadFails(
-                f"BASE builds and HEAD does not: it {head.build.findings[0].message}",
-                "check that `pip install -e .` works in a fresh clone of HEAD",
-            )
+        if head.build.failures and not base.build.failures:
+            with self._blaming_head():
+                raise head.build.failures[0]
         base_needs = share_optional(base.needs, head.needs)
         head_needs = share_optional(head.needs, base.needs)
         base_lock, head_lock = (self.manifests[side].locked for side in SIDES)
@@ -170,10 +168,14 @@ class Installed:
         """Of what was built, the project itself first."""
         return self.built[side].build.own_names
 
-    def is_exact(self, side: Side) -> bool:
-        """Whether it has all that it lists, and borrows no test package from the other side."""
+    def borrowed(self, side: Side) -> list[str]:
+        """The test packages that only the other side lists."""
         own, other = self.built[side].needs, self.built["base" if side == "head" else "head"].needs
-        return share_optional(own, other) == own and not self.pair[side].dependencies.skipped
+        return sorted(set(map(name_of, share_optional(own, other).optional[len(own.optional) :])))
+
+    def is_exact(self, side: Side) -> bool:
+        """Whether it has all that it lists, and no more."""
+        return not (self.borrowed(side) or self.pair[side].dependencies.skipped)
 
     def resolve(self, side: Side, needs: Needs, preferred: Sequence[str]) -> list[str]:
         return self.installer.resolve(needs, preferred, self.own_names(side), self._tree(side))

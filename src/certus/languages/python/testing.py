@@ -134,7 +134,8 @@ class PythonTwins:
             # Entry points are tried once, and as users get them.
             own = self.installed.own_names(side)[:1] if released else []
             found = inspecting.inspect(replace(probe, project=project), modules, own)
-        return found.model_copy(update={"release": release})
+        borrowed = tuple(self.installed.borrowed(side))
+        return found.model_copy(update={"release": release, "borrowed": borrowed})
 
     def dependencies(self, paths: Sequence[str]) -> Dependencies:
         return dependencies(self.installed, paths)
