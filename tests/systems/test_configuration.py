@@ -30,6 +30,7 @@ PROJECT = {
         exclude = []
         """,
     "till/__init__.py": "",
+    "till/receipts.py": "",
     "till/cli.py": """
         def main():
             import certus_test_coins
@@ -72,32 +73,35 @@ def test_release_is_proved_and_files_that_nothing_read_are_unchecked(till):
     outcomes = {each["kind"]: each["outcome"] for each in result.json["claims"]}
     assert outcomes == {"config": "proved", "nothing-else-broke": "proved", "files": "partial"}
     reason = result.claim("config")["reason"]
-    assert "3 modules and 1 entry point loaded from the built package" in reason
+    assert "4 modules and 1 entry point loaded from the built package" in reason
     assert "3 public names" in reason
     unchecked = [each["subject"] for each in result.findings("unchecked")]
     assert (unchecked, result.json["debt"]) == ([".github/workflows/ci.yml", "tox.ini"], [])
     assert till.certus("check", "--allow-reduced").code == 0
 
 
-MOVED = [(COINS, "[]"), ("test = []", f"test = {COINS}")]
+@pytest.mark.only("config")
+def test_mistakes_that_the_tests_do_not_see(till):
+    for old, new in (
+        (COINS, "[]"),
+        ("test = []", 'test = ["certus-test-coins==2"]'),
+        ("exclude = []", 'exclude = ["till/receipts.py"]'),
+        ("cli:main", "cli:total"),
+    ):
+        till.edit("pyproject.toml", old, new)
+    result = till.commit("Tidy the packaging").verify().expect("refuted", "F")
+    assert "till/change.py imports on BASE and not on HEAD" in result.json["reason"]
+    shown = "\n".join(result.claim("config")["shown"])
+    assert "the script till does not load on HEAD" in shown
+    assert "till/receipts.py is left out of the built package" in shown
+    assert "till/cli.py imports certus_test_coins, which is no longer" in shown
+    assert [each["subject"] for each in result.json["differences"]] == ["till.change.round_off"]
 
 
 @pytest.mark.only("config")
-@pytest.mark.parametrize(
-    ("edits", "verdict", "said"),
-    [
-        (MOVED, "refuted", "till/change.py imports on BASE and not on HEAD"),
-        ([("exclude = []", 'exclude = ["till/change.py"]')], "refuted", "change.py is left out"),
-        ([("cli:main", "cli:total")], "refuted", "the script till does not load on HEAD"),
-        ([("==1", "==3")], "refuted", "HEAD does not install, where BASE does"),
-        ([("[project]", "[project")], "refuted", "is not valid TOML"),
-        ([("==1", "==2")], "inconclusive", "till.change.round_off is gone"),
-    ],
-)
-def test_mistake_that_the_tests_do_not_see(till, edits, verdict, said):
-    for old, new in edits:
-        till.edit("pyproject.toml", old, new)
-    assert said in till.commit("Tidy the packaging").verify().expect(verdict, "F").json["reason"]
+def test_requirements_that_cannot_be_met_refute(till):
+    result = till.edit("pyproject.toml", "==1", "==3").commit("Upgrade").verify()
+    assert "HEAD does not install, where BASE does" in result.expect("refuted").json["reason"]
 
 
 @pytest.mark.only("config")

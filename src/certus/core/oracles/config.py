@@ -8,6 +8,7 @@ from certus.core.inspection import Inspection
 from certus.core.oracles import interface
 from certus.core.values import Value, counted, listed
 
+MOST_SHOWN = 10
 _WORDS_FOR_ENTRY_POINTS = ("script", "scripts", "command", "cli", "entry", "entrypoint", "plugin")
 
 
@@ -44,7 +45,8 @@ def still_loads(given: Parameters, base: Inspection, head: Inspection) -> Judgem
     if working := [each for each in head.entry_points if not each.red]:
         counts.append(counted(len(working), "entry point"))
     proof = Judgement(outcome=Outcome.PROVED, reason=f"{' and '.join(counts)} loaded {sides.how}")
-    return (chief or proof).model_copy(update={"findings": findings})
+    others = tuple(each.reason for each in faults if each is not chief)[:MOST_SHOWN]
+    return (chief or proof).model_copy(update={"findings": findings, "shown": others})
 
 
 def same_contract(given: Parameters, base: Inspection, head: Inspection) -> Judgement:
