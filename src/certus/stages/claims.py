@@ -304,8 +304,7 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
             yield Obligation(claim, root, paths=tuple(sources))
         if sources or index.having(Role.DATA, Role.CONFIG):
             yield from _of_system(analysis, root)
-    installed = {path for project in index.projects.values() for path in project.read_by_install}
-    others = [f for f in index.having(Role.DATA, Role.CONFIG) if f.path not in installed]
+    others = index.to_be_read
     for owner in dict.fromkeys(file.project or "" for file in others):
         paths = tuple(file.path for file in others if (file.project or "") == owner)
         yield Obligation(

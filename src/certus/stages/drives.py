@@ -12,7 +12,6 @@ from certus.core.plan import Step
 from certus.core.policy import Policy
 from certus.core.search import Subject
 from certus.core.values import SIDES, Side
-from certus.languages.roles import READ_BY_INSTALL
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
 from certus.stages.graph import Group
@@ -62,10 +61,9 @@ class DriveSteps:
             side: (*self._changed[side], *(s for each in subjects for s in each.watched(side)))
             for side in SIDES
         }
-        others = index.having(Role.DATA, Role.CONFIG)
         return Outing(
             watch={side: tuple(dict.fromkeys(spans)) for side, spans in watch.items()},
-            watch_files=tuple(f.path for f in others if not READ_BY_INSTALL.fullmatch(f.path)),
+            watch_files=tuple(file.path for file in index.to_be_read),
             sources=tuple(file.path for file in index.having(Role.SOURCE)),
             hosts=self.analysis.facts.boundaries.system(self.tests.root).hosts(self.policy),
             changed=self._changed,

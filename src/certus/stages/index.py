@@ -22,6 +22,12 @@ class Index:
     def having(self, *roles: Role) -> list[FileChange]:
         return [file for file in self.files if file.role in roles]
 
+    @property
+    def to_be_read(self) -> list[FileChange]:
+        """The data and settings that are unchecked unless a run reads them."""
+        installed = {path for each in self.projects.values() for path in each.read_by_install}
+        return [file for file in self.having(Role.DATA, Role.CONFIG) if file.path not in installed]
+
 
 def index(trigger: Trigger) -> Index:
     trees = trigger.trees
