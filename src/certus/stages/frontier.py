@@ -18,7 +18,7 @@ _OF_CODE = (*_SEARCHED, ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.REMOVAL, Cla
 # These guard every change, and are about the project's files and suite as a whole.
 _OF_THE_PROJECT = (
     *(ClaimKind.TESTS, ClaimKind.NEW_TESTS, ClaimKind.NOTHING_ELSE_BROKE, ClaimKind.INTERFACE),
-    *(ClaimKind.BOOTS, ClaimKind.DOCS, ClaimKind.FILES),
+    *(ClaimKind.BOOTS, ClaimKind.DOCS, ClaimKind.FILES, ClaimKind.CONFIG, ClaimKind.ADVISORIES),
 )
 
 
