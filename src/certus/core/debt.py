@@ -11,9 +11,10 @@ from pydantic import Field, StringConstraints
 from certus.core.values import Value, canonical
 
 _Hash = Annotated[str, StringConstraints(pattern="^[0-9a-f]{40,64}$")]
-DebtKind = Literal["unreached", "unplannable", "elsewhere", "advisories"]
+DebtKind = Literal["unreached", "unused", "unplannable", "elsewhere", "advisories"]
 DUE: dict[DebtKind, str] = {
     "unreached": "a route, command or public name reaches it",
+    "unused": "code that uses what it adds is proved",
     "unplannable": "a test or a plan runs it",
     "elsewhere": "the same change is verified on that platform or version",
     "advisories": "a run can reach OSV, or is given --advisories",

@@ -43,6 +43,8 @@ class Symbol:
     examples: str = ""  # its docstring, if that holds a doctest
     examples_hash: str = ""
     public: bool = False
+    # Whether it is a column of a model, or a model's class statement.
+    maps_storage: bool = False
 
     @property
     def qualified(self) -> str:
@@ -66,6 +68,8 @@ class Module:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     error: str | None = None
     migration: Literal["additive", "rewrites"] | None = None
+    # Of a migration: the names that it quotes, in lower case, such as its tables and columns.
+    stored: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,14 @@ class FileChange:
     on_head: bool
     base: Module | None = None
     head: Module | None = None
+
+    @property
+    def migration(self) -> str | None:
+        return next((s.migration for s in (self.head, self.base) if s and s.migration), None)
+
+    @property
+    def stored(self) -> frozenset[str]:
+        return frozenset(name for side in (self.base, self.head) if side for name in side.stored)
 
     @property
     def code_changed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from pydantic import Field
@@ -135,6 +136,9 @@ class Twins(Protocol):
         self, side: Side, request: TestRequest, insertions: Mapping[str, Insertion], seed: int
     ) -> dict[str, list[tuple[Reply, Trace]]]:
         """Runs these tests, and gives for each what the inserted calls came to."""
+
+    def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
+        """BASE first. Each leaves its results in `shared`, and gives its command to upgrade."""
 
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -53,6 +54,16 @@ def _spawn(name: str, command: list[str]) -> subprocess.Popen[bytes]:
     with open(f"{FOLDER}/{name}.log", "ab") as log:
         _servers.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log))
     return _servers[-1]
+
+
+def stop(keep: str | None = None) -> None:
+    """With `keep`, PostgreSQL's cluster is moved there, for another sandbox to start from."""
+    while _servers:
+        server = _servers.pop()
+        server.send_signal(signal.SIGINT)  # PostgreSQL's fast shutdown, which waits for no client.
+        server.wait()
+    if keep and os.path.exists(f"{FOLDER}/postgresql"):
+        shutil.move(f"{FOLDER}/postgresql", keep)
 
 
 def _postgres_is_ready() -> bool:

@@ -14,6 +14,7 @@ from certus.core.values import digest
 from certus.host.git import Tree
 from certus.host.ledger import REF
 from certus.languages.roles import DECLARES_DEPENDENCIES
+from certus.stages import migrations
 from certus.stages.analyze import Analysis
 from certus.stages.debt_history import Owed
 from certus.stages.debts import still_open
@@ -47,7 +48,7 @@ def settle_accounts(
         records += [
             record(event="paid", debt=each.debt, marks=marks)
             for each in debts.known
-            if _is_paid(each, analysis, trials)
+            if _is_paid(each, analysis, trials, head)
         ]
         settled = {str(each) for _, seen in _lookups(trials) for each in seen.settled}
         records += [
@@ -66,7 +67,9 @@ def settle_accounts(
 def _incurred(trial: Trial) -> Iterator[tuple[DebtKind, Symbol, str]]:
     obligation, reason = trial.obligation, trial.judgement.reason
     changes = [each for each in obligation.group.main if each.head] if obligation.group else []
-    if obligation.owes:
+    if obligation.owes and obligation.is_of_migrations:
+        yield "unused", obligation.owes, "no code uses what the migration adds"
+    elif obligation.owes:
         yield "unreached", obligation.owes, "it was proved only by calling it directly"
     elif trial.is_unplannable:
         about = [each for each in changes if set(each.spans) & set(obligation.spans)] or changes
@@ -135,7 +138,7 @@ def _marks(analysis: Analysis, head: Tree) -> tuple[Mark, ...]:
     return tuple([_mark(each, head) for each in symbols[:MOST_MARKS]] or whole[:MOST_MARKS])
 
 
-def _is_paid(owed: Owed, analysis: Analysis, trials: Sequence[Trial]) -> bool:
+def _is_paid(owed: Owed, analysis: Analysis, trials: Sequence[Trial], head: Tree) -> bool:
     proved = [each for each in trials if each.judgement.outcome is Outcome.PROVED]
     if owed.debt.kind == "elsewhere":
         groups = [
@@ -143,6 +146,10 @@ def _is_paid(owed: Owed, analysis: Analysis, trials: Sequence[Trial]) -> bool:
         ]
         heads = {each.head.hash for group in groups if group for each in group.changes if each.head}
         return owed.opened.marks[0].hash in heads
+    if owed.debt.kind == "unused":
+        used = [t.obligation.group for t in proved if t.obligation.claim.kind in _PROOFS]
+        names = analysis.debts.history.stored_by(owed, head.commit)
+        return any(migrations.uses(group.changes, names) for group in used if group)
     if owed.debt.kind == "unreached" and not analysis.facts.boundaries.reaches(owed.symbol):
         return False
     for trial in proved:

@@ -86,8 +86,8 @@ def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> An
     if corrected and corrected in _BY_GROUP:
         # A migration must be proved as one, whatever the rest is called.
         rulings = [
-            each if each.change_class is ChangeClass.MIGRATION else _corrected(corrected)
-            for each in rulings
+            each if group.migrates else _corrected(corrected)
+            for group, each in zip(graph.groups, rulings, strict=True)
         ]
     return Analysis(
         index=index,

@@ -10,8 +10,8 @@ from certus.core.coverage import Span
 from certus.core.model import Role, Symbol
 from certus.core.values import SIDES, listed
 from certus.languages.roles import FOREIGN_MANIFEST, is_foreign
+from certus.stages import migrations
 from certus.stages.analyze import Analysis
-from certus.stages.classify import migrations_in
 from certus.stages.configuration import Configuration
 from certus.stages.graph import Gone, Group
 
@@ -38,6 +38,10 @@ class Obligation:
     objection: str | None = None
     # The symbol that it leaves in debt.
     owes: Symbol | None = None
+
+    @property
+    def is_of_migrations(self) -> bool:
+        return self.group is not None and self.group.migrates
 
 
 def _claim(kind: ClaimKind, subject: str, statement: str) -> Claim:
@@ -84,6 +88,8 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
             _claim(ClaimKind.DECLARED, "the intent", declaration.text), objection=objection
         )
     for group, ruling in zip(groups, analysis.rulings, strict=True):
+        if group.migrates:
+            continue
         yield from _of_interface(analysis, group)
         if ruling.change_class in _MAY_DIFFER and group.changes:
             claim = _claim(
@@ -111,6 +117,7 @@ _STATEMENTS = {
 }
 _LACKING = {
     ClaimKind.PARTIAL: "the change adds no function or class",
+    ClaimKind.MIGRATION: "the change has no migration of Alembic's or Django's",
     ClaimKind.COMPLETION: "the change makes no open debt due; see: certus debt list",
 }
 
@@ -122,10 +129,8 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
         )
 
     is_partial = change_class is ChangeClass.PARTIAL
-    if change_class is ChangeClass.MIGRATION or (
-        is_partial and migrations_in(analysis.graph.files, group)
-    ):
-        yield unplanned(ClaimKind.MIGRATION)
+    if group.migrates:
+        yield from _of_migrations(analysis, group, is_partial)
         return
     project = _tested_from(analysis, group)
     novelties = analysis.facts.novelties(group)
@@ -166,6 +171,15 @@ def _of_group(analysis: Analysis, group: Group, change_class: ChangeClass) -> It
             new = any(map(analysis.facts.novelties, analysis.graph.groups))
             new = new or bool(analysis.facts.due)
             yield Obligation(claim, project, group, group.spans, covers=group.spans, new=new)
+
+
+def _of_migrations(analysis: Analysis, group: Group, is_partial: bool) -> Iterator[Obligation]:
+    paths = tuple(file.path for file in migrations.files_of(analysis.graph, group))
+    claim = _claim(ClaimKind.MIGRATION, listed(paths), _STATEMENTS[ClaimKind.MIGRATION])
+    yield Obligation(claim, group.project, group, paths=paths)
+    if is_partial and (symbol := migrations.unused(analysis.graph, group)):
+        claim = _claim(ClaimKind.PARTIAL, symbol.path, "what it adds works when code uses it")
+        yield Obligation(claim, group.project, group, owes=symbol)
 
 
 def _only_removes(group: Group, removals: Sequence[Gone]) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from certus.core.claim import ChangeClass, Classification, Confidence
 from certus.core.coverage import Span
 from certus.core.intent import Intent
-from certus.core.model import FileChange, Role, SymbolChange
+from certus.core.model import Role, SymbolChange
 from certus.core.values import listed
+from certus.stages import migrations
 from certus.stages.boundaries import Boundaries
 from certus.stages.debt_history import Owed
 from certus.stages.graph import Gone, Graph, Group, span_of
@@ -60,6 +61,8 @@ class Facts:
 
     def novelties(self, group: Group) -> list[Novelty]:
         """The best kind that the group has: things to call, else things to look at."""
+        if group.migrates:
+            return []
         opened = list(self._opened(group))
         handlers = {each.handler for each in self.boundaries.new(group.project)}
         calls, others = [], []
@@ -136,6 +139,7 @@ def _ruling(change_class: ChangeClass, rule: str, confidence: Confidence) -> Cla
 
 def classify(facts: Facts, rulings: Sequence[Classification]) -> Classification:
     """`rulings` are those of the change's groups, each taken alone."""
+    rulings = _leading(facts.graph, rulings)
     classes = sorted({each.change_class for each in rulings})
     if len(classes) > 1:
         rule = f"its unrelated parts are of classes {' and '.join(classes)}"
@@ -155,6 +159,16 @@ def classify(facts: Facts, rulings: Sequence[Classification]) -> Classification:
     )
 
 
+def _leading(graph: Graph, rulings: Sequence[Classification]) -> list[Classification]:
+    """A migration and the code that uses it are one part, which is H or else as that code is."""
+    ruled = list(zip(graph.groups, rulings, strict=True))
+    led: list[Group] = []
+    for group, ruling in ruled:
+        if group.migrates and (users := migrations.users_of(graph, group)):
+            led += users if ruling.change_class is ChangeClass.MIGRATION else [group]
+    return [ruling for group, ruling in ruled if group not in led]
+
+
 def classify_groups(facts: Facts) -> list[Classification]:
     groups = facts.graph.groups
     has_feature = any(each.reached for group in groups for each in facts.novelties(group))
@@ -163,12 +177,11 @@ def classify_groups(facts: Facts) -> list[Classification]:
 
 def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classification]:
     intent, tested = facts.intent, bool(facts.tested)
-    migrations = migrations_in(facts.graph.files, group)
     removals = facts.removals(group)
     novelties = facts.novelties(group)
 
-    if "rewrites" in migrations:
-        yield _ruling(ChangeClass.MIGRATION, "a migration rewrites or drops stored data", "high")
+    if group.migrates:
+        yield _of_migrations(facts.graph, group)
     if due := facts.due_in(group):
         rule = f"it makes {listed(each.debt.subject for each in due)} reachable, which is debt"
         yield _ruling(ChangeClass.COMPLETION, rule, "high")
@@ -179,9 +192,9 @@ def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classifica
     if novelties and not reached:
         rule = f"no route, command or export reaches {listed(each.name for each in novelties)}"
         yield _ruling(ChangeClass.PARTIAL, rule, "medium" if facts.declares_fix else "high")
-    if _only_adds(group) and not facts.declares_fix and not (has_feature and migrations):
+    if _only_adds(group) and not facts.declares_fix:
         used = (facts.boundaries.reaches(each.change.symbol) for each in facts.additions(group))
-        if migrations or not any(used):
+        if not any(used):
             rule = "it adds code that no boundary reaches"
             yield _ruling(ChangeClass.PARTIAL, rule, "medium")
     if removals:
@@ -206,9 +219,13 @@ def _rules(facts: Facts, group: Group, has_feature: bool) -> Iterator[Classifica
     yield _ruling(ChangeClass.REFACTOR, TIES[1], "low")
 
 
-def migrations_in(files: Sequence[FileChange], group: Group) -> set[str]:
-    paths = {each.symbol.path for each in group.changes}
-    return {f.head.migration for f in files if f.path in paths and f.head and f.head.migration}
+def _of_migrations(graph: Graph, group: Group) -> Classification:
+    files = migrations.files_of(graph, group)
+    if any(file.migration == "rewrites" for file in files):
+        return _ruling(ChangeClass.MIGRATION, "a migration rewrites or drops stored data", "high")
+    if any(file.on_base for file in files):
+        return _ruling(ChangeClass.MIGRATION, "a migration that has run is altered", "high")
+    return _ruling(ChangeClass.PARTIAL, "a migration only adds to the schema", "high")
 
 
 def _only_adds(group: Group) -> bool:

@@ -65,6 +65,12 @@ class History:
                 found.append(Owed(debt, record, paid, symbol, self._spans(symbol, commit)))
         return sorted(found, key=lambda each: (each.debt.subject, each.debt.id))
 
+    def stored_by(self, owed: Owed, commit: str) -> frozenset[str]:
+        """The names that its migration quotes."""
+        path = owed.symbol.path
+        project = self._projects[owner_of(path, list(self._projects)) or ""]
+        return project.index(self._tree(commit), [path])[path].stored
+
     def _symbols(self, commit: str, path: str) -> dict[str, Symbol]:
         tree, root = self._tree(commit), owner_of(path, list(self._projects))
         if path not in tree or root is None:

@@ -39,6 +39,9 @@ def select_frontier(
             seen, effects = SERVED, effects_of(boundaries.system(obligation.project), policy)
         only = Candidate(Level.FUNCTION, tuple(map(EntryPoint, names)), seen, effects)
         return select([only], Policy())
+    if claim.kind is ClaimKind.MIGRATION and group:
+        files = tuple(EntryPoint(path, path) for path in obligation.paths)
+        return select([Candidate(Level.SERVICE, files, ("stored rows",), IN_A_TWIN)], policy)
     if claim.kind not in (*_OF_CODE, *OF_THE_SYSTEM) or obligation.objection:
         return Selection(None, ())
     if claim.kind in (ClaimKind.BEHAVIOUR, *OF_THE_SYSTEM):

@@ -41,6 +41,8 @@ class Group:
     changes: tuple[SymbolChange, ...] = ()
     # Data files, when they are all that changed.
     files: tuple[str, ...] = ()
+    # Whether it is a project's migrations, with the columns of its models that mirror them.
+    migrates: bool = False
 
     @property
     def main(self) -> list[SymbolChange]:
@@ -129,8 +131,27 @@ class Graph:
 
     @cached_property
     def groups(self) -> list[Group]:
+        migrations = list(self._migrations())
+        taken = {id(each) for group in migrations for each in group.changes}
+        rest = [each for each in self.changes if not _is_version(each) and id(each) not in taken]
+        return [*self._linked(rest), *migrations] if rest or not migrations else migrations
+
+    def _migrations(self) -> Iterator[Group]:
+        files = [file for file in self._sources if file.migration]
+        for project in dict.fromkeys(file.project for file in files):
+            paths = {file.path for file in files if file.project == project}
+            names = {name for file in files if file.path in paths for name in file.stored}
+            own = [each for each in self.changes if each.symbol.path in paths]
+            mirrors = [each for each in self.changes if _mirrors(each, names)]
+            # An import goes with the columns, unless other code of its file has changed.
+            others = (e for e in self.changes if not e.incidental and not _mirrors(e, names))
+            alone = {e.symbol.path for e in mirrors} - {e.symbol.path for e in others}
+            imports = [e for e in self.changes if e.incidental and e.symbol.path in alone]
+            together = {id(each): each for each in (*own, *mirrors, *imports)}
+            yield Group(project or "", tuple(together.values()), migrates=True)
+
+    def _linked(self, changes: Sequence[SymbolChange]) -> list[Group]:
         project_of = {file.path: file.project or "" for file in self._sources}
-        changes = [each for each in self.changes if not _is_version(each)]
         if not changes:
             data = defaultdict(list)
             for file in self.files:
@@ -160,6 +181,14 @@ class Graph:
             Group(project_of[(paths or [found[0].symbol.path])[0]], tuple(found))
             for paths, found in zip(clusters, members, strict=True)
         ]
+
+
+def _mirrors(change: SymbolChange, names: set[str]) -> bool:
+    """Whether it only tells a model of what a migration with these names does."""
+    sides = [each for each in (change.base, change.head) if each]
+    words = {word.lower() for each in sides for word in (each.short, each.owner)}
+    is_named = any({word, f"{word}s", f"{word}_id"} & names for word in words)
+    return is_named and all(each.maps_storage for each in sides)
 
 
 def _is_version(change: SymbolChange) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from certus.capabilities import CAPABILITIES, load_modules, read_syntax
+from certus.capabilities import CAPABILITIES, load_modules, migrate, read_syntax
 from certus.core.claim import ClaimKind
 from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
@@ -14,6 +14,7 @@ from certus.core.oracles import (
     conformance,
     differences,
     interface,
+    migration,
     modules,
     new_tests,
     regression,
@@ -29,6 +30,7 @@ from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Seed
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
+from certus.stages import migrations
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
 from certus.stages.configuration import Configuration
@@ -297,6 +299,22 @@ def _advisories(brief: Brief) -> Draft:
     )
 
 
+def _migration(brief: Brief) -> Draft:
+    graph, group = brief.analysis.graph, brief.obligation.group
+    assert group
+    files = migrations.files_of(graph, group)
+    parameters = migration.Parameters(
+        intent=brief.analysis.facts.intent.text,
+        added=tuple(file.path for file in files if not file.on_base),
+        edited=tuple(file.path for file in files if file.on_base),
+        reworked=tuple(migrations.reworked(graph, group)),
+        again=brief.again,
+    )
+    run = step("migrating", "migrate", "both", migrate.Inputs(paths=brief.obligation.paths))
+    draft = Draft(required_evidence=("stored-rows",))
+    return draft.ask("keeps-data", parameters, {"migrated": run})
+
+
 _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.FIX: _red_then_green,
     ClaimKind.FEATURE: _red_then_green,
@@ -304,6 +322,7 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.REFACTOR: partial(_searched, "equivalent"),
     ClaimKind.BEHAVIOUR: partial(_searched, "no-new-crash"),
     ClaimKind.REMOVAL: _removal,
+    ClaimKind.MIGRATION: _migration,
     ClaimKind.INTERFACE: _interface,
     ClaimKind.DOCS: _docs,
     ClaimKind.BOOTS: _boots,

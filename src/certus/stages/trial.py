@@ -77,8 +77,10 @@ DEFERRED = Judgement(
     next_step="wire it to a route, a command or an export, with a test",
     owes=True,
 )
+_UNUSED = DEFERRED.model_copy(
+    update={"reason": "no code uses it yet, so that is debt", "next_step": "use it, with a test"}
+)
 _CANNOT_PROVE = {
-    ClaimKind.MIGRATION: "a migration",
     ClaimKind.FOREIGN: "source that is not Python",
 }
 
@@ -88,7 +90,7 @@ def without_frontier(
 ) -> Trial:
     kind = obligation.claim.kind
     if obligation.owes:
-        return Trial(obligation, DEFERRED)
+        return Trial(obligation, _UNUSED if obligation.is_of_migrations else DEFERRED)
     if kind in OF_THE_SYSTEM:
         reason = f"its claim `{kind}` was not tried: {losers[-1].reason}"
         return Trial(

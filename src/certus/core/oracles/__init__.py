@@ -12,6 +12,7 @@ from certus.core.drive import Drive
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
 from certus.core.inspection import Inspection
 from certus.core.lowering import asking_id
+from certus.core.migration import Migrated
 from certus.core.oracles import (
     advisories,
     config,
@@ -19,6 +20,7 @@ from certus.core.oracles import (
     differences,
     files,
     interface,
+    migration,
     modules,
     new_tests,
     outputs,
@@ -116,6 +118,7 @@ ORACLES = {
     "same-pages": entry(served.same_pages, served.Parameters, drive=Drive),
     "serves": entry(serving.serves, serving.Parameters, drive=Drive),
     "conforms": entry(conformance.conforms, conformance.Parameters, drive=Drive),
+    "keeps-data": entry(migration.keeps_data, migration.Parameters, migrated=Migrated),
     "removed": entry(modules.removed, modules.Names, base=Loaded, head=Loaded, syntax=Syntax),
     "files-read": entry(
         files.files_read,

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -21,9 +22,10 @@ from certus.languages.python.layout import Layout
 from certus.languages.python.probe import PROBES, compiled
 
 _REWRITES = re.compile(
-    r"drop_(table|column)|alter_column|rename_table|execute|bulk_insert"
+    r"drop_(table|column)|alter_column|rename_table|execute|bulk_insert|get_bind"
     r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
 )
+_DECLARES_A_COLUMN = re.compile(r"Column|mapped_column|\w+Field|ForeignKey|relationship")
 
 _START = "import sys; sys.path.append(sys.argv[1]); from {}.{} import main; main()"
 
@@ -84,7 +86,13 @@ def index(
     }
     described = describe(interpreter, layout, tree, {*wanted, *packages})
     exported = reexported(layout, described)
-    return {path: _module(path, layout.module(path), described[path], exported) for path in wanted}
+    modules = (_module(path, layout.module(path), described[path], exported) for path in wanted)
+    return {m.path: _with_stored(m, tree) if m.migration else m for m in modules}
+
+
+def _with_stored(migration: Module, tree: Tree) -> Module:
+    quoted = re.findall(r"""["']([A-Za-z_]\w*)["']""", tree.text(migration.path))
+    return replace(migration, stored=frozenset(map(str.lower, quoted)) - {"id"})
 
 
 def reexported(layout: Layout, described: Mapping[str, Description]) -> set[str]:
@@ -162,6 +170,7 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
     if "error" in found:
         return Module(path, name, error=found["error"])
     migration = _migration(path, found["symbols"])
+    mapped = _mapped(found["symbols"])
     symbols = {
         symbol: Symbol(
             path=path,
@@ -177,10 +186,28 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
             examples=facts["examples"].encode(errors="backslashreplace").decode(),
             examples_hash=examples_hash(facts["examples"]),
             public=not migration and is_public(symbol, name, path, found, exported),
+            maps_storage=symbol in mapped,
         )
         for symbol, facts in found["symbols"].items()
     }
     return Module(path, name, found["hash"], symbols, migration=migration)
+
+
+def _mapped(symbols: Mapping[str, Any]) -> set[str]:
+    """The models of SQLAlchemy and Django, with their columns and the names of their tables."""
+    columns = {
+        name
+        for name, facts in symbols.items()
+        if facts["kind"] == "variable" and any(map(_DECLARES_A_COLUMN.fullmatch, facts["mentions"]))
+    }
+    models = {
+        name
+        for name, facts in symbols.items()
+        if facts["kind"] == "class"
+        and ("Model" in facts["mentions"] or f"{name}.__tablename__" in symbols)
+    }
+    own = {name for name in columns if name.rpartition(".")[0] in models}
+    return {*models, *own, *(f"{name}.__tablename__" for name in models)}
 
 
 def _migration(path: str, symbols: Mapping[str, Any]) -> Literal["additive", "rewrites"] | None:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from certus.core.advisories import Dependencies
@@ -30,7 +30,15 @@ from certus.languages.protocol import (
     SeedRequest,
     TestRequest,
 )
-from certus.languages.python import commands, falsifying, inspecting, mutating, recording, releasing
+from certus.languages.python import (
+    commands,
+    falsifying,
+    inspecting,
+    migrating,
+    mutating,
+    recording,
+    releasing,
+)
 from certus.languages.python.dependencies import dependencies
 from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.languages.python.install import Installed
@@ -241,6 +249,10 @@ class PythonTwins:
             ]
             for test, each in insertions.items()
         }
+
+    def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
+        with self._probe(side, 0, deployed=True) as probe:
+            return migrating.migrate(probe, self.deployments[side], side, paths, shared, seed)
 
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)

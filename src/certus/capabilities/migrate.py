@@ -1,0 +1,27 @@
+"""Seed the database that BASE's migrations leave, and take it up, down and up with HEAD's."""
+
+from certus.capabilities.context import Context
+from certus.core.migration import Migrated
+from certus.core.plan import Signature
+from certus.core.values import Value
+from certus.systems import migration
+
+
+class Inputs(Value):
+    paths: tuple[str, ...]
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Migrated,
+    yields=frozenset({"stored-rows"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=1.0,
+    on_both=True,
+    terminal="stored rows",
+)
+
+
+def run(inputs: Inputs, context: Context) -> Migrated:
+    migration.require_sandbox(context.bench)
+    return migration.migrate(context.twins(), context.bench, inputs.paths, context.seed)

@@ -1,0 +1,151 @@
+"""Runs a project's migrations with its own tool, on a database of ours whichever one it names.
+
+Each function runs in a process of its own, and writes what it learns into `told` as it goes.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from .databases import Server
+
+Told = dict[str, Any]
+_HOST = {"host": "127.0.0.1", "port": 5432, "user": "postgres"}
+_DJANGO_KINDS = {"UUIDField": "uuid", "JSONField": "json", "GenericIPAddressField": "address"}
+
+
+class NoSuchEngine(BaseException):
+    """No error, so that the project's own handlers and retries let it through."""
+
+
+def _admit(engine: str, server: Server, told: Told) -> None:
+    told["engine"] = engine
+    if engine != "sqlite" and not (engine == "postgresql" and server.has_postgres):
+        raise NoSuchEngine(engine)
+
+
+def _redirect_sqlalchemy(server: Server, name: str, told: Told) -> None:
+    sqlalchemy = import_module("sqlalchemy")
+
+    def connect(dialect: Any, record: Any, args: list[Any], options: dict[str, Any]) -> None:
+        _admit(dialect.name, server, told)
+        if dialect.name == "sqlite":
+            args[:] = [server.file(name)]
+            return
+        kept = {"options", "server_settings", "context"} & options.keys()
+        fresh = {**{key: options[key] for key in kept}, **_HOST}
+        args.clear()
+        options.clear()
+        options.update(fresh, **{"dbname" if "psycopg" in dialect.driver else "database": name})
+
+    def attached(column: Any, table: Any) -> None:
+        # SQLite keeps no trace of an enumeration.
+        if labels := getattr(column.type, "enums", None):
+            told["hints"][f"{table.name}.{column.name}"] = {"choices": list(labels)}
+
+    sqlalchemy.event.listen(sqlalchemy.engine.Engine, "do_connect", connect)
+    sqlalchemy.event.listen(sqlalchemy.Column, "after_parent_attach", attached)
+
+
+def _alembic_config(tool: Told) -> Any:
+    """Also gives the project a URL that one of its drivers can take."""
+    with open(f"{tool['scripts']}/env.py", encoding="utf-8", errors="replace") as file:
+        drivers = ["asyncpg"] * ("async" in file.read()) + ["psycopg2", "psycopg", "pg8000"]
+    url = os.environ.get("DATABASE_URL", "")
+    if (driver := next(filter(find_spec, drivers), "psycopg2")) != "psycopg2" and url:
+        url = os.environ["DATABASE_URL"] = url.replace("postgresql:", f"postgresql+{driver}:", 1)
+    if tool["name"] == "flask":
+        app = import_module("flask.cli").ScriptInfo(app_import_path=tool["app"]).load_app()
+        app.app_context().push()
+        return app.extensions["migrate"].migrate.get_config(tool["scripts"])
+    more = {"toml_file": tool["toml"]} if tool["toml"] else {}
+    config = import_module("alembic.config").Config(tool["ini"], **more)
+    config.set_main_option("script_location", tool["scripts"].replace("%", "%%"))
+    written = config.file_config.get("alembic", "sqlalchemy.url", raw=True, fallback="")
+    if not written or written.startswith("driver:"):  # As `alembic init` leaves it.
+        config.set_main_option("sqlalchemy.url", url.replace("%", "%%"))
+    return config
+
+
+def alembic(tool: Told, server: Server, name: str, undo: Sequence[str] | None, told: Told) -> None:
+    """To every head or, with `undo`, back through those migrations, which are newest first."""
+    _redirect_sqlalchemy(server, name, told)
+    config = _alembic_config(tool)
+    scripts = import_module("alembic.script").ScriptDirectory.from_config(config)
+    step = import_module("alembic.runtime.migration").MigrationStep
+    heads = scripts.get_revisions("heads")
+    # Branches with labels of their own are meant.
+    if len({frozenset(each.branch_labels) for each in heads}) < len(heads):
+        told["heads"] = sorted(each.revision for each in heads)
+
+    def steps(current: Sequence[str], context: Any) -> list[Any]:
+        told["ledgers"] = [context.version_table]
+        models = context.opts.get("target_metadata") or []
+        for each in models if isinstance(models, (list, tuple)) else [models]:
+            for table in each.tables.values():
+                own = table.fullname.removeprefix("public.")
+                told["models"][own] = [str(column.name) for column in table.columns]
+        if undo is not None:
+            back = [scripts.get_revision(each) for each in undo]
+            if lacking := [each for each in back if not hasattr(each.module, "downgrade")]:
+                raise NotImplementedError(f"{lacking[0].revision} has no downgrade()")
+            return [step.downgrade_from_script(scripts.revision_map, each) for each in back]
+        due = list(scripts.iterate_revisions("heads", current, implicit_base=True))
+        told["applied"] = [[each.revision, each.path] for each in due]
+        return [step.upgrade_from_script(scripts.revision_map, each) for each in reversed(due)]
+
+    environment = import_module("alembic.runtime.environment").EnvironmentContext
+    with environment(config, scripts, fn=steps, destination_rev="heads"):
+        scripts.run_env()
+
+
+def django(tool: Told, server: Server, name: str, undo: Sequence[str] | None, told: Told) -> None:
+    settings = import_module("django.conf").settings.DATABASES["default"]
+    backend = settings["ENGINE"].rpartition(".")[2]
+    is_postgres = "postg" in settings["ENGINE"]
+    _admit("postgresql" if is_postgres else backend.removesuffix("3"), server, told)
+    settings["NAME"] = name if is_postgres else server.file(name)
+    if is_postgres:
+        options = {k: v for k, v in settings.get("OPTIONS", {}).items() if k == "options"}
+        settings.update({key.upper(): value for key, value in _HOST.items()}, OPTIONS=options)
+    import_module("django").setup()
+    told["ledgers"] = ["django_migrations", "django_content_type", "auth_permission"]
+    for model in import_module("django.apps").apps.get_models(include_auto_created=True):
+        if model._meta.managed and not model._meta.proxy:
+            _learn(model._meta, told)
+    connection = import_module("django.db").connection
+    executor = import_module("django.db.migrations.executor").MigrationExecutor(connection)
+    graph = executor.loader.graph
+    if undo is not None:
+        back = [graph.nodes[tuple(each.split(".", 1))] for each in undo]
+        executor.migrate([], plan=[(each, True) for each in back])
+        return
+    due = [each for each, _ in reversed(executor.migration_plan(graph.leaf_nodes()))]
+    told["applied"] = [[str(each), sys.modules[each.__module__].__file__] for each in due]
+    if conflicts := executor.loader.detect_conflicts():
+        told["heads"] = sorted(f"{app}.{each}" for app in conflicts for each in conflicts[app])
+        executor.migrate(graph.leaf_nodes())  # The command would refuse.
+    else:
+        management = import_module("django.core.management")
+        management.call_command("migrate", interactive=False, run_syncdb=True, verbosity=0)
+
+
+def _learn(model: Any, told: Told) -> None:
+    """What a field allows and its column does not show, on SQLite above all."""
+    told["models"][model.db_table] = [each.column for each in model.local_concrete_fields]
+    for field in model.local_concrete_fields:
+        hint, type = {}, field.get_internal_type()
+        if type in _DJANGO_KINDS:
+            hint["kind"] = _DJANGO_KINDS[type]
+        elif type == "DecimalField":
+            hint["type"] = f"decimal({field.max_digits}, {field.decimal_places})"
+        if field.choices and not field.is_relation:
+            values = [str(value) for value, _ in field.flatchoices if value is not None]
+            told["hints"][f"{model.db_table}.{field.column}"] = {**hint, "choices": values}
+        else:
+            told["hints"][f"{model.db_table}.{field.column}"] = hint

@@ -1,0 +1,135 @@
+"""Runs a change's migrations on both twins, and reduces what they leave to evidence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from certus.core.errors import Blocked
+from certus.core.migration import Migrated, Reconciliation, Run, Stage
+from certus.host.bench import Bench
+from certus.host.folders import remove
+from certus.host.stores import PACKAGES, installed
+from certus.languages.protocol import Twins
+from certus.systems import invariants
+from certus.systems.reconciliation import reconcile
+from certus.systems.snapshots import Snapshot, read_snapshot
+
+MOST_ACCOUNT_BYTES = 4 * 1024 * 1024
+_STAGES: tuple[Stage, ...] = ("base", "fresh", "up", "down", "again")
+_DROPS_CONSTRAINTS = re.compile(
+    r"drop[_ ](constraint|index)|AlterField|AlterUniqueTogether|RemoveConstraint", re.IGNORECASE
+)
+_UNAVAILABLE = re.compile(r'extension "[\w-]+" is not available|could not open extension control')
+
+
+def require_sandbox(bench: Bench) -> None:
+    """Only its walls keep a migration from a database that the project's settings name."""
+    if why := bench.sandbox.why_reduced:
+        raise Blocked(
+            f"migrations run only in the sandbox, and {why}",
+            "install the package bubblewrap, then: certus doctor",
+        )
+
+
+def migrate(twins: Twins, bench: Bench, paths: Sequence[str], seed: int) -> Migrated:
+    shared = bench.new_folder()
+    try:
+        twins.migrate("base", paths, shared, seed)
+        if (base := _runs(shared).get("base")) and base.failure:
+            _require_engine(base, twins)
+            raise Blocked(
+                f"BASE's own migrations fail on an empty database: {base.failure.error}",
+                "give what they need under `env` and `stores` in the recipe",
+            )
+        command = twins.migrate("head", paths, shared, seed)
+        runs = _runs(shared)
+        if runs["fresh"].failure:
+            _require_engine(runs["fresh"], twins if base is None else None)
+            return Migrated(command=command, runs=runs)
+        if base and base.engine != runs["fresh"].engine:
+            raise Blocked(
+                f"BASE uses {base.engine} and HEAD {runs['fresh'].engine}",
+                "change the engine and the schema in separate commits",
+            )
+        source = "\n".join(map(bench.trees["head"].text, paths))
+        return evidence_in(shared, command, runs, source)
+    except (ValueError, KeyError) as error:
+        cause = f"what the migrations left cannot be read: {str(error).splitlines()[0]}"
+        raise Blocked(cause, "check that they write only to their database") from None
+    finally:
+        remove(shared)
+
+
+def _runs(shared: Path) -> dict[Stage, Run]:
+    files = {stage: shared / f"{stage}.json" for stage in _STAGES}
+    return {
+        stage: Run.model_validate_json(file.read_bytes())
+        for stage, file in files.items()
+        if file.is_file() and not file.is_symlink() and file.stat().st_size < MOST_ACCOUNT_BYTES
+    }
+
+
+def _require_engine(run: Run, twins: Twins | None) -> None:
+    """With `twins`, a run that stopped before it chose an engine may have lacked PostgreSQL."""
+    error = run.failure.error if run.failure else ""
+    if _UNAVAILABLE.search(error):
+        raise Blocked(f"PostgreSQL lacks an extension: {error}", "install that extension's package")
+    if run.engine not in ("", "sqlite", "postgresql"):
+        raise Blocked(
+            f"the project uses {run.engine}, and certus starts only SQLite and PostgreSQL",
+            "point it at one of those under `env` in the recipe",
+        )
+    packages = " ".join(twins.environment.packages["head"]) if twins and not run.engine else ""
+    if error.startswith("NoSuchEngine") or re.search("psycopg|asyncpg|pg8000", packages):
+        if not installed("postgresql"):
+            raise Blocked(
+                "the migrations need PostgreSQL, which is not installed",
+                f"install the package {PACKAGES['postgresql']}",
+            )
+        if run.engine:
+            raise Blocked("the migrations need PostgreSQL", "add it to `stores` in the recipe")
+
+
+def evidence_in(shared: Path, command: str, runs: dict[Stage, Run], source: str) -> Migrated:
+    """From the snapshots in that folder. `source` is the text of the migrations."""
+    seeded, fresh = (read_snapshot(shared / f"{name}.rows") for name in ("seeded", "fresh"))
+    states: dict[Stage, Reconciliation] = {}
+    drift = residue = tuple[str, ...]()
+    for stage in _STAGES[2:]:
+        if stage in runs and not runs[stage].failure:
+            later = read_snapshot(shared / f"{stage}.rows")
+            states[stage] = reconcile(seeded, later)
+            if stage == "down":
+                residue = invariants.differences(seeded, later)
+            elif stage == "up":
+                drift = invariants.differences(fresh, later)
+    known = set(invariants.missing(runs["base"].models, seeded)) if "base" in runs else set()
+    # Those of the framework's own tables, which no snapshot holds, are among the known.
+    unmade = set(invariants.missing(runs["fresh"].models, fresh)) - known
+    return Migrated(
+        command=command,
+        runs={stage: run.model_copy(update={"models": {}}) for stage, run in runs.items()},
+        states=states,
+        tables={name: tuple(table.cells) for name, table in seeded.items()},
+        rows=sum(table.shape.rows for table in seeded.values()),
+        values=sum(table.shape.rows * len(table.cells) for table in seeded.values()),
+        unseeded=tuple(_unseeded(seeded, source)),
+        unmade=tuple(sorted(unmade)) if "base" in runs else (),
+        drift=drift,
+        residue=residue,
+        drops_constraints=bool(_DROPS_CONSTRAINTS.search(source.partition("def downgrade")[0])),
+    )
+
+
+def _unseeded(seeded: Snapshot, source: str) -> Iterator[str]:
+    words = set(re.findall(r"\w+", source.lower()))
+    for name, table in seeded.items():
+        # Django's migrations name a model, whose table is that with its app before it.
+        if words.isdisjoint([name.lower(), re.split(r"[._]", name.lower())[-1]]):
+            continue
+        if not table.shape.rows:
+            yield name
+            continue
+        for column, values in table.cells.items():
+            if column.lower() in words and values.count(None) == len(values):
+                yield f"{name}.{column}"

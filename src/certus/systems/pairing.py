@@ -1,0 +1,149 @@
+"""Which table and row of a later snapshot is which of an earlier one, whatever its name or key."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from certus.systems.snapshots import Cell, Snapshot, Table
+
+
+@dataclass(eq=False)
+class Pair:
+    old: Table
+    new: Table
+    # For each old row, its position among the new.
+    rows: list[int | None] = field(default_factory=list)
+    rekeyed: bool = False
+    # Of a rekeyed table: for each old key, that of the first row which cannot be told from it.
+    peers: dict[Cell, Cell] = field(default_factory=dict)
+
+
+def _matched(old: Sequence[Hashable], new: Sequence[Hashable], rows: list[int | None]) -> None:
+    """Pairs off equal rows, among those that are still single."""
+    taken = set(rows)
+    free: dict[Hashable, list[int]] = defaultdict(list)
+    for position in reversed(range(len(new))):
+        if position not in taken:
+            free[new[position]].append(position)
+    for position, label in enumerate(old):
+        if rows[position] is None and free.get(label):
+            rows[position] = free[label].pop()
+
+
+def _overlap(old: Iterable[Cell], new: Iterable[Cell]) -> float:
+    wanted = set(old) - {None}
+    return len(wanted.intersection(new)) / len(wanted) if wanted else 0
+
+
+def _content(table: Table) -> list[str]:
+    """The columns that are neither a lone key nor a reference."""
+    key = table.shape.key if len(table.shape.key) == 1 else ()
+    return [name for name in table.cells if name not in key and name not in table.links]
+
+
+def _successor(old: Table, candidates: Sequence[Table]) -> Table | None:
+    """The new table that holds most of an old one's values, or that has just its columns."""
+
+    def likeness(new: Table) -> float:
+        names = [name for name in _content(old) or old.cells if any(old.cells[name])]
+        best = [max(_overlap(old.cells[n], each) for each in new.cells.values()) for n in names]
+        return sum(best) / max(1, len(best)) + (old.cells.keys() == new.cells.keys()) / 2
+
+    scores = {each: likeness(each) for each in candidates if each.cells}
+    return max((t for t in scores if scores[t] >= 0.5), key=scores.__getitem__, default=None)
+
+
+class Pairing:
+    def __init__(self, before: Snapshot, after: Snapshot) -> None:
+        self.before, self.after = before, after
+        self.pairs = {name: Pair(t, after[name]) for name, t in before.items() if name in after}
+        fresh = [table for name, table in after.items() if name not in before]
+        for name, table in before.items():
+            if name not in after and (new := _successor(table, fresh)):
+                self.pairs[name] = Pair(table, new)
+        self.origins = {pair.new.name: pair for pair in reversed(self.pairs.values())}
+        self._begun: set[Pair] = set()
+        for pair in self.pairs.values():
+            self._pair_rows(pair)
+
+    def _pair_rows(self, pair: Pair) -> None:
+        if pair in self._begun:
+            return
+        self._begun.add(pair)
+        old, new = pair.old, pair.new
+        for link in old.links.values():
+            if link.table in self.pairs:
+                self._pair_rows(self.pairs[link.table])
+        rows: list[int | None] = [None] * old.shape.rows
+        key = old.shape.key
+        # A lone key may have a new name.
+        same = key if set(key) <= new.cells.keys() else new.shape.key
+        if len(key) == len(same) == 1 and not self._refers_to_rekeyed(old, key[0]):
+            was, now = old.cells[key[0]], new.cells[same[0]]
+            if set(now) <= set(was) or _overlap(was, now) > 0.9:
+                _matched(was, now, rows)
+                pair.rows = rows
+                return
+            pair.rekeyed = key[0] not in old.links
+        content = self._steady(old, new)
+        names = [name for name in old.links if name in new.cells]
+        was_parts = [old.cells[name] for name in content]
+        now_parts = [new.cells[name] for name in content.values()]
+        was_parts += [self.old_references(old, name) for name in names]
+        now_parts += [self.new_references(new, name) or new.cells[name] for name in names]
+        labels = list(zip(*was_parts, strict=True)) or old.tuples(())
+        _matched(labels, list(zip(*now_parts, strict=True)) or new.tuples(()), rows)
+        if None in rows and content:
+            _matched(old.tuples(list(content)), new.tuples(list(content.values())), rows)
+        if None in rows and len(key) > 1 and set(key) <= new.cells.keys():
+            _matched(old.tuples(key), new.tuples(key), rows)
+        pair.rows = rows
+        if pair.rekeyed:
+            first: dict[Hashable, Cell] = {}
+            # Without what refers to the table itself, which could not be followed yet.
+            own = [old.cells[n] for n in content]
+            own += [self.old_references(old, n) for n in names if old.links[n].table != old.name]
+            for value, *label in zip(old.cells[key[0]], *own, strict=True):
+                pair.peers[value] = first.setdefault(tuple(label), value)
+
+    def _refers_to_rekeyed(self, table: Table, column: str) -> bool:
+        parent = self.pairs.get(table.links[column].table) if column in table.links else None
+        return bool(parent and parent.rekeyed)
+
+    @staticmethod
+    def _steady(old: Table, new: Table) -> dict[str, str]:
+        """The columns that still hold the same values, in whatever order, with their new names."""
+        found, fresh = {}, [name for name in new.cells if name not in old.cells]
+        for name in _content(old):
+            values = Counter(old.cells[name])
+            for other in [name] if name in new.cells else fresh:
+                if values == Counter(new.cells[other]):
+                    found[name] = other
+        return found or {name: name for name in _content(old) if name in new.cells}
+
+    def old_references(self, table: Table, column: str) -> list[Cell]:
+        """Its values, where rows that cannot be told apart count as one."""
+        parent = self.pairs.get(table.links[column].table) if column in table.links else None
+        if not (parent and parent.peers and parent.old.shape.key == table.links[column].targets):
+            return table.cells[column]
+        return [parent.peers.get(value, value) for value in table.cells[column]]
+
+    def new_references(self, table: Table, column: str) -> list[Cell] | None:
+        """The old keys of the rows to which it refers, if it refers to any."""
+        if not (link := table.links.get(column)):
+            return None
+        parent = self.origins.get(link.table)
+        if not (parent and parent.rows and len(parent.old.shape.key) == 1):
+            return None
+        targets = parent.new.cells.get(link.targets[0])
+        if targets is None:
+            return None
+        keys = parent.old.cells[parent.old.shape.key[0]]
+        known = {
+            targets[row]: parent.peers.get(key, key)
+            for key, row in zip(keys, parent.rows, strict=True)
+            if row is not None
+        }
+        return [
+            value and known.get(value, f"{value}, which is new") for value in table.cells[column]
+        ]

@@ -1,0 +1,270 @@
+"""Follows every value of one snapshot into a later one. Time and memory grow with the rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from certus.core.migration import Example, Fate, Likeness, Reconciliation, RowChange
+from certus.systems import invariants
+from certus.systems.pairing import Pair, Pairing
+from certus.systems.snapshots import Cell, Snapshot, Table, shown
+
+
+@dataclass(frozen=True)
+class Route:
+    """For each row of an old table, the rows of `table` that belong with it."""
+
+    table: Table
+    rows: Sequence[Sequence[int]]
+    is_own: bool = False
+
+
+def _is_rounded(old: str, new: str) -> bool:
+    try:
+        exponent = Decimal(new).as_tuple().exponent
+        return abs(Decimal(old) - Decimal(new)) * 2 <= Decimal(10) ** int(exponent)
+    except (ArithmeticError, ValueError):
+        return False
+
+
+_LIKENESSES: dict[Likeness, Callable[[str, str], bool]] = {
+    "case": lambda old, new: old.strip().casefold() == new.strip().casefold(),
+    "spaces": lambda old, new: old.split() == new.split(),
+    "rounded": _is_rounded,
+    "shortened": lambda old, new: bool(new) and old.startswith(new),
+}
+
+
+def reconcile(before: Snapshot, after: Snapshot) -> Reconciliation:
+    pairing = Pairing(before, after)
+    fates = [
+        fate
+        for table in before.values()
+        for column in table.shape.columns
+        if not column.computed and (fate := _Tracer(pairing, table, column.name).fate())
+    ]
+    return Reconciliation(
+        fates=tuple(fates),
+        rows=tuple(each for pair in pairing.pairs.values() for each in _rows(pairing, pair)),
+        gone_tables=tuple(name for name in before if name not in pairing.pairs),
+        missing=tuple(invariants.missing({n: t.cells for n, t in before.items()}, after)),
+        broken=tuple(invariants.broken(after)),
+        unconstrained=tuple(invariants.unconstrained(pairing)),
+        remarks=tuple(invariants.remarks(pairing)),
+    )
+
+
+class _Tracer:
+    """Of one old column."""
+
+    def __init__(self, pairing: Pairing, table: Table, column: str) -> None:
+        self.pairing, self.table, self.column = pairing, table, column
+        self.pair = pairing.pairs.get(table.name)
+        # A lost row is reported once, and not for each of its values.
+        rows = self.pair.rows if self.pair else range(table.shape.rows)
+        self.alive = [position for position, row in enumerate(rows) if row is not None]
+
+    def fate(self) -> Fate | None:
+        pair, column = self.pair, self.column
+        if pair and pair.rekeyed and (column,) == self.table.shape.key:
+            return self._rekeyed(pair)
+        own = Route(pair.new, _single(pair.rows), True) if pair else None
+        here = self._compared(own, column) if own and column in own.table.cells else None
+        if here and here.kind in ("moved", "filled"):
+            return None if here.kind == "moved" else here
+        if here and own:
+            others = (self._compared(own, name) for name in own.table.cells if name != column)
+            swapped = (e for e in others if e.kind == "moved" and self._is_old(e.place))
+            if next(swapped, None) and self._is_telling():
+                return here.model_copy(update={"kind": "swapped"})
+        found = [
+            self._compared(route, name)
+            for route in self._routes(own)
+            for name in self._open_columns(route.table)
+        ]
+        # A column of the same name is where the values belong, whichever other one has them.
+        namesakes = [each for each in found if each.place.endswith(f".{column}")]
+        best = min(found, key=lambda each: (each.count, each not in namesakes), default=None)
+        if best and best.kind == "moved" and namesakes and best not in namesakes:
+            beside = best.place.rpartition(".")[0] + f".{column}"
+            rival = next((each for each in namesakes if each.place == beside), None)
+            if rival and column not in (*self.table.shape.key, *self.table.links):
+                return rival.model_copy(update={"kind": "swapped"})
+        if here:
+            # A copy elsewhere excuses other values under the old name only if they are keys to it.
+            is_link = pair and column in pair.new.links and column not in self.table.links
+            return best if best and best.kind == "moved" and is_link else here
+        held = [at for at in self.alive if self.table.cells[column][at] is not None]
+        if best and (best.kind != "changed" or best in namesakes or best.count < len(held) * 0.8):
+            return best
+        return self._fate(
+            "gone", count=len(held), example=self._example(held[0], None) if held else None
+        )
+
+    def _is_old(self, place: str) -> bool:
+        return place.rpartition(".")[2] in self.table.cells
+
+    def _is_telling(self) -> bool:
+        return len(set(self.table.cells[self.column])) > 1
+
+    def _fate(self, kind: str, **more: object) -> Fate:
+        return Fate.model_validate(
+            {"table": self.table.name, "column": self.column, "kind": kind, **more}
+        )
+
+    def _example(self, position: int, after: Cell) -> Example:
+        before = shown(self.table.cells[self.column][position])
+        return Example(row=self.table.row(position), before=before, after=shown(after))
+
+    def _rekeyed(self, pair: Pair) -> Fate:
+        name = self.column if self.column in pair.new.cells else next(iter(pair.new.shape.key), "")
+        example = None
+        for at in self.alive:
+            now = pair.new.cells[name][pair.rows[at] or 0]
+            if now != self.table.cells[self.column][at]:
+                example = self._example(at, now)
+                break
+        place = f"{pair.new.name}.{name}"
+        return self._fate("rekeyed", place=place, count=len(self.alive), example=example)
+
+    def _compared(self, route: Route, name: str) -> Fate:
+        old, new = self.table.cells[self.column], route.table.cells[name]
+        if self.column in self.table.links and (
+            keys := self.pairing.new_references(route.table, name)
+        ):
+            parent = self.pairing.pairs.get(self.table.links[self.column].table)
+            if parent and parent.old.shape.key == self.table.links[self.column].targets:
+                old, new = self.pairing.old_references(self.table, self.column), keys
+        wrong, filled = [], []
+        for at in self.alive:
+            rows = route.rows[at]
+            if old[at] is None:
+                filled += [at] * (route.is_own and new[rows[0]] is not None)
+            elif not any(new[row] == old[at] for row in rows):
+                wrong.append(at)
+        place = {
+            "place": f"{route.table.name}.{name}",
+            "in_place": route.is_own and name == self.column,
+            "required": not route.table.columns[name].nullable,
+        }
+        if not (differing := wrong or filled):
+            return self._fate("moved", **place)
+        now = {at: next((new[row] for row in route.rows[at]), None) for at in differing}
+        alike = [
+            likeness
+            for likeness, holds in _LIKENESSES.items()
+            if all(holds(old[at] or "", now[at] or "") for at in differing)
+        ]
+        # Blanks make the least telling example.
+        first = next(
+            (at for at in wrong if (old[at] or "").split() != (now[at] or "").split()), None
+        )
+        first = differing[0] if first is None else first
+        is_shuffled = route.is_own and Counter(old[at] for at in wrong) == Counter(now.values())
+        is_shuffled = is_shuffled and len(set(now.values())) > 2
+        return self._fate(
+            "filled" if not wrong else "swapped" if is_shuffled else "changed",
+            count=len(differing),
+            example=self._example(first, now[first]),
+            alike=tuple(alike),
+            **place,
+        )
+
+    def _open_columns(self, table: Table) -> list[str]:
+        """Those that can have taken values in: the new ones, or all if the table has grown."""
+        origin = self.pairing.origins.get(table.name)
+        if origin is self.pair and origin:
+            return [name for name in table.cells if name not in origin.old.cells]
+        grown = not origin or table.shape.rows > origin.old.shape.rows
+        is_link = self.column in (*self.table.links, *self.table.shape.key)
+        return [
+            name
+            for name in table.cells
+            if grown or (origin and name not in origin.old.cells) or (is_link and not self.pair)
+        ]
+
+    def _routes(self, own: Route | None) -> Iterator[Route]:
+        """Its own rows or else their parents, the children of those, and the parents of all."""
+        starts = [own] if own else []
+        for name, link in self.table.links.items() if not own else ():
+            if parent := self.pairing.pairs.get(link.table):
+                place = dict(zip(parent.old.cells[link.targets[0]], parent.rows, strict=True))
+                found = (place.get(value) for value in self.table.cells[name])
+                starts.append(Route(parent.new, _single(found)))
+        for start in starts:
+            children = [
+                _joined(start, target, child, name)
+                for child in self.pairing.after.values()
+                if self._open_columns(child)
+                for name, target in self._links(child, start.table)
+            ]
+            for route in (start, *children):
+                yield route
+                for name, link in route.table.links.items():
+                    other = self.pairing.after.get(link.table)
+                    if other and link.targets[0] in other.cells and self._open_columns(other):
+                        yield _joined(route, name, other, link.targets[0])
+
+    @staticmethod
+    def _links(child: Table, parent: Table) -> Iterator[tuple[str, str]]:
+        """Those that are declared, and those that only their values show."""
+        key = parent.shape.key
+        keys = set(parent.cells[key[0]]) if len(key) == 1 and child is not parent else set()
+        for name, values in child.cells.items():
+            if link := child.links.get(name):
+                if link.table == parent.name and link.targets[0] in parent.cells:
+                    yield name, link.targets[0]
+            elif keys and any(values) and keys.issuperset(filter(None, values)):
+                yield name, key[0]
+
+
+def _single(rows: Iterable[int | None]) -> list[Sequence[int]]:
+    return [() if row is None else (row,) for row in rows]
+
+
+def _joined(route: Route, column: str, other: Table, target: str) -> Route:
+    index: dict[Cell, list[int]] = defaultdict(list)
+    for position, value in enumerate(other.cells[target]):
+        if value is not None:
+            index[value].append(position)
+    values = route.table.cells[column]
+    rows = [[far for near in own for far in index.get(values[near], ())] for own in route.rows]
+    return Route(other, rows)
+
+
+def _rows(pairing: Pairing, pair: Pair) -> Iterator[RowChange]:
+    old, new = pair.old, pair.new
+    lost = {at for at, row in enumerate(pair.rows) if row is None}
+    orphaned = set()
+    for name, link in old.links.items() if lost else ():
+        if (parent := pairing.pairs.get(link.table)) and parent is not pair:
+            keys = zip(parent.old.cells[link.targets[0]], parent.rows, strict=True)
+            gone = {key for key, row in keys if row is None}
+            orphaned |= {at for at in lost if old.cells[name][at] in gone}
+    lost -= orphaned
+    shared = [name for name in old.cells if name in new.cells and (name,) != old.shape.key]
+    added = set(range(new.shape.rows)).difference(pair.rows)
+    copied = set()
+    if added and shared:
+        known, rows = set(old.tuples(shared)), new.tuples(shared)
+        copied = {at for at in added if rows[at] in known}
+    repeated = tuple(
+        name
+        for name in (shared if lost else ())
+        if _repeats([old.cells[name][at] for at in lost], new.cells[name])
+    )
+    changes = {"lost": lost, "orphaned": orphaned, "added": added - copied, "copied": copied}
+    for kind, positions in changes.items():
+        if positions:
+            table = old if kind in ("lost", "orphaned") else new
+            yield RowChange.model_validate(
+                {"table": old.name, "kind": kind, "count": len(positions), "of": old.shape.rows}
+                | {"example": table.row(min(positions), whole=True), "repeated": repeated}
+            )
+
+
+def _repeats(lost: Sequence[Cell], kept: Sequence[Cell]) -> bool:
+    """Letter case aside. A null repeats nothing."""
+    known = {each.strip().casefold() for each in kept if each is not None}
+    return all(each is not None and each.strip().casefold() in known for each in lost)
