@@ -94,18 +94,21 @@ def cities(match):
     return f"""create table city (id integer primary key, title text);
         insert into city (title) select distinct city from member where city is not null;
         alter table member add city_id integer references city(id);
-        update member set city_id = (select id from city where {match}); alter table member drop city"""
+        update member set city_id = (select id from city where {match});
+        alter table member drop city"""
 
 
 MOVE = "Move phones to their own table"
 PHONES_BACK = """alter table member add phone varchar(30);
     update member set phone = (select number from phone where member_id = id); drop table phone"""
 CITIES_BACK = """alter table member add city text; update member set city =
-    (select title from city where city.id = city_id); alter table member drop city_id; drop table city"""
+    (select title from city where city.id = city_id); alter table member drop city_id;
+    drop table city"""
 FEE_BACK = recast("cents", "fee", "cents / 100.0", "numeric(8, 2)")
 DROP_PHONE, ADD_PHONE = "alter table member drop phone", "alter table member add phone varchar(30)"
 SWAP = "update member set phone = city, city = phone"
-SPLIT = f"""alter table member add town text; update member set town = substr(city, 1, instr(city || ' ', ' ') - 1);
+SPLIT = f"""alter table member add town text;
+    update member set town = substr(city, 1, instr(city || ' ', ' ') - 1);
     {recast("city", "area", "substr(city, instr(city || ' ', ' ') + 1)")}"""
 JOIN = recast("area", "city", "trim(town || ' ' || area)") + "; alter table member drop town"
 DEDUPLICATE = "delete from note where id not in (select min(id) from note group by {})"
@@ -142,7 +145,7 @@ GOOD = {
 }
 BAD = {
     "truncated": (MOVE, phones("substr(phone, 1, 20)"), PHONES_BACK, "phone of member.id=.*abcd"),
-    "unicode lost": (MOVE, phones("replace(phone, 'ë', 'e')"), PHONES_BACK, "was 'Zoë.*is 'Zoe"),
+    "unicode lost": (MOVE, phones("replace(phone, 'ë', 'e')"), PHONES_BACK, "was '.*ë"),
     "trimmed": (MOVE, phones("trim(phone)"), PHONES_BACK, "was ' padded '"),
     "zeros lost": (MOVE, phones().replace("number text", "number integer"), PHONES_BACK, "'007'"),
     "wrong owner": (MOVE, phones(member="(select min(id) from member)"), PHONES_BACK, "phone of"),
@@ -171,13 +174,19 @@ BAD = {
         "member.first are in member.family",
     ),
     "merged": ("Give cities a table", cities("lower(title) = lower(city)"), CITIES_BACK, "ase'"),
+    "wiped on the way down": (
+        "Backfill cities",
+        "update member set city = '?' where city is null",
+        "update member set city = null",
+        "city of .* NULL after the downgrade",
+    ),
     "time lost": ("Tidy", "update member set joined = date(joined)", "", "joined of member"),
     "shifted": ("Tidy", "update member set fee = -fee", "update member set fee = -fee", "fee of"),
     "singled out": ("Tidy", "update member set city = '' where city = 'Oslo'", "", "was 'Oslo'"),
     "duplicates lost": ("Tidy", DEDUPLICATE.format("member_id, body"), "", "note loses"),
     "duplicates with no key": (
         "Tidy",
-        "delete from visit where rowid not in (select min(rowid) from visit group by member_id, day)",
+        "delete from visit where oid not in (select min(oid) from visit group by member_id, day)",
         "",
         "visit loses",
     ),

@@ -43,7 +43,7 @@ class Symbol:
     examples: str = ""  # its docstring, if that holds a doctest
     examples_hash: str = ""
     public: bool = False
-    # Whether it is a column of a model, or a model's class statement.
+    # Whether it is a model's class statement, or declares a column or the like of its table.
     maps_storage: bool = False
 
     @property

@@ -116,7 +116,8 @@ def django(tool: Told, server: Server, name: str, undo: Sequence[str] | None, to
     import_module("django").setup()
     told["ledgers"] = ["django_migrations", "django_content_type", "auth_permission"]
     for model in import_module("django.apps").apps.get_models(include_auto_created=True):
-        if model._meta.managed and not model._meta.proxy:
+        is_stored = model._meta.managed and not (model._meta.proxy or model._meta.swapped)
+        if is_stored and import_module("django.db").router.allow_migrate_model("default", model):
             _learn(model._meta, told)
     connection = import_module("django.db").connection
     executor = import_module("django.db.migrations.executor").MigrationExecutor(connection)
@@ -132,7 +133,7 @@ def django(tool: Told, server: Server, name: str, undo: Sequence[str] | None, to
         executor.migrate(graph.leaf_nodes())  # The command would refuse.
     else:
         management = import_module("django.core.management")
-        management.call_command("migrate", interactive=False, run_syncdb=True, verbosity=0)
+        management.call_command("migrate", interactive=False, verbosity=0)
 
 
 def _learn(model: Any, told: Told) -> None:

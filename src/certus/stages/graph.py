@@ -9,6 +9,7 @@ from functools import cached_property
 
 from certus.core.coverage import Span
 from certus.core.model import FileChange, Role, Statement, Symbol, SymbolChange
+from certus.stages.mirrors import mirrors
 
 VERSION_NAME = re.compile(r"_*version(_info|_tuple)?_*", re.IGNORECASE)
 
@@ -142,13 +143,8 @@ class Graph:
             paths = {file.path for file in files if file.project == project}
             names = {name for file in files if file.path in paths for name in file.stored}
             own = [each for each in self.changes if each.symbol.path in paths]
-            mirrors = [each for each in self.changes if _mirrors(each, names)]
-            # An import goes with the columns, unless other code of its file has changed.
-            others = (e for e in self.changes if not e.incidental and not _mirrors(e, names))
-            alone = {e.symbol.path for e in mirrors} - {e.symbol.path for e in others}
-            imports = [e for e in self.changes if e.incidental and e.symbol.path in alone]
-            together = {id(each): each for each in (*own, *mirrors, *imports)}
-            yield Group(project or "", tuple(together.values()), migrates=True)
+            others = [each for each in self.changes if each.symbol.path not in paths]
+            yield Group(project or "", (*own, *mirrors(others, names)), migrates=True)
 
     def _linked(self, changes: Sequence[SymbolChange]) -> list[Group]:
         project_of = {file.path: file.project or "" for file in self._sources}
@@ -181,14 +177,6 @@ class Graph:
             Group(project_of[(paths or [found[0].symbol.path])[0]], tuple(found))
             for paths, found in zip(clusters, members, strict=True)
         ]
-
-
-def _mirrors(change: SymbolChange, names: set[str]) -> bool:
-    """Whether it only tells a model of what a migration with these names does."""
-    sides = [each for each in (change.base, change.head) if each]
-    words = {word.lower() for each in sides for word in (each.short, each.owner)}
-    is_named = any({word, f"{word}s", f"{word}_id"} & names for word in words)
-    return is_named and all(each.maps_storage for each in sides)
 
 
 def _is_version(change: SymbolChange) -> bool:

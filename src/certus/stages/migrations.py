@@ -14,7 +14,7 @@ def files_of(graph: Graph, group: Group) -> list[FileChange]:
 def uses(changes: Iterable[SymbolChange], names: frozenset[str]) -> bool:
     """Whether the code is about a table or column that goes by one of these names."""
     return any(
-        word.lower() in names
+        word != "id" and word.lower() in names
         for change in changes
         for symbol in filter(None, [change.base, change.head])
         for word in (symbol.short, symbol.owner, *symbol.mentions)

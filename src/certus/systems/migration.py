@@ -36,7 +36,7 @@ def migrate(twins: Twins, bench: Bench, paths: Sequence[str], seed: int) -> Migr
     try:
         twins.migrate("base", paths, shared, seed)
         if (base := _runs(shared).get("base")) and base.failure:
-            _require_engine(base, twins)
+            require_engine(base, twins)
             raise Blocked(
                 f"BASE's own migrations fail on an empty database: {base.failure.error}",
                 "give what they need under `env` and `stores` in the recipe",
@@ -44,7 +44,7 @@ def migrate(twins: Twins, bench: Bench, paths: Sequence[str], seed: int) -> Migr
         command = twins.migrate("head", paths, shared, seed)
         runs = _runs(shared)
         if runs["fresh"].failure:
-            _require_engine(runs["fresh"], twins if base is None else None)
+            require_engine(runs["fresh"], twins if base is None else None)
             return Migrated(command=command, runs=runs)
         if base and base.engine != runs["fresh"].engine:
             raise Blocked(
@@ -69,7 +69,7 @@ def _runs(shared: Path) -> dict[Stage, Run]:
     }
 
 
-def _require_engine(run: Run, twins: Twins | None) -> None:
+def require_engine(run: Run, twins: Twins | None) -> None:
     """With `twins`, a run that stopped before it chose an engine may have lacked PostgreSQL."""
     error = run.failure.error if run.failure else ""
     if _UNAVAILABLE.search(error):

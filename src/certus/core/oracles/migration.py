@@ -227,11 +227,13 @@ class _Case:
             return _doubt(text, f"if {fate.name} is meant to go, name it in the message")
         if fate.in_place and intent.overwrites(fate.column):
             return _doubt(f"{text}, which cannot be undone", "check the new values by hand")
-        if back is None and intent.rewrites and fate.kind == "gone":
+        is_recast = intent.rewrites and not fate.in_place
+        if back is None and intent.rewrites and (is_recast or intent.names(fate.column)):
             return _doubt(text, "write a downgrade, which would show that it was converted whole")
         lost = next((e for e in back.fates if e.name == fate.name), None) if back else None
-        is_converted = lost and lost.example and fate.kind == "gone" and intent.rewrites
-        return _refuted(_told(lost, "down") if lost and is_converted else text)
+        if lost and lost.example and is_recast and fate.kind == "gone":
+            return _refuted(_told(lost, "down"))
+        return _refuted(text)
 
     def _is_restored(self, fate: Fate, back: Reconciliation) -> bool:
         """Taking a text apart and joining it again may change its blanks."""
@@ -240,15 +242,15 @@ class _Case:
         if any(each.table == fate.table and each.count == each.of for each in back.rows):
             return False
         left = [each for each in back.fates if each.name == fate.name]
-        return all("spaces" in each.alike and fate.kind == "gone" for each in left)
+        is_recast = self.intent.rewrites and not fate.in_place and "spaces" not in fate.alike
+        return all(is_recast and "spaces" in each.alike for each in left)
 
     def _backward(self, up: Reconciliation, down: Reconciliation) -> Iterator[_Note]:
         if down.missing:
             yield _refuted(f"the downgrade does not bring back {listed(down.missing)}")
         dropped = set(filter(self.intent.drops_table, up.gone_tables))
         # What the upgrade lost has been judged, and no downgrade could bring it back.
-        judged = {each.name for each in up.fates if each.kind != "moved"}
-        moved_keys = {each.name for each in down.fates if self._is_spent_key(each, up)}
+        judged = {each.name: each for each in up.fates if each.kind != "moved"}
         for change in down.rows:
             before = sum(
                 e.count for e in up.rows if (e.table, e.kind) == (change.table, change.kind)
@@ -256,13 +258,22 @@ class _Case:
             if change.count > before and change.table not in dropped:
                 yield _refuted(_told_of_rows(change, "down"))
         for fate in down.fates:
-            is_judged = fate.name in judged | moved_keys or fate.table in dropped
-            if not is_judged and fate.kind != "moved":
+            if fate.kind == "moved" or fate.table in dropped or self._is_spent_key(fate, up):
+                continue
+            earlier = judged.get(fate.name)
+            if not earlier or self._goes_further(fate, earlier):
                 yield _refuted(_told(fate, "down"))
         yield from (_refuted(f"{_WHEN['down']}, {each}") for each in down.broken)
         if residue := self.migrated.residue:
             yield _finding(f"the downgrade leaves a schema unlike BASE's: {'; '.join(residue[:8])}")
 
+    def _goes_further(self, down: Fate, up: Fate) -> bool:
+        """Whether the downgrade spoils values that a declared fill or trim had left whole."""
+        if up.kind == "filled":
+            return down.kind != "filled"
+        is_allowed = up.kind == "changed" and self.intent.allows(up.column, up.alike)
+        return is_allowed and not self.intent.allows(up.column, down.alike)
+
 
 def _rewritten(fate: Fate, stage: Stage) -> str:
-    return f"{fate.name} is kept in another form" if fate.kind == "gone" else _told(fate, stage)
+    return _told(fate, stage) if fate.in_place else f"{fate.name} is kept in another form"

@@ -26,6 +26,10 @@ _REWRITES = re.compile(
     r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
 )
 _DECLARES_A_COLUMN = re.compile(r"Column|mapped_column|\w+Field|ForeignKey|relationship")
+_OF_A_TABLE = (
+    *("__tablename__", "__table_args__", "Meta", "Meta.db_table", "Meta.constraints"),
+    *("Meta.indexes", "Meta.unique_together"),
+)
 
 _START = "import sys; sys.path.append(sys.argv[1]); from {}.{} import main; main()"
 
@@ -92,7 +96,7 @@ def index(
 
 def _with_stored(migration: Module, tree: Tree) -> Module:
     quoted = re.findall(r"""["']([A-Za-z_]\w*)["']""", tree.text(migration.path))
-    return replace(migration, stored=frozenset(map(str.lower, quoted)) - {"id"})
+    return replace(migration, stored=frozenset(map(str.lower, quoted)))
 
 
 def reexported(layout: Layout, described: Mapping[str, Description]) -> set[str]:
@@ -194,7 +198,7 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
 
 
 def _mapped(symbols: Mapping[str, Any]) -> set[str]:
-    """The models of SQLAlchemy and Django, with their columns and the names of their tables."""
+    """The models of SQLAlchemy and Django, with their columns and what shapes their tables."""
     columns = {
         name
         for name, facts in symbols.items()
@@ -207,7 +211,7 @@ def _mapped(symbols: Mapping[str, Any]) -> set[str]:
         and ("Model" in facts["mentions"] or f"{name}.__tablename__" in symbols)
     }
     own = {name for name in columns if name.rpartition(".")[0] in models}
-    return {*models, *own, *(f"{name}.__tablename__" for name in models)}
+    return {*models, *own, *(f"{model}.{name}" for model in models for name in _OF_A_TABLE)}
 
 
 def _migration(path: str, symbols: Mapping[str, Any]) -> Literal["additive", "rewrites"] | None:
