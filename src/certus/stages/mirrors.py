@@ -26,6 +26,13 @@ def mirrors(changes: Sequence[SymbolChange], names: Collection[str]) -> list[Sym
 
     whole = {model_of(e) for e in changes if not e.symbol.owner and e.kind in ("added", "removed")}
     found = {id(each) for each in changes if is_mirror(each)}
+    for each in changes:
+        # A class statement changes along with the list of its fields.
+        old, new = each.base, each.head
+        if old and new and new.kind == "class" and old.mentions == new.mentions:
+            own = [e for e in changes if model_of(e) == model_of(each) and e.symbol.owner]
+            fields = {id(e) for e in own if e.symbol.kind == "variable"}
+            found |= {id(each)} if fields and fields <= found else set()
     # An import goes with them, unless other code of its file has changed.
     busy = {e.symbol.path for e in changes if not e.incidental and id(e) not in found}
     alone = {e.symbol.path for e in changes if id(e) in found} - busy
