@@ -4,6 +4,7 @@ Four rows in five are members and the rest are their notes. The migration gives 
 keys, renames a column and moves another to its own table, so no value is matched by its key.
 """
 
+import cProfile
 import json
 import random
 import resource
@@ -65,16 +66,25 @@ def measure(folder: Path) -> tuple[float, float]:
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def calls(folder: Path) -> int:
+    """Unlike the time, this does not depend on what fits in the processor's caches."""
+    with cProfile.Profile() as profile:
+        measure(folder)
+    return sum(each.callcount for each in profile.getstats())
+
+
 def main() -> None:
-    seconds = {}
+    seconds, counts = {}, {}
     # A process for each task, so that no peak is another's.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for rows in (10_000, 100_000):
             with tempfile.TemporaryDirectory() as name:
                 pool.submit(generate, Path(name), rows).result()
                 seconds[rows], peak = min(pool.map(measure, [Path(name)] * 3))
+                counts[rows] = pool.submit(calls, Path(name)).result()
             print(f"{rows:,} rows: {seconds[rows]:.2f} s, {peak:.0f} MB")
     print(f"ten times the rows take {seconds[100_000] / seconds[10_000]:.1f} times as long")
+    print(f"and {counts[100_000] / counts[10_000]:.1f} times as many calls")
 
 
 if __name__ == "__main__":

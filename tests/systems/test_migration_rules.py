@@ -56,7 +56,7 @@ def judged(tmp_path):
                 runs[stage] = runs["fresh"]
                 catalog.snapshot(database, [], tmp_path / f"{stage}.rows")
         given = Parameters(intent=intent, added=("m.py",), edited=(), reworked=(), again="again")
-        return keeps_data(given, evidence_in(tmp_path, "migrate", runs, up))
+        return keeps_data(given, evidence_in(tmp_path, "migrate", runs, f"op.execute({up!r})"))
 
     return judge
 
@@ -104,6 +104,7 @@ PHONES_BACK = """alter table member add phone varchar(30);
 CITIES_BACK = """alter table member add city text; update member set city =
     (select title from city where city.id = city_id); alter table member drop city_id;
     drop table city"""
+COPY = phones().rpartition(";")[0]
 FEE_BACK = recast("cents", "fee", "cents / 100.0", "numeric(8, 2)")
 DROP_PHONE, ADD_PHONE = "alter table member drop phone", "alter table member add phone varchar(30)"
 SWAP = "update member set phone = city, city = phone"
@@ -116,6 +117,13 @@ RANDOM_KEY = "abs(random() % 1000000000000) + 1000"
 
 GOOD = {
     "moved": (MOVE, phones(), PHONES_BACK),
+    "copied": (MOVE, COPY, "drop table phone"),
+    "blanks filled": ("Fill empty cities", "update member set city = '?' where city = ''", ""),
+    "row inserted": (
+        "Add the first member",
+        "insert into member (id, first, email, active) values (2, 'A', 'a@b', 1)",
+        "delete from member where id = 2",
+    ),
     "renamed": ("Rename phone to mobile", rename("phone", "mobile"), rename("mobile", "phone")),
     "key renamed": ("Tidy", rename("id", "number"), rename("number", "id")),
     "table renamed": (
@@ -151,7 +159,12 @@ BAD = {
     "wrong owner": (MOVE, phones(member="(select min(id) from member)"), PHONES_BACK, "phone of"),
     "not restored": (MOVE, phones(), f"{ADD_PHONE}; drop table phone", "NULL after the downgrade"),
     "no downgrade": (MOVE, phones(), "", "does not bring back member.phone"),
-    "moved, in name only": (f"{MOVE} and drop the phone column", DROP_PHONE, ADD_PHONE, "nowhere"),
+    "moved, in name only": (
+        f"{MOVE} and drop the phone column",
+        DROP_PHONE,
+        ADD_PHONE,
+        "no new place",
+    ),
     "another dropped": ("Drop the city of members", DROP_PHONE, ADD_PHONE, "phone of"),
     "index dropped": ("Drop the phone index", DROP_PHONE, ADD_PHONE, "phone of"),
     "rounded": (
@@ -179,6 +192,14 @@ BAD = {
         "update member set city = '?' where city is null",
         "update member set city = null",
         "city of .* NULL after the downgrade",
+    ),
+    "copied in part": (MOVE, COPY.replace("is not", "!="), "drop table phone", "not copied whole"),
+    "filled too well": ("Backfill missing cities", "update member set city = '?'", "", "city of"),
+    "referred to a table that is gone": (
+        "Tidy",
+        notes_rebuilt("select * from note", "member_id integer references old(id), body text"),
+        "",
+        "no longer a foreign key",
     ),
     "time lost": ("Tidy", "update member set joined = date(joined)", "", "joined of member"),
     "shifted": ("Tidy", "update member set fee = -fee", "update member set fee = -fee", "fee of"),
@@ -274,6 +295,7 @@ def test_seeds_are_awkward_and_within_the_schema():
         ("Drop `fax` and `home_phone`", {"member.fax", "member.home_phone"}),
         ("The fax column is removed", {"member.fax"}),
         ("Drop fax, keep phone", {"member.fax"}),
+        ("Nobody has a fax, so drop it", {"member.fax"}),
         ("Do not drop fax", set()),
         ("Rename fax to telefax", set()),
         ("Drop the index on fax", set()),

@@ -48,7 +48,8 @@ def revision(id, parent, up, down="pass"):
     return {f"migrations/versions/{id}.py": head + body}
 
 
-def with_alembic(repo, url="sqlite:///members.db", packages="alembic"):
+def with_alembic(repo, url="sqlite:///members.db", packages="flask-migrate"):
+    """Flask-Migrate brings Alembic, so one environment serves both."""
     settings = f"[alembic]\nscript_location = migrations\nsqlalchemy.url = {url}\n"
     files = {"requirements.txt": packages, "alembic.ini": settings, "migrations/env.py": ENV}
     return repo.commit("Keep members", files | revision("one", None, MEMBERS))

@@ -29,6 +29,7 @@ _END_OF_OBJECT = _words(
     r"|but|as|so|by|except"
 )
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnever|\bwithout|\bnothing is|\bno \w+ (?:is|are))\s+$", re.I)
+_PRONOUN = re.compile(r"\s*(?:it|them)\b", re.IGNORECASE)
 _NOT_DATA = _words(r"index(?:es)?|constraints?|defaults?|limits?|checks?|triggers?|validation")
 _PARTS = _words(r"columns?|fields?|attributes?")
 _REWRITE = _words(
@@ -49,6 +50,7 @@ _LIKENESSES: dict[Likeness, re.Pattern[str]] = {
     "case": _words(r"(?:lower|upper)[ -]?cas\w+|case[ -](?:fold|insensitiv)\w*|capitali[sz]\w+"),
     "spaces": _words(r"trim\w*|strip\w*|white ?space"),
     "rounded": _words(r"round(?:s|ed|ing)?"),
+    "blank": _FILL,
     "shortened": _words(r"truncat\w+"),
 }
 _KEYS = _words(r"(?:uu|ul|gu)?id'?s?|keys?|pks?|identifiers?|re-?key\w*|renumber\w*")
@@ -96,6 +98,8 @@ class DataIntent:
                 clause = sentence[verb.end() : following.start() if following else None]
                 if verb is verbs[0] and re.search(r"\b(?:is|are|be|was|were)(?: now)?\s+$", before):
                     clause = before
+                elif _PRONOUN.match(clause):
+                    clause = _END_OF_OBJECT.sub("", before)
                 yield _END_OF_OBJECT.split(clause)[0], f"{verb[0]} {clause}"
 
     def _is_about(self, text: str, clause: str, table: str, column: str) -> bool:
@@ -113,6 +117,13 @@ class DataIntent:
             return any(self._is_about(text, clause, table, column) for text, clause in objects)
 
         return said("drop") and not said("carry")
+
+    def copies(self, table: str, column: str) -> bool:
+        return any(
+            re.match(r"mov|cop", clause, re.I) and self._is_about(text, clause, table, column)
+            for text, clause in self._objects("carry")
+            if not _NOT_DATA.search(text)
+        )
 
     def _dropping(self, table: str) -> list[str]:
         """The clauses that drop the table, or rows of it."""
@@ -172,7 +183,8 @@ class DataIntent:
         return self._says(_words(r"swap\w*"), column)
 
     def overwrites(self, column: str) -> bool:
-        return self._says(_LOSSY, column)
+        only_gaps = _words(r"missing|nulls?|empty|without|with no")
+        return self._says(_LOSSY, column) and not self._says(only_gaps, column)
 
     def fills(self, column: str) -> bool:
         return self._says(_FILL, column)

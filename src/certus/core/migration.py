@@ -7,7 +7,7 @@ from pydantic import Field
 from certus.core.values import Value
 
 Stage = Literal["base", "fresh", "up", "down", "again"]
-Likeness = Literal["case", "spaces", "rounded", "shortened"]
+Likeness = Literal["case", "spaces", "rounded", "shortened", "blank"]
 
 
 class Failure(Value):
@@ -34,8 +34,8 @@ class Run(Value):
 
 class Example(Value):
     row: str
-    before: str | None
-    after: str | None
+    before: str
+    after: str
 
 
 class Fate(Value):
@@ -75,6 +75,8 @@ class Reconciliation(Value):
     """A later state of the database, against the seeded one."""
 
     fates: tuple[Fate, ...] = ()
+    # Of columns that were asked about and are as they were: the nearest thing to a copy.
+    copies: tuple[Fate, ...] = ()
     rows: tuple[RowChange, ...] = ()
     gone_tables: tuple[str, ...] = ()
     # Tables and columns that it lacks, by name.

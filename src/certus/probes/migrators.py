@@ -146,7 +146,8 @@ def _learn(model: Any, told: Told) -> None:
         elif type == "DecimalField":
             hint["type"] = f"decimal({field.max_digits}, {field.decimal_places})"
         if field.choices and not field.is_relation:
-            values = [str(value) for value, _ in field.flatchoices if value is not None]
+            allowed = (value for value, _ in field.flatchoices if value is not None)
+            values = [str(int(each) if isinstance(each, bool) else each) for each in allowed]
             told["hints"][f"{model.db_table}.{field.column}"] = {**hint, "choices": values}
         else:
             told["hints"][f"{model.db_table}.{field.column}"] = hint

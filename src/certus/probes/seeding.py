@@ -14,6 +14,8 @@ from .catalog import Table
 from .databases import Postgres, Refused, Sqlite, quoted, text_literal
 
 ROWS, TRIES, MOST_CONSTANTS = 64, 40, 12
+# Above the keys that a migration may give to rows of its own.
+FIRST_KEY = 1000
 # For a text with no limit: past the usual 255.
 LONG, LONGEST = 300, 2000
 _TEXTS = (
@@ -137,10 +139,10 @@ class Seeder:
         self.checked = {name for name in self.columns if _checks_on(table, name)}
         self.last: dict[str, str | None] = {}
         self.id, key = 0, self.columns.get(table["key"][0]) if len(table["key"]) == 1 else None
-        self.serial = key.name if key and key.kind == "integer" else None
+        self.serial = key.name if key and key.kind == "integer" and not key.choices else None
         if self.serial:
             top = database.query(f"SELECT max({quoted(self.serial)}) FROM {table['sql']}")
-            self.id = int(top[0][0] or 0)
+            self.id = max(FIRST_KEY, int(top[0][0] or 0))
 
     def add(self, number: int, tables: Mapping[str, Table]) -> str | None:
         """The statement that added a row, if any did. Some rows are plain, empty or repeated."""
@@ -245,7 +247,10 @@ def seed(
         for facts in (each for each in table["columns"] if not each["computed"]):
             hint = {} if facts["choices"] else told["hints"].get(f"{table['name']}.{facts['name']}")
             own = _in_sql(" ".join(_checks_on(table, facts["name"])))
-            columns.append(Column({**facts, **(hint or {})}, [*own, *given], chance))
+            # A migration may insert its constants, which must not then be taken.
+            is_unique = any(facts["name"] in each for each in [table["key"], *table["uniques"]])
+            known = own if is_unique else [*own, *given]
+            columns.append(Column({**facts, **(hint or {})}, known, chance))
         seeders.append(Seeder(database, table, columns, chance))
     if database.engine == "sqlite":
         database.query("PRAGMA foreign_keys = ON")

@@ -85,7 +85,8 @@ def mismatches(intent: Intent, graph: Graph, index: Index) -> Iterator[Finding]:
             if name not in in_diff and not any(name in file.path for file in index.files):
                 message = "is named by the intent, and no changed code defines or uses it"
                 yield Finding(kind="not-in-diff", subject=name, message=message)
-    public = [each.symbol for group in graph.groups for each in group.main if each.symbol.public]
+    groups = [group for group in graph.groups if not group.migrates]
+    public = [each.symbol for group in groups for each in group.main if each.symbol.public]
     silent = [
         symbol.qualified
         for symbol in public

@@ -47,7 +47,9 @@ def unconstrained(pairing: Pairing) -> Iterator[str]:
             if set(names) <= new.cells.keys() and not is_kept:
                 yield f"{new.name}({', '.join(names)}) is no longer unique"
         for name, link in old.links.items():
-            if name in new.cells and name not in new.links and link.table in pairing.pairs:
+            # SQLite lets one outlive its table.
+            is_kept = name in new.links and new.links[name].table in pairing.after
+            if name in new.cells and not is_kept and link.table in pairing.pairs:
                 yield f"{new.name}.{name} is no longer a foreign key to {link.table}"
 
 

@@ -19,6 +19,7 @@ _STAGES: tuple[Stage, ...] = ("base", "fresh", "up", "down", "again")
 _DROPS_CONSTRAINTS = re.compile(
     r"drop[_ ](constraint|index)|AlterField|AlterUniqueTogether|RemoveConstraint", re.IGNORECASE
 )
+_WRITES_ROWS = {"execute", "get_bind", "runpython", "runsql"}
 _UNAVAILABLE = re.compile(r'extension "[\w-]+" is not available|could not open extension control')
 
 
@@ -93,12 +94,14 @@ def require_engine(run: Run, twins: Twins | None) -> None:
 def evidence_in(shared: Path, command: str, runs: dict[Stage, Run], source: str) -> Migrated:
     """From the snapshots in that folder. `source` is the text of the migrations."""
     seeded, fresh = (read_snapshot(shared / f"{name}.rows") for name in ("seeded", "fresh"))
+    words = set(re.findall(r"\w+", source.lower()))
+    copied = words if words & _WRITES_ROWS else set()
     states: dict[Stage, Reconciliation] = {}
     drift = residue = tuple[str, ...]()
     for stage in _STAGES[2:]:
         if stage in runs and not runs[stage].failure:
             later = read_snapshot(shared / f"{stage}.rows")
-            states[stage] = reconcile(seeded, later)
+            states[stage] = reconcile(seeded, later, copied if stage == "up" else ())
             if stage == "down":
                 residue = invariants.differences(seeded, later)
             elif stage == "up":
@@ -113,7 +116,7 @@ def evidence_in(shared: Path, command: str, runs: dict[Stage, Run], source: str)
         tables={name: tuple(table.cells) for name, table in seeded.items()},
         rows=sum(table.shape.rows for table in seeded.values()),
         values=sum(table.shape.rows * len(table.cells) for table in seeded.values()),
-        unseeded=tuple(_unseeded(seeded, source)),
+        unseeded=tuple(_unseeded(seeded, words)),
         unmade=tuple(sorted(unmade)) if "base" in runs else (),
         drift=drift,
         residue=residue,
@@ -121,8 +124,7 @@ def evidence_in(shared: Path, command: str, runs: dict[Stage, Run], source: str)
     )
 
 
-def _unseeded(seeded: Snapshot, source: str) -> Iterator[str]:
-    words = set(re.findall(r"\w+", source.lower()))
+def _unseeded(seeded: Snapshot, words: set[str]) -> Iterator[str]:
     for name, table in seeded.items():
         # Django's migrations name a model, whose table is that with its app before it.
         if words.isdisjoint([name.lower(), re.split(r"[._]", name.lower())[-1]]):

@@ -1,9 +1,10 @@
 """Follows every value of one snapshot into a later one. Time and memory grow with the rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from certus.core.migration import Example, Fate, Likeness, Reconciliation, RowChange
 from certus.systems import invariants
@@ -33,10 +34,12 @@ _LIKENESSES: dict[Likeness, Callable[[str, str], bool]] = {
     "spaces": lambda old, new: old.split() == new.split(),
     "rounded": _is_rounded,
     "shortened": lambda old, new: bool(new) and old.startswith(new),
+    "blank": lambda old, new: not old.strip(),
 }
 
 
-def reconcile(before: Snapshot, after: Snapshot) -> Reconciliation:
+def reconcile(before: Snapshot, after: Snapshot, named: Collection[str] = ()) -> Reconciliation:
+    """Copies are sought of the columns that are `named`."""
     pairing = Pairing(before, after)
     fates = [
         fate
@@ -44,8 +47,15 @@ def reconcile(before: Snapshot, after: Snapshot) -> Reconciliation:
         for column in table.shape.columns
         if not column.computed and (fate := _Tracer(pairing, table, column.name).fate())
     ]
+    accounted = {(each.table, each.column) for each in fates}
     return Reconciliation(
         fates=tuple(fates),
+        copies=tuple(
+            _Tracer(pairing, table, name).elsewhere()
+            for table in before.values()
+            for name in table.cells
+            if name.lower() in named and (table.name, name) not in accounted
+        ),
         rows=tuple(each for pair in pairing.pairs.values() for each in _rows(pairing, pair)),
         gone_tables=tuple(name for name in before if name not in pairing.pairs),
         missing=tuple(invariants.missing({n: t.cells for n, t in before.items()}, after)),
@@ -65,48 +75,58 @@ class _Tracer:
         rows = self.pair.rows if self.pair else range(table.shape.rows)
         self.alive = [position for position, row in enumerate(rows) if row is not None]
 
+    @cached_property
+    def _own(self) -> Route | None:
+        return Route(self.pair.new, _single(self.pair.rows), True) if self.pair else None
+
     def fate(self) -> Fate | None:
-        pair, column = self.pair, self.column
+        pair, own, column = self.pair, self._own, self.column
         if pair and pair.rekeyed and (column,) == self.table.shape.key:
             return self._rekeyed(pair)
-        own = Route(pair.new, _single(pair.rows), True) if pair else None
-        here = self._compared(own, column) if own and column in own.table.cells else None
-        if here and here.kind in ("moved", "filled"):
+        if not (own and column in own.table.cells):
+            return self.elsewhere()
+        here = self._compared(own, column)
+        if here.kind in ("moved", "filled"):
             return None if here.kind == "moved" else here
-        if here and own:
-            others = (self._compared(own, name) for name in own.table.cells if name != column)
-            swapped = (e for e in others if e.kind == "moved" and self._is_old(e.place))
-            if next(swapped, None) and self._is_telling():
-                return here.model_copy(update={"kind": "swapped"})
+        siblings = (name for name in own.table.cells if name != column and name in self.table.cells)
+        if any(self._compared(own, name).kind == "moved" for name in siblings):
+            return here.model_copy(update={"kind": "swapped"})
+        # A copy elsewhere excuses other values under the old name only if they are keys to it.
+        if column in own.table.links and column not in self.table.links:
+            return found if (found := self.elsewhere()).kind == "moved" else here
+        return here
+
+    def elsewhere(self) -> Fate:
+        """By the new place that has most of its values."""
+        column = self.column
         found = [
             self._compared(route, name)
-            for route in self._routes(own)
+            for route in self._routes(self._own)
             for name in self._open_columns(route.table)
         ]
-        # A column of the same name is where the values belong, whichever other one has them.
-        namesakes = [each for each in found if each.place.endswith(f".{column}")]
-        best = min(found, key=lambda each: (each.count, each not in namesakes), default=None)
-        if best and best.kind == "moved" and namesakes and best not in namesakes:
-            beside = best.place.rpartition(".")[0] + f".{column}"
-            rival = next((each for each in namesakes if each.place == beside), None)
-            if rival and column not in (*self.table.shape.key, *self.table.links):
+        namesakes = {each.place: each for each in found if each.place.endswith(f".{column}")}
+        best = min(
+            found,
+            key=lambda each: (each.kind != "moved", each.count, each.place not in namesakes),
+            default=None,
+        )
+        if (
+            best
+            and best.kind == "moved"
+            and column not in (*self.table.shape.key, *self.table.links)
+        ):
+            # They belong in a column of their own name, if that table has one.
+            rival = namesakes.get(best.place.rpartition(".")[0] + f".{column}")
+            if rival and rival.place != best.place:
                 return rival.model_copy(update={"kind": "swapped"})
-        if here:
-            # A copy elsewhere excuses other values under the old name only if they are keys to it.
-            is_link = pair and column in pair.new.links and column not in self.table.links
-            return best if best and best.kind == "moved" and is_link else here
         held = [at for at in self.alive if self.table.cells[column][at] is not None]
-        if best and (best.kind != "changed" or best in namesakes or best.count < len(held) * 0.8):
+        if best and (
+            best.kind != "changed" or best.place in namesakes or best.count < len(held) * 0.8
+        ):
             return best
         return self._fate(
             "gone", count=len(held), example=self._example(held[0], None) if held else None
         )
-
-    def _is_old(self, place: str) -> bool:
-        return place.rpartition(".")[2] in self.table.cells
-
-    def _is_telling(self) -> bool:
-        return len(set(self.table.cells[self.column])) > 1
 
     def _fate(self, kind: str, **more: object) -> Fate:
         return Fate.model_validate(

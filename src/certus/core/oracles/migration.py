@@ -85,7 +85,7 @@ def _told(fate: Fate, stage: Stage) -> str:
     if not (example := fate.example):
         return f"{fate.name} is gone {_WHEN[stage]}"
     now = f"is {example.after}" + f" in {fate.place}" * (fate.place != fate.name)
-    now = "is nowhere" if fate.kind == "gone" else now
+    now = "is in no new place" if fate.kind == "gone" else now
     more = f" ({counted(fate.count, 'row')} differ)" * (fate.count > 1)
     return f"{fate.column} of {example.row} was {example.before}, and {now} {_WHEN[stage]}{more}"
 
@@ -166,7 +166,14 @@ class _Case:
                 is_meant = intent.drops_rows(change.table, every, change.repeated)
                 yield _finding(f"as declared, {text}") if is_meant else _refuted(text)
             else:
-                yield _refuted(text) if change.kind == "copied" else _finding(text)
+                # A few rows that a migration inserts may happen to equal seeded ones.
+                is_doubled = change.kind == "copied" and change.count * 8 > change.of
+                yield _refuted(text) if is_doubled else _finding(text)
+        # A copy into an old column is judged as a change of that column.
+        for copy in () if any(each.in_place for each in state.fates) else state.copies:
+            if copy.kind not in ("moved", "filled") and intent.copies(copy.table, copy.column):
+                text = f"{copy.name} is not copied whole: {_told(copy, stage)}"
+                yield _doubt(text, "check the copy by hand") if intent.rewrites else _refuted(text)
         dropped = [name for name in state.gone_tables if intent.drops_table(name)]
         yield from (_finding(f"as declared, {name} is dropped") for name in dropped)
         for fate in state.fates:
@@ -231,7 +238,7 @@ class _Case:
         if back is None and intent.rewrites and (is_recast or intent.names(fate.column)):
             return _doubt(text, "write a downgrade, which would show that it was converted whole")
         lost = next((e for e in back.fates if e.name == fate.name), None) if back else None
-        if lost and lost.example and is_recast and fate.kind == "gone":
+        if lost and lost.example and intent.rewrites:  # Its new form cannot show what is lost.
             return _refuted(_told(lost, "down"))
         return _refuted(text)
 
