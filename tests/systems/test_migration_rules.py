@@ -147,6 +147,14 @@ GOOD = {
     "filled": ("Backfill cities", "update member set city = '?' where city is null", ""),
     "lowered": ("Lowercase cities", "update member set city = lower(city)", ""),
     "rows deleted": ("Delete notes with no body", "delete from note where body is null", ""),
+    "parents deleted": (
+        "Delete inactive members",
+        "delete from member where not active;"
+        "delete from note where member_id not in (select id from member);"
+        "update visit set member_id = null where member_id not in (select id from member);"
+        "update member set sponsor_id = null where sponsor_id not in (select id from member)",
+        "",
+    ),
     "deduplicated": ("Remove duplicate notes", DEDUPLICATE.format("member_id, body"), ""),
     "rekeyed": ("Use random ids", rekeyed(RANDOM_KEY), rekeyed(RANDOM_KEY)),
     "rebuilt": ("Tidy", *[notes_rebuilt("select * from note")] * 2),

@@ -106,8 +106,11 @@ class Pairing:
             for value, *label in zip(old.cells[key[0]], *own, strict=True):
                 pair.peers[value] = first.setdefault(tuple(label), value)
 
+    def _parent(self, table: Table, column: str) -> Pair | None:
+        return self.pairs.get(table.links[column].table) if column in table.links else None
+
     def _refers_to_rekeyed(self, table: Table, column: str) -> bool:
-        parent = self.pairs.get(table.links[column].table) if column in table.links else None
+        parent = self._parent(table, column)
         return bool(parent and parent.rekeyed)
 
     @staticmethod
@@ -121,9 +124,17 @@ class Pairing:
                     found[name] = other
         return found or {name: name for name in _content(old) if name in new.cells}
 
+    def bereft(self, table: Table, column: str) -> set[int]:
+        """The old rows in which it refers to a row that is lost."""
+        if not (parent := self._parent(table, column)):
+            return set()
+        keys = zip(parent.old.cells[table.links[column].targets[0]], parent.rows, strict=True)
+        lost = {key for key, row in keys if row is None and key is not None}
+        return {at for at, value in enumerate(table.cells[column]) if value in lost}
+
     def old_references(self, table: Table, column: str) -> list[Cell]:
         """Its values, where rows that cannot be told apart count as one."""
-        parent = self.pairs.get(table.links[column].table) if column in table.links else None
+        parent = self._parent(table, column)
         if not (parent and parent.peers and parent.old.shape.key == table.links[column].targets):
             return table.cells[column]
         return [parent.peers.get(value, value) for value in table.cells[column]]

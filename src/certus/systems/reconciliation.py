@@ -71,9 +71,10 @@ class _Tracer:
     def __init__(self, pairing: Pairing, table: Table, column: str) -> None:
         self.pairing, self.table, self.column = pairing, table, column
         self.pair = pairing.pairs.get(table.name)
-        # A lost row is reported once, and not for each of its values.
+        # A lost row is reported once, and not for each of its values or each reference to it.
         rows = self.pair.rows if self.pair else range(table.shape.rows)
-        self.alive = [position for position, row in enumerate(rows) if row is not None]
+        bereft = pairing.bereft(table, column)
+        self.alive = [at for at, row in enumerate(rows) if row is not None and at not in bereft]
 
     @cached_property
     def _own(self) -> Route | None:
@@ -256,12 +257,8 @@ def _joined(route: Route, column: str, other: Table, target: str) -> Route:
 def _rows(pairing: Pairing, pair: Pair) -> Iterator[RowChange]:
     old, new = pair.old, pair.new
     lost = {at for at, row in enumerate(pair.rows) if row is None}
-    orphaned = set()
-    for name, link in old.links.items() if lost else ():
-        if (parent := pairing.pairs.get(link.table)) and parent is not pair:
-            keys = zip(parent.old.cells[link.targets[0]], parent.rows, strict=True)
-            gone = {key for key, row in keys if row is None}
-            orphaned |= {at for at in lost if old.cells[name][at] in gone}
+    outward = (name for name, link in old.links.items() if link.table != old.name)
+    orphaned = lost & {at for name in outward for at in pairing.bereft(old, name)}
     lost -= orphaned
     shared = [name for name in old.cells if name in new.cells and (name,) != old.shape.key]
     added = set(range(new.shape.rows)).difference(pair.rows)
