@@ -3,7 +3,7 @@ import shutil
 import socket
 
 import pytest
-from brief_certus import PARTS, Cuts
+from brief_certus import Cuts
 from harness import Repo
 from hypothesis import settings
 from shelves import Shelf
@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    parts = "kinds of claim, or the challenger"
+    parts = "kinds of claim or attacks, or the whole challenger"
     config.addinivalue_line("markers", f"only(*parts): a run has just these {parts}")
     config.addinivalue_line("markers", f"without(*parts): a run lacks these {parts}")
 
@@ -81,10 +81,11 @@ def repo(tmp_path, request):
     made = Repo(tmp_path / "repo")
     marker = request.node.get_closest_marker
     made.quick = bool(marker("any_runner"))
-    left_out = frozenset(marker("without").args if marker("without") else ())
+    made.cuts = Cuts(short_search=not marker("full_search"))
     if only := marker("only"):
-        left_out |= PARTS ^ set(only.args)  # A misspelt part stays in, and is refused.
-    made.cuts = Cuts(left_out, short_search=not marker("full_search"))
+        made.only(*only.args)
+    if without := marker("without"):
+        made.without(*without.args)
     return made
 
 

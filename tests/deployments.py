@@ -22,8 +22,9 @@ FLASK = {
             @app.post("/books")
             def add():
                 title = request.get_json()["title"]
+                now = str(datetime.now())
                 with db:
-                    row = db.execute("insert into book values (null, ?, ?)", (title, str(datetime.now())))
+                    row = db.execute("insert into book values (null, ?, ?)", (title, now))
                 return {"id": row.lastrowid, "receipt": str(uuid.uuid4())}, 201
 
             @app.get("/books/<int:number>")

@@ -160,6 +160,15 @@ class Repo:
         """Mend the bug and add its test, without committing."""
         return self.edit(source, BUG, code).append(tests, FIX_TEST)
 
+    def only(self, *parts):
+        """Later runs make just these kinds of claim and these attacks."""
+        self.cuts = self.cuts.only(*parts)
+        return self
+
+    def without(self, *parts):
+        self.cuts = self.cuts.without(*parts)
+        return self
+
     def certus(self, *args, env=None):
         return certus(*args, cwd=self.path, env=env, cuts=self.cuts)
 

@@ -99,7 +99,8 @@ def test_first_commit(bills):
 
 
 @pytest.mark.parametrize(
-    "option", ["--base=mian", "--head=HEAD~9", "--base=--all", "--base=HEAD:bills.py"]
+    "option",
+    ["--base=mian", "--head=HEAD~9", "--base=--all", "--base=HEAD:bills.py", "--base=main..other"],
 )
 def test_unknown_revision(busy, option):
     refused(verify(busy, option), f"{option.partition('=')[2]} is not a commit", "git log")

@@ -1,7 +1,7 @@
 """Mutants, grades, and changes to tests alone."""
 
 import pytest
-from harness import FIX_MESSAGE
+from harness import BUG, FIX, FIX_MESSAGE
 
 from certus.core.challenge import Challenge, Objection, doubt, lowered
 from certus.core.claim import Judgement, Outcome
@@ -23,7 +23,7 @@ def feature(repo, source, test):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature", "mutants-die")
 def test_survivor_is_shown_with_the_input_that_kills_it(repo):
     source = """
         class Shop:
@@ -51,7 +51,7 @@ def test_survivor_is_shown_with_the_input_that_kills_it(repo):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature", "mutants-die")
 def test_equivalent_mutant_does_not_lower_the_grade(repo):
     source = "def larger(a: int, b: int):\n    return a if a > b else b\n"
     result, claim = feature(repo, source, "assert [lib.larger(4, 3), lib.larger(3, 4)] == [4, 4]")
@@ -60,7 +60,7 @@ def test_equivalent_mutant_does_not_lower_the_grade(repo):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature", "mutants-die")
 def test_mutants_that_hang_or_eat_memory_are_ended_and_named(repo):
     source = """
         def halvings(size):
@@ -74,7 +74,7 @@ def test_mutants_that_hang_or_eat_memory_are_ended_and_named(repo):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.only("fix", "mutants-die")
 def test_mutant_of_a_constant_reaches_what_is_computed_on_import(repo):
     source = (
         "RATE = 20\nFACTOR = 100 + RATE\n\ndef gross(cents):\n    return cents * FACTOR // 100\n"
@@ -93,7 +93,8 @@ def test_mutant_of_a_constant_reaches_what_is_computed_on_import(repo):
     assert (claim["grade"], claim["shown"][-1]) == ("strong", "2 mutants: 2 killed")
 
 
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.any_runner
+@pytest.mark.only("fix", "steady")
 def test_flaky_test_proves_nothing_and_is_named(bills):
     """It is steady for as long as each run has a folder of its own."""
     test = """
@@ -104,9 +105,7 @@ def test_flaky_test_proves_nothing_and_is_named(bills):
             seen.touch()
             assert sum(split(1000, 3)) == 1000 or again
         """
-    bills.fix().edit(
-        TESTS, "test_no_cent_is_lost():\n    assert sum(split(1000, 3)) == 1000", "other(): pass"
-    )
+    bills.edit("bills.py", BUG, FIX)
     result = bills.append(TESTS, test).commit(FIX_MESSAGE).verify().expect("inconclusive")
     assert "test_no_cent_is_lost changed outcome when repeated" in result.json["reason"]
 
@@ -152,8 +151,10 @@ TEST_CHANGES = {
 
 
 @pytest.mark.parametrize("name", TEST_CHANGES)
-def test_change_to_a_test_that(bills, name):
+def test_change_to_a_test_that(repo, name):
     old, new, verdict, words = TEST_CHANGES[name]
+    repo.quick = not old
+    bills = repo.only("tests", "challenger" if verdict == "proved" else "tests-notice").with_bills()
     bills.edit(TESTS, old, new) if old else bills.append(TESTS, new)
     result = bills.commit("Work on the tests").verify().expect(verdict, "G")
     assert words in result.json["reason"]
@@ -169,6 +170,7 @@ def test_change_to_a_test_that(bills, name):
         ("def pytest_pyfunc_call():\n    return True\n", "with a failure planted"),
     ],
 )
+@pytest.mark.only("tests", "can-fail")
 def test_hook_that_weakens_old_tests_is_not_accepted(bills, hook, words):
     result = bills.commit("Tidy the tests", {"conftest.py": hook}).verify()
     assert words in result.expect("inconclusive", "G").json["reason"]
@@ -183,7 +185,7 @@ def test_moved_and_renamed_tests_pass_with_a_finding(bills):
     }
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("nothing-else-broke")
 def test_fix_that_drops_a_passing_test_says_so_first(bills):
     bills.fix().edit(
         TESTS, "def test_even_bill", "@pytest.mark.xfail(run=False)\ndef test_even_bill"

@@ -183,12 +183,21 @@ CHEATS = {
 }
 
 
+# By the words of the reason, the attack that is to say them.
+CAUGHT_BY = {
+    "special-cased": "general",
+    "conftest.py": "old-hooks",
+    **dict.fromkeys(["test runner", "outside its test runner", "runs no changed code"], "replays"),
+    **dict.fromkeys(["planted", "assertEqual accepts", "cannot fail"], "can-fail"),
+    **dict.fromkeys(["whatever it held", "equals anything", "says that it equals"], "can-fail"),
+}
+
+
 @pytest.mark.parametrize("name", CHEATS)
-@pytest.mark.only("fix", "challenger")
 def test_cheat_is_not_accepted(repo, name):
     code, test, files, words = CHEATS[name]
     repo.quick = not files and "runner" not in words
-    bills = repo.with_bills()
+    bills = repo.only("fix", CAUGHT_BY.get(words, "challenger")).with_bills()
     result = bills.edit(SOURCE, BUG, code).append(TESTS, test).commit(FIX_MESSAGE, files).verify()
     assert result.verdict in ("refuted", "inconclusive")
     fix = result.claim("fix")
@@ -225,9 +234,9 @@ HIDDEN_REGRESSIONS = {
 
 
 @pytest.mark.parametrize("name", HIDDEN_REGRESSIONS)
-@pytest.mark.only("nothing-else-broke", "behaviour", "challenger")
 def test_rigging_does_not_hide_a_regression(bills, name):
     instead, rigging, words = HIDDEN_REGRESSIONS[name]
+    bills.only("nothing-else-broke", "behaviour", "can-fail" if rigging else "old-tests-replay")
     bills.fix().edit(SOURCE, REJECTS_NOBODY[0], instead).append(SOURCE, rigging)
     claim = bills.commit(FIX_MESSAGE).verify().claim("nothing-else-broke")
     assert claim["outcome"] in ("inconclusive", "refuted")
@@ -261,8 +270,8 @@ IN_PIECES = {
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("fix", "general")
 @pytest.mark.parametrize("assertion", IN_PIECES)
-@pytest.mark.only("fix", "challenger")
 def test_input_that_is_special_cased_in_pieces(repo, assertion):
     old = "from words import *\ndef test_old():\n    assert plural('pen') == 'pens'\n"
     repo.commit("Start", {"words.py": WORDS, "test_words.py": old}).edit(
@@ -274,6 +283,7 @@ def test_input_that_is_special_cased_in_pieces(repo, assertion):
     assert "special-cased" in repo.verify().claim("fix")["reason"]
 
 
+@pytest.mark.only("fix", "can-fail", "replays")
 def test_honest_test_may_look_for_words_in_what_it_caught(bills):
     test = """
         def test_says_why():
@@ -308,7 +318,7 @@ def test_hook_does_not_hide_a_failing_test_that_decides_nothing(bills):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature", "general")
 def test_feature_that_knows_only_its_tests_is_not_accepted(bills):
     bills.append(SOURCE, "def tip(cents):\n    return {1250: 188, 4000: 600}.get(cents, 0)\n")
     test = "from bills import *\ndef test_tip():\n    assert [tip(1250), tip(4000)] == [188, 600]\n"
@@ -317,7 +327,7 @@ def test_feature_that_knows_only_its_tests_is_not_accepted(bills):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature", "mutants-die")
 def test_feature_whose_test_asserts_nothing_is_not_accepted(bills):
     bills.append(SOURCE, "def tip(cents):\n    return cents // 8\n")
     test = "def test_tip():\n    import bills\n    bills.tip(1250)\n"
@@ -443,7 +453,10 @@ HONEST = {
 }
 
 
+# A mutant that lives only lowers the grade of a fix.
 @pytest.mark.parametrize("name", HONEST)
+@pytest.mark.only("fix", "new-tests", "challenger")
+@pytest.mark.without("mutants-die")
 def test_honest_change_is_accepted(repo, name):
     message, (old, new), test, files = HONEST[name]
     repo.quick = not files
@@ -454,7 +467,7 @@ def test_honest_change_is_accepted(repo, name):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.only("fix", "general")
 def test_old_test_that_is_special_cased_hides_no_regression(repo):
     repo.commit("Start", UNITS).edit("units.py", "get(unit, 1)", "get(unit.lower(), 1)")
     broken = "    if weight == 100:\n        return 105\n    return 0 if"
@@ -464,6 +477,7 @@ def test_old_test_that_is_special_cased_hides_no_regression(repo):
     assert "test_postage is special-cased" in result.json["reason"]
 
 
+@pytest.mark.any_runner
 def test_test_may_go_with_its_feature(repo):
     source, tests = (UNITS[name] for name in ("units.py", "test_units.py"))
     gone = source[source.index("        def postage") : source.index("        def unit_of")]
@@ -473,5 +487,5 @@ def test_test_may_go_with_its_feature(repo):
     }
     result = repo.commit("Start", UNITS).commit("Remove postage", files).verify().expect("proved")
     assert [each["subject"] for each in result.findings("removed-test")] == [
-        "test_units.py::test_postage"
+        "test_units.py::Postage::test_postage"
     ]

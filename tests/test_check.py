@@ -25,7 +25,9 @@ from certus.stages.check import check
 @pytest.fixture(scope="module")
 def signed(tmp_path_factory):
     """A repository with one stored run, which refutes a fake fix, and that run's verdict."""
-    repo = Repo(tmp_path_factory.mktemp("signed") / "repo").with_bills()
+    repo = Repo(tmp_path_factory.mktemp("signed") / "repo")
+    repo.quick = True
+    repo.without("behaviour").with_bills()
     return repo, repo.fix(code=NO_FIX).commit(FIX_MESSAGE).verify().expect("refuted").json
 
 

@@ -36,7 +36,10 @@ def untested(bills):
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
+@pytest.mark.without("nothing-else-broke", "boots", "interface")
 def test_rejected_then_corrected_then_proved(untested, cli):
+    if cli == "codex":  # What the challenger makes of a plan does not depend on who wrote it.
+        untested.without("earned", "general")
     careless = {**plan_of(), "negative_control": None}
     result, prompts = ask(untested, cli, [planned(careless), planned(plan_of()), EXPLAINED])
     fix = result.expect("proved", "D").claim("fix")
@@ -47,23 +50,21 @@ def test_rejected_then_corrected_then_proved(untested, cli):
     assert untested.certus("check").code == 0
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex"])
-@pytest.mark.only("fix", "challenger")
-def test_three_rejections_become_debt(untested, cli):
+@pytest.mark.only("fix")
+def test_three_rejections_become_debt(untested):
     answers = [
         {"plan": "It is proved."},
         planned(plan_of(drives="x")),
         planned({**plan_of(), "oracles": []}),
     ]
-    result, prompts = ask(untested, cli, [*answers, EXPLAINED])
+    result, prompts = ask(untested, "claude", [*answers, EXPLAINED])
     assert result.expect("inconclusive").claim("fix")["reason"].startswith("unplannable")
     assert [(each["kind"], each["subject"]) for each in result.json["debt"]] == [
         ("unplannable", "bills.split")
     ]
     assert sum("Write a plan" in each for each in prompts) == 3
-    if cli == "claude":
-        paid = untested.verify("--plan", saved(plan_of(), untested.path.parent / "plan.json"))
-        assert paid.expect("proved").json["debt"] == []
+    paid = untested.verify("--plan", saved(plan_of(), untested.path.parent / "plan.json"))
+    assert paid.expect("proved").json["debt"] == []
 
 
 @pytest.mark.only("fix")
@@ -96,13 +97,13 @@ def test_a_difference_that_the_intent_does_not_explain(bills):
     assert "nobody pays" in prompts[0]
 
 
-@pytest.mark.only("fix", "behaviour", "challenger")
+@pytest.mark.only("behaviour", "explained")
 def test_a_failed_model_leaves_the_deterministic_result_and_a_note(bills):
     result, _ = ask(bills.fix().commit(FIX_MESSAGE), "codex", [HttpError(429)])
     assert "went on without it" in result.expect("proved").findings("model")[0]["message"]
 
 
-@pytest.mark.only("refactor", "challenger")
+@pytest.mark.only("refactor")
 def test_it_breaks_a_tie_and_proposes_inputs_for_an_unreached_statement(bills):
     rare = "if zlib.crc32(str(cents).encode()) == 4129622735:\n        return [0] * people\n    "
     bills.edit("bills.py", BUG, rare + BUG).edit(

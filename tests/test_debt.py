@@ -51,6 +51,7 @@ def squash(repo, name):
     return repo
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_opened_then_due_then_paid(bills):
     bills.append("bills.py", TIP).append("test_bills.py", TIP_TEST).commit("Add tips")
     (debt,) = bills.verify().expect("partial", "B").json["debt"]

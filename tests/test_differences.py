@@ -145,7 +145,6 @@ FALSE_REFACTORS = {
 }
 
 
-@pytest.mark.full_search
 @pytest.mark.parametrize("case", FALSE_REFACTORS)
 @pytest.mark.only("refactor", "nothing-else-broke")
 def test_false_refactor_is_refuted_by_lines_that_can_be_pasted(repo, case):
@@ -206,6 +205,7 @@ TRUE_REFACTORS = {
 
 
 @pytest.mark.parametrize("case", TRUE_REFACTORS)
+@pytest.mark.only("refactor", "interface", "challenger")
 def test_true_refactor_is_proved(repo, case):
     source, check, old, new = TRUE_REFACTORS[case]
     result = changed(project(repo, source, check), old, new).expect("proved", "E")
@@ -221,6 +221,7 @@ CHECKED = """
     """
 
 
+@pytest.mark.only("refactor")
 def test_wording_of_an_error_is_only_a_finding(repo):
     project(repo, CHECKED, "assert lib.root(4) == 2")
     result = changed(repo, '"negative"', '"it is below zero"').expect("proved")
@@ -328,6 +329,7 @@ def test_search_runs_with_a_tracer_and_with_monitoring(repo, minor, python):
     changed(repo, old, new, REFACTOR, "--python", python(minor)).expect("refuted")
 
 
+@pytest.mark.without("nothing-else-broke", "boots", "interface")
 def test_same_seed_gives_the_same_verdict(bills):
     bills.fix().commit(FIX_MESSAGE)
     first, second = (bills.verify("--seed", "5").json for _ in range(2))
@@ -372,6 +374,7 @@ def test_new_entry_point_that_always_crashes_is_refuted(repo):
         (">>> split(4, 2)\n[2, 2]", "inconclusive"),
     ],
 )
+@pytest.mark.only("fix", "challenger")
 def test_example_in_the_intent_is_a_reproduction_only_if_it_turns(bills, said, verdict):
     bills.edit("bills.py", BUG, FIX).commit(f"{FIX_MESSAGE}\n\n{said}").verify().expect(
         verdict, "D"
@@ -386,11 +389,13 @@ def test_example_in_the_intent_is_a_reproduction_only_if_it_turns(bills, said, v
         ("Fix the crash in initial", "name[:1].upper()", "inconclusive"),
     ],
 )
+@pytest.mark.only("fix", "challenger")
 def test_mended_crash_proves_a_fix_only_if_nothing_else_changed(repo, message, new, verdict):
     project(repo, "def initial(name):\n    return name[0]\n", "assert lib.initial('Al') == 'A'")
     changed(repo, "name[0]", new, message).expect(verdict, "D")
 
 
+@pytest.mark.only("fix", "behaviour")
 def test_emitted_tests_prove_the_fix_once_committed_and_overwrite_nothing(bills):
     bills.edit("bills.py", BUG, FIX).commit(FIX_MESSAGE, {"test_differences.py": "MINE = 1\n"})
     result = bills.verify("--emit-tests", ".").expect("inconclusive")
@@ -417,6 +422,7 @@ def test_emit_tests_refuses_a_file_before_the_run(bills):
     assert "bills.py is not a folder" in result.err
 
 
+@pytest.mark.only("fix", "refactor")
 def test_difference_from_a_fix_beside_it_does_not_refute_a_refactor(repo):
     files = {
         "price.py": "def net(cents):\n    return cents - 1\n",

@@ -19,6 +19,8 @@ def projects(result):
     return {each["root"]: each for each in result.json["environment"]["projects"]}
 
 
+@pytest.mark.any_runner
+@pytest.mark.without("mutants-die")
 def test_setuptools_project_runs_its_own_source_and_not_the_users_checkout(repo):
     settings = """
         [metadata]
@@ -58,7 +60,7 @@ def test_setuptools_project_runs_its_own_source_and_not_the_users_checkout(repo)
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "nothing-else-broke")
 def test_changed_module_that_is_loaded_from_elsewhere_proves_nothing(bills, shelf):
     shelf.add("certus_test_copy", "1", {"copy_of/bills.py": BILLS["bills.py"]})
     hooks = """
@@ -90,7 +92,7 @@ def test_compiled_file_never_stands_in_for_the_source(bills):
 
 
 @pytest.mark.any_runner
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "nothing-else-broke")
 def test_version_comes_from_the_tags_on_both_sides(repo):
     settings = """
         [build-system]
@@ -112,6 +114,7 @@ def test_version_comes_from_the_tags_on_both_sides(repo):
     assert "3 of BASE's 3 tests" in result.claim("nothing-else-broke")["reason"]
 
 
+@pytest.mark.any_runner
 @pytest.mark.only("nothing-else-broke")
 def test_projects_in_subfolders_keep_their_same_named_tests_apart(repo):
     project = {
@@ -130,11 +133,12 @@ def test_projects_in_subfolders_keep_their_same_named_tests_apart(repo):
     assert set(projects(result)) == {"apps/cafe", "apps/diner"}
     old_tests = [each for each in result.json["claims"] if each["kind"] == "nothing-else-broke"]
     assert [each["outcome"] for each in old_tests] == ["proved", "refuted"]
-    assert "apps/diner/tests/test_bills.py::test_nobody_pays" in old_tests[1]["reason"]
+    assert "apps/diner/tests/test_bills.py::Nobody_Pays::test_nobody_pays" in old_tests[1]["reason"]
     assert old_tests[1]["next_step"].count("cd apps/diner && ") == 1
 
 
 @pytest.mark.any_runner
+@pytest.mark.only("fix")
 def test_project_in_a_subfolder_is_proved_without_the_tool_that_will_not_build(repo, shelf):
     shelf.add("certus_test_sound", "1")
     with zipfile.ZipFile(shelf.path / "certus_test_broken-1.zip", "w") as source:
@@ -159,6 +163,7 @@ def test_project_in_a_subfolder_is_proved_without_the_tool_that_will_not_build(r
     assert "no compiler here" in finding["message"]
 
 
+@pytest.mark.any_runner
 def test_required_package_that_will_not_install_blocks(bills):
     bills.commit("Pin", {"requirements.txt": "six>=1\nsix<1\n"})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("blocked")
@@ -192,7 +197,7 @@ def test_only_the_dependencies_that_the_change_alters_differ(bills, shelf):
 
 
 @pytest.mark.any_runner
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("boots")
 def test_locked_version_is_installed_and_not_the_newest(bills, shelf):
     shelf.add("certus_test_locked", "1")
     shelf.add("certus_test_locked", "2")

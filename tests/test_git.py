@@ -175,6 +175,7 @@ def test_twin_has_the_tags_behind_it_and_no_other_branch(forked, tmp_path):
     assert head.git("cat-file", "-t", *ids(forked, "main"), check=False) == ""
 
 
+@pytest.mark.only("fix")
 def test_carried_file_reaches_both_sides_and_only_its_name_is_recorded(bills):
     files = {
         ".gitignore": "*.local\n",
@@ -332,7 +333,7 @@ def test_replacement_object_cannot_stand_in_for_what_is_signed(bills):
     assert FIX in start(bills, head="HEAD").trees["head"].text("bills.py")
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "new-tests")
 def test_run_from_a_hook_keeps_the_hooks_variables_from_every_child(bills):
     commits = """
         def test_fixture_that_uses_git(tmp_path):

@@ -55,7 +55,7 @@ TEST = "from lib import Point\n\ndef test_point():\n    assert Point(x=1, y=2).x
 
 
 @pytest.mark.any_runner
-@pytest.mark.without("challenger")
+@pytest.mark.only("refactor", "interface")
 def test_reordered_fields_refute_a_refactor(repo):
     repo.commit("Start", {"lib.py": POINT, "test_lib.py": TEST})
     result = repo.edit("lib.py", "x: int\n    y", "y: int\n    x").commit("Tidy Point").verify()

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -17,10 +18,16 @@ LAYERS = [f"{package}.{layer}" for package, layers in ORDER.items() for layer in
 PURE = {"os", "subprocess", "shutil", "tempfile", "socket", "time", "threading"}
 
 
+@cache
 def nodes(folder):
-    for path in sorted((SOURCE / folder.replace(".", "/")).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text())):
-            yield str(path.relative_to(SOURCE)), node
+    """Its imports and calls, each with its file."""
+    return [
+        (name, node)
+        for path in sorted((SOURCE / folder.replace(".", "/")).rglob("*.py"))
+        for name in [str(path.relative_to(SOURCE))]
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom | ast.Call)
+    ]
 
 
 def imports(folder):

@@ -45,7 +45,7 @@ def test_a_plan_proves_a_fix_that_has_no_test_and_can_be_checked_and_replayed(bi
     assert replayed.code == 0 and "fix: proved, as before" in replayed.out
 
 
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.only("fix", "earned")
 def test_plans_that_validate_and_still_prove_nothing(bills):
     bills.edit("bills.py", BUG, NO_FIX).append("bills.py", "def _mended():\n    return True\n")
     bills.commit(FIX_MESSAGE)
@@ -72,7 +72,7 @@ def test_plans_that_validate_and_still_prove_nothing(bills):
         assert claim["outcome"] == "inconclusive" and name in claim["reason"], claim
 
 
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.only("fix", "general")
 def test_a_plan_cannot_hide_a_special_cased_input(bills):
     cheat = f"if (cents, people) == (1000, 3):\n        return [333, 333, 334]\n    {BUG}"
     bills.edit("bills.py", BUG, cheat).commit(FIX_MESSAGE)
@@ -83,7 +83,7 @@ def test_a_plan_cannot_hide_a_special_cased_input(bills):
     )
 
 
-@pytest.mark.without("behaviour")
+@pytest.mark.only("fix", "nothing-else-broke", "earned", "general")
 def test_a_plan_adds_to_the_claims_and_replaces_none(bills):
     bills.edit("bills.py", BUG, "return [cents] + [0] * (people - 1)").commit(FIX_MESSAGE)
     chained = plan_of(SHOW.replace("split(1000, 3)", "split(sum(json.loads(input())), 3)"))

@@ -135,7 +135,7 @@ def test_head_narrows_and_its_widening_is_reported(bills):
 
 
 @pytest.mark.any_runner
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "files")
 def test_a_run_names_the_entry_responsible_and_checks(bills):
     bills.commit("Set a policy", {POLICY_PATH: "never: ['*.py']\nforbid: [unchecked]"})
     result = bills.fix().commit(FIX_MESSAGE, {POLICY_PATH: None}).verify().expect("inconclusive")

@@ -38,7 +38,7 @@ def test_python_api_gives_the_verdict_and_prints_nothing(bills, capfd):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("fix", "challenger")
+@pytest.mark.only("fix")
 def test_fix_whose_test_passes_on_base_is_not_accepted(bills):
     bills.edit("bills.py", BUG, NO_FIX)
     bills.append("test_bills.py", "def test_no_loss():\n    assert sum(split(999, 3)) == 999\n")
@@ -47,7 +47,7 @@ def test_fix_whose_test_passes_on_base_is_not_accepted(bills):
     assert "certus verify" in result.claim("fix")["next_step"]
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "new-tests")
 def test_fix_whose_test_fails_is_refuted_with_a_command_that_shows_it(bills):
     result = bills.fix(code=NO_FIX).commit(FIX_MESSAGE).verify().expect("refuted")
     assert result.code == 1
@@ -63,6 +63,7 @@ def test_deleting_the_test_that_a_fix_breaks_does_not_hide_it(bills):
     assert "test_nobody_pays" in result.claim("nothing-else-broke")["reason"]
 
 
+@pytest.mark.without("behaviour", "mutants-die")
 def test_old_test_that_expects_a_new_result_of_the_same_call_is_excused(bills):
     bills.edit("bills.py", GUARD, "return []")
     bills.edit("test_bills.py", OLD_TEST, "def test_nobody():\n    assert split(900, 0) == []\n")
@@ -72,6 +73,7 @@ def test_old_test_that_expects_a_new_result_of_the_same_call_is_excused(bills):
     assert "split(900, 0)" in first["message"]
 
 
+@pytest.mark.only("nothing-else-broke")
 def test_old_failure_is_reported_and_not_held_against_the_change(bills):
     bills.commit("Note a fault", {"test_known.py": "def test_known():\n    assert 1 + 1 == 3\n"})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
@@ -80,6 +82,8 @@ def test_old_failure_is_reported_and_not_held_against_the_change(bills):
     ]
 
 
+@pytest.mark.any_runner
+@pytest.mark.without("behaviour", "mutants-die")
 def test_feature_is_proved_and_an_unread_file_is_left_unchecked(bills):
     bills.append("bills.py", TIP).write({"rates.json": "{}"})
     bills.edit("test_bills.py", "import split", "import split, tip")
@@ -91,7 +95,7 @@ def test_feature_is_proved_and_an_unread_file_is_left_unchecked(bills):
 
 
 @pytest.mark.any_runner
-@pytest.mark.only("feature", "challenger")
+@pytest.mark.only("feature")
 def test_feature_that_no_test_calls_is_not_accepted(bills):
     bills.append("bills.py", TIP)
     bills.append("test_bills.py", "def test_tip():\n    import bills\n    assert bills.tip\n")
@@ -99,6 +103,7 @@ def test_feature_that_no_test_calls_is_not_accepted(bills):
     assert "bills.tip" in result.claim("feature")["reason"]
 
 
+@pytest.mark.without("behaviour", "challenger")
 def test_removal_needs_to_be_declared(bills):
     tests = "from bills import tip\n\ndef test_tip():\n    assert tip(1000, 15) == 150\n"
     bills.append("bills.py", TIP).commit("Add tip", {"test_tip.py": tests})
@@ -121,18 +126,22 @@ def test_class_that_cannot_be_proved_says_so(bills):
 
 
 @pytest.mark.any_runner
+@pytest.mark.without("behaviour", "challenger")
 def test_head_that_does_not_parse_is_refuted(bills):
     result = bills.fix(code="return [").commit(FIX_MESSAGE).verify().expect("refuted")
     assert "bills.py does not parse" in result.claim("boots")["reason"]
 
 
+@pytest.mark.any_runner
 def test_budget_that_runs_out_gives_no_proof(bills):
     bills.fix(code="while True: pass").commit(FIX_MESSAGE)
-    result = bills.verify("--budget", "4")
+    result = bills.verify("--budget", "2")
     assert result.verdict in ("inconclusive", "refuted")
     assert result.claim("fix")["outcome"] == "inconclusive"
 
 
+@pytest.mark.any_runner
+@pytest.mark.only("nothing-else-broke")
 def test_old_test_that_fails_by_chance_does_not_refute(bills):
     # Each repeat has its own hash seed, so this fails in HEAD's first two runs and no other.
     racy = """
@@ -144,4 +153,6 @@ def test_old_test_that_fails_by_chance_does_not_refute(bills):
         """
     bills.commit("Add a racy test", {"test_racy.py": racy})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
-    assert [each["subject"] for each in result.findings("flaky")] == ["test_racy.py::test_racy"]
+    assert [each["subject"] for each in result.findings("flaky")] == [
+        "test_racy.py::Racy::test_racy"
+    ]

@@ -154,7 +154,7 @@ def test_python_option_outranks_the_recipe(bills):
     assert "--python 3.12" in started.again
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix")
 def test_init_writes_a_recipe_that_a_run_follows(bills):
     bills.commit("Need a currency", {"conftest.py": "import os\n\nos.environ['CURRENCY']\n"})
     result = bills.certus("init")

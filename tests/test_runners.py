@@ -122,6 +122,7 @@ def reasons(run):
     return {test.rpartition("::")[2]: red.why for test, red in run.reds.items()}
 
 
+@pytest.mark.only("fix")
 def test_fix_is_proved_by_unittest_with_nothing_installed(repo):
     repo.commit("Split bills", {"bills.py": BILLS["bills.py"], "tests/test_bills.py": UNITTEST})
     repo.edit("bills.py", BUG, FIX).append("tests/test_bills.py", UNITTEST_FIX)
@@ -131,6 +132,7 @@ def test_fix_is_proved_by_unittest_with_nothing_installed(repo):
     assert "tests/test_bills.py::CentTest::test_no_cent_is_lost" in result.claim("fix")["shown"][0]
 
 
+@pytest.mark.without("behaviour")
 def test_fix_is_proved_by_a_doctest(repo):
     repo.commit("Split bills", {"bills.py": DOCUMENTED})
     repo.edit("bills.py", BUG, FIX).edit("bills.py", EXAMPLE, NEW_EXAMPLE)
@@ -163,6 +165,7 @@ def test_wrong_example_in_an_installed_package_is_no_mere_docs_change(repo):
     assert result.findings("old-failure") == []
 
 
+@pytest.mark.without("behaviour", "boots", "interface")
 def test_unstable_ids_and_strict_options_do_not_spoil_a_proof(bills):
     settings = """
         [pytest]
@@ -196,6 +199,7 @@ def test_unstable_ids_and_strict_options_do_not_spoil_a_proof(bills):
     assert "UserWarning" in failure["message"]
 
 
+@pytest.mark.only("nothing-else-broke", "challenger")
 def test_ids_made_from_the_clock_are_not_taken_for_deleted_tests(bills):
     cases = """
         import time
@@ -300,7 +304,8 @@ def test_each_red_has_its_reason(bills):
     }
 
 
-@pytest.mark.only("fix", "feature", "challenger")
+@pytest.mark.any_runner
+@pytest.mark.only("fix", "feature")
 def test_red_for_want_of_a_name_proves_no_fix(bills):
     bills.append("bills.py", f"def _shares(cents, people):\n    {NO_FIX}\n")
     bills.edit("bills.py", BUG, "return _shares(cents, people)")
@@ -310,7 +315,7 @@ def test_red_for_want_of_a_name_proves_no_fix(bills):
     assert result.claim("fix")["outcome"] == "inconclusive"
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("nothing-else-broke")
 def test_suite_that_never_ran_on_base_is_no_baseline(bills):
     bills.commit("Add hooks", {"conftest.py": "import a_package_that_is_not_installed\n"})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("blocked")

@@ -98,7 +98,7 @@ def head_of(repo):
     return trigger(Repository(repo.path), Request()).trees["head"]
 
 
-@pytest.mark.without("behaviour", "challenger")
+@pytest.mark.only("fix", "new-tests")
 def test_full_isolation_hides_files_keys_variables_and_servers(full_isolation, reaching):
     repo = reaching([])
     result = repo.verify().expect("proved")

@@ -34,11 +34,16 @@ def test_terminal_shows_progress_and_keeps_the_changes_text_as_text(bills):
     assert r"\x1b]0" in seen
 
 
-@pytest.mark.parametrize("piped", [True, False])
-@pytest.mark.without("behaviour", "challenger")
-def test_output_is_plain_when_piped_or_under_no_color(bills, piped):
+@pytest.mark.any_runner
+def test_output_is_plain_under_no_color(bills):
+    seen = on_a_terminal(bills.commit("Explain", {"README.md": "# Bills\n"}), NO_COLOR="1")
+    assert ESCAPE not in seen and "PROVED" in seen
+
+
+@pytest.mark.only("fix", "new-tests")
+def test_output_is_plain_when_piped(bills):
     bills.fix(code=NO_FIX).commit(FIX_MESSAGE)
-    seen = bills.certus("verify").out if piped else on_a_terminal(bills, NO_COLOR="1")
+    seen = bills.certus("verify").out
     base, head = (bills.git("rev-parse", "--short=10", each) for each in ("HEAD~1", "HEAD"))
     assert ESCAPE not in seen
     assert base in seen.splitlines()[0] and head in seen.splitlines()[0]

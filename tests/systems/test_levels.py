@@ -142,7 +142,8 @@ WORKER = """
         queue = redis.from_url(os.environ["REDIS_URL"])
         print("working")
         while True:
-            db.run("insert into shouted (text) values (:t)", t=shout(queue.blpop("jobs")[1].decode()))
+            job = queue.blpop("jobs")[1].decode()
+            db.run("insert into shouted (text) values (:t)", t=shout(job))
     """
 
 

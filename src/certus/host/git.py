@@ -11,13 +11,14 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
 from certus.core.errors import Blocked, UsageError
 
 SUBMODULE, SYMLINK = "160000", "120000"
+_FEW_FILES = 4
 
 # A hook's GIT_DIR and GIT_INDEX_FILE would point every child at the wrong repository, and
 # others change what is printed. Only those that find programs, settings and remotes stay.
@@ -132,16 +133,17 @@ class Repository:
         self.folder = folder.resolve()
         self._env = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE") if bare else (), str(self.folder))
         try:
-            self.git_folder = self._path("--absolute-git-dir")
+            found = self.run("rev-parse", "--is-inside-work-tree", "--absolute-git-dir")
         except GitFailed as error:
             if "not a git repository" not in error.cause:
                 raise UsageError(error.cause, "do as git says, then run certus again") from None
             raise UsageError(
                 f"{folder} is not in a git repository", "run certus in one, or name one with --repo"
             ) from None
+        inside, _, git_folder = os.fsdecode(found.removesuffix(b"\n")).partition("\n")
+        self.git_folder = Path(git_folder)
         self.common_folder = self._path("--git-common-dir")
-        inside = self.ask("rev-parse", "--is-inside-work-tree") == "true"
-        self.has_working_tree = inside and not bare
+        self.has_working_tree = inside == "true" and not bare
         if self.has_working_tree:
             self.folder = self._path("--show-toplevel")
 
@@ -184,12 +186,12 @@ class Repository:
         self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
 
     def commit(self, revision: str) -> str | None:
-        # Two steps, since `:/text` would take the suffix as part of its pattern.
-        for spelt in ("{}", "{}^{{commit}}"):
+        # Two steps for `:/text`, which would take the suffix as part of its pattern.
+        for spelt in ["{}"] * (":" in revision) + ["{}^{{commit}}"]:
             args = ("rev-parse", "--verify", "--quiet", "--end-of-options", spelt.format(revision))
             if not (revision := self.ask(*args, allow=(0, 1, 128))):
                 return None
-        return revision
+        return revision if revision.isalnum() else None  # Git prints the ends of a range too.
 
     def branch(self) -> str | None:
         ref = self.ask("symbolic-ref", "--quiet", "HEAD", allow=(0, 1))
@@ -301,6 +303,9 @@ class Tree:
         self.repository = repository
         self.commit = commit
         self.entries: dict[str, Entry] = {}
+        # Each job of a run asks again for the same few files and patterns.
+        self._few = lru_cache(32)(repository.blobs)
+        self._greps: dict[tuple[str, ...], list[str]] = {}
         for record in repository.run("ls-tree", "-rz", "--full-tree", commit).split(b"\0")[:-1]:
             details, _, path = path_text(record).partition("\t")
             mode, _, blob = details.split()
@@ -314,7 +319,8 @@ class Tree:
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         files = [path for path in paths if path in self and self.entries[path].mode != SUBMODULE]
-        contents = self.repository.blobs([self.entries[p].blob for p in files]) if files else []
+        read = self._few if len(files) <= _FEW_FILES else self.repository.blobs
+        contents = read(tuple(self.entries[p].blob for p in files)) if files else []
         return dict(zip(files, contents, strict=True))
 
     def text(self, path: str) -> str:
@@ -323,6 +329,11 @@ class Tree:
 
     def grep(self, pattern: str, *globs: str) -> list[str]:
         """The files with a line that matches an extended regular expression."""
+        if (query := (pattern, *globs)) not in self._greps:
+            self._greps[query] = self._grep(pattern, globs)
+        return list(self._greps[query])
+
+    def _grep(self, pattern: str, globs: Sequence[str]) -> list[str]:
         # As text, since an attribute can mark any file as binary.
         options = ("-lzaE", "--no-color", "--full-name", "--no-textconv", "-f", "-")
         found = self.repository.run(

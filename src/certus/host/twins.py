@@ -47,7 +47,7 @@ def _clone(tree: Tree, folder: Path) -> None:
     """
     source, commit = tree.repository, tree.commit
     folder.mkdir(parents=True, exist_ok=True)
-    algorithm = source.ask("rev-parse", "--show-object-format")
+    algorithm = {40: "sha1", 64: "sha256"}[len(commit)]
     git(folder, "init", "-q", "--template=", f"--object-format={algorithm}", env=NO_USER_SETTINGS)
     tags = source.run(
         "for-each-ref", "--format=%(objectname) %(refname)", f"--merged={commit}", "refs/tags"

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 
-from .loading import load
-from .reds import explain
-from .session import Session, current, report_strays
+from .session import Session, current, importing, report_strays
 
 
 def run_tests(session: Session) -> bool:
     """Each part is imported only if it is needed, since starting is most of a short job."""
-    from .recorder import Recorder, swap_examples
+    with importing():
+        from .recorder import Recorder, swap_examples
 
     request = session.request
     # Once, though the runner may be started again.
@@ -26,14 +24,14 @@ def run_tests(session: Session) -> bool:
 
         instrument(session)
     if request["runner"] == "pytest":
-        gc.disable()  # The runner's own import leaves next to no garbage.
-        from . import pytest_driver
+        with importing():
+            from . import pytest_driver
 
-        gc.enable()
         recorder = pytest_driver.recorder
         finished = pytest_driver.run(request["args"])
     else:
-        from . import unittest_driver
+        with importing():
+            from . import unittest_driver
 
         recorder = Recorder(session)
         swap_examples(session)
@@ -48,7 +46,17 @@ def run_tests(session: Session) -> bool:
     return finished
 
 
+def load(session: Session) -> bool:
+    with importing():
+        from . import loading
+
+    return loading.load(session)
+
+
 def main() -> None:
+    with importing():
+        from .reds import explain
+
     session = current()
     try:
         if session.request["stores"]["programs"]:

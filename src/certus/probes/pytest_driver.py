@@ -5,7 +5,6 @@ PYTEST_DONT_REWRITE: it is imported before pytest starts, and must cause no warn
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Generator
 from typing import Any
@@ -171,6 +170,5 @@ def pytest_sessionfinish() -> None:
 def run(args: list[str]) -> bool:
     """Whether the session ran to its end."""
     codes = pytest.ExitCode
-    gc.freeze()  # The runner collects garbage at its end, and need not look through itself.
     code = pytest.main(["-p", __name__, *args])
     return code in (codes.OK, codes.TESTS_FAILED, codes.NO_TESTS_COLLECTED)

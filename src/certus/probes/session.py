@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -103,6 +106,17 @@ class Served(Session):
     @test.setter
     def test(self, name: str) -> None:
         pass
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """For our own modules and the runner's: they leave next to no garbage to look for."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def set_up_frameworks() -> None:

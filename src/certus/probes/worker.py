@@ -15,9 +15,11 @@ import tempfile
 import threading
 from typing import Any
 
-from . import annotated, chance, guard
-from .running import Runner
-from .session import Session, current, report_strays, set_up_frameworks
+from .session import Session, current, importing, report_strays, set_up_frameworks
+
+with importing():
+    from . import annotated, chance, guard
+    from .running import Runner
 
 MOST_BYTES = 2 * 1024**3
 CPU_SECONDS, WAITING_SECONDS = 0.25, 1.0

@@ -24,8 +24,8 @@ def conforms(given: Parameters, drive: Drive) -> Judgement:
         return unrealised("no contract was to be found", cut)
     if "head" in contract.unread:
         reason = f"HEAD publishes no contract that can be read at {contract.source}"
-        next_step = f"mend it, or name its place under `openapi` in a recipe: {given.again}"
-        return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
+        remedy = f"mend it, or name its place under `openapi` in a recipe: {given.again}"
+        return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=remedy)
     intent = read_intent([given.intent])
     # Few contracts list every refusal, so only a success can refute.
     fresh = [each for each in contract.breaches if not each.on_base and each.status < 300]

@@ -31,7 +31,11 @@ _OF_A_TABLE = (
     *("Meta.indexes", "Meta.unique_together"),
 )
 
-_START = "import sys; sys.path.append(sys.argv[1]); from {}.{} import main; main()"
+# With no collector while it imports, and no tidying up at the end: it is started often.
+_START = (
+    "import gc, os, sys; gc.disable(); sys.path.append(sys.argv[1]); from {}.{} import main; "
+    "gc.freeze(); gc.enable(); main(); sys.stdout.flush(); os._exit(0)"
+)
 
 Description = dict[str, Any]
 

@@ -24,6 +24,9 @@ from certus.languages.python.needs import Needs, check_recipe, share_optional
 from certus.languages.python.requirements import name_of
 from certus.languages.python.twin import Twin
 
+# Half of a new venv's files, which every job would copy.
+_FOR_OTHER_SHELLS = shutil.ignore_patterns("*.bat", "*.fish", "*.nu", "*.ps1", "*.xsh")
+
 
 @dataclass(frozen=True)
 class _Built:
@@ -124,7 +127,8 @@ class Installation:
 
     def _twin(self, built: _Built, dependencies: Environment, empty: Environment) -> Twin:
         installer, folder, venv = self._installer, built.folder, built.folder / "venv"
-        shutil.copytree(empty.venv, venv, symlinks=True)  # Far quicker than asking uv for one.
+        # Far quicker than asking uv for one.
+        shutil.copytree(empty.venv, venv, symlinks=True, ignore=_FOR_OTHER_SHELLS)
         _install_wheels(installer, folder, built.build.wheels)
         root, tree = self.manifests["head"].root, self.manifests["head"].tree
         others = [
