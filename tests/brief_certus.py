@@ -11,6 +11,7 @@ from certus.languages.python import interpreters
 from certus.search import explore
 from certus.stages import desk, rounds
 from certus.surfaces import cli
+from certus.systems import exploring
 
 CHALLENGER = "challenger"  # It stands for all of its attacks.
 PARTS = frozenset({*map(str, ClaimKind), *ATTACKS})
@@ -41,6 +42,7 @@ class Cuts:
             explore.BATCH //= 2
             explore.STALE_INPUTS //= 16
             explore.MOST_EDGES //= 6
+            exploring.GENERATIONS = (30, 10)
             import_module("certus.search.confirm").PATIENCE_FOR_A_HANG //= 10
         derive, make_challenge = desk.derive, rounds.make_challenge
 

@@ -195,7 +195,7 @@ from certus.host.store import VERDICT, Store
 store = Store(Repository(pathlib.Path(sys.argv[1])))
 verdict = Verdict.model_validate_json(store.find(None).read(VERDICT))
 objects = (content or os.kill(os.getpid(), 9) for content in (b"{}", None))
-store.save(verdict.model_copy(update={"run": "99999999-999999-aaaaaa"}), None, objects)
+store.save(verdict.model_copy(update={"run": "99999999-999999-aaaaaa"}), None, objects, {})
 """
 
 

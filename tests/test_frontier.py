@@ -123,6 +123,11 @@ def fix_of(shop, policy=None):
     return desk, desk.selection(desk.obligations[0])
 
 
+def called(frontier):
+    """The entry points of the best candidate at the lowest level."""
+    return next(each.entry_points for each in frontier.losers if each.level == "function")
+
+
 def test_boundaries_entry_points_cut_edges_and_losers(shop):
     desk, selection = fix_of(shop)
     outline, frontier = desk.analysis.facts.boundaries.whole(""), selection.frontier
@@ -134,23 +139,22 @@ def test_boundaries_entry_points_cut_edges_and_losers(shop):
         "ANY /store/cart/<int:pk>/": "shop.store.views.Cart",
         "till": "shop.cli.main",
     }
-    assert frontier.entry_points == ("shop.prices.gross", "shop.prices.net")
+    assert (frontier.level, len(frontier.entry_points)) == ("service", 5)
+    assert "GET /health" not in frontier.entry_points
     assert [(each.source, each.artifact) for each in frontier.exclusions] == [
         ("shop.prices.gross", "rates.example.com")
     ]
-    direct, service, component = frontier.losers
-    assert (direct.entry_points, direct.reason) == (
-        ("shop.prices._round",),
-        "it calls code that no user can",
-    )
-    assert len(component.entry_points) == 4 and "GET /health" not in component.entry_points
-    assert set(service.entry_points) - set(component.entry_points) == {"till"}
+    component, public, direct = frontier.losers
+    assert public.entry_points == ("shop.prices.gross", "shop.prices.net")
+    assert (direct.entry_points, direct.reason) == (("shop.prices._round",), "it is less real")
+    assert set(frontier.entry_points) - set(component.entry_points) == {"till"}
 
 
 def test_policy_cuts_edges_above_and_below(shop):
     policy = "never: [shop/audit.py, shop.prices.gross, /v1]\nexternal: [rates.example.com]"
     frontier = fix_of(shop, policy)[1].frontier
-    assert frontier.entry_points == ("shop.prices.net",)
+    assert "GET /v1/prices/{id}" not in frontier.entry_points
+    assert called(frontier) == ("shop.prices.net",)
     assert sorted((each.artifact, each.source) for each in frontier.exclusions) == [
         ("GET /v1/prices/{id}", "shop.fast.read"),
         ("shop.audit.log", "shop.prices._round"),
@@ -252,7 +256,7 @@ def test_a_name_goes_by_its_export_too(shop):
         {"shop/__init__.py": "from .prices import net\n__all__ = []\n__all__.append('net')"},
     )
     desk, selection = fix_of(shop, "never: [shop.net]")
-    assert selection.frontier.entry_points == ("shop.prices.gross",)
+    assert called(selection.frontier) == ("shop.prices.gross",)
     assert desk.analysis.facts.boundaries.whole("").units["shop.prices.net"].exported
 
 

@@ -125,6 +125,11 @@ def test_integration(repo):
     assert "localhost:8001/rate" in bad.json["reason"]
 
 
+QUEUEING = """
+    if sent:
+        redis.Redis().rpush("jobs", sent)
+    return "queued"
+    """
 WORKER = """
     import os
 
@@ -151,7 +156,7 @@ def test_application(repo, program):
     program("redis-server")
     files = {
         "requirements.txt": "redis\npg8000\n",
-        "web.py": plain_app('redis.Redis().rpush("jobs", sent)\nreturn "queued"', "import redis"),
+        "web.py": plain_app(QUEUEING, "import redis"),
         "worker.py": WORKER,
         RECIPE: """
             participants:
@@ -288,7 +293,7 @@ def ledger():
 
 def test_external_reality(repo, ledger):
     url, entries = ledger
-    body = f'urlopen("{url}", (sent + " paid").encode())\nreturn "sent"'
+    body = f'if sent:\n    urlopen("{url}", (sent + " paid").encode())\nreturn "sent"'
     files = {
         "web.py": plain_app(body, "from urllib.request import urlopen"),
         RECIPE: f"""

@@ -15,6 +15,8 @@ class Failure(Value):
     place: str = ""
     # Whether the migration means to refuse, as one that has no way back does.
     deliberate: bool = False
+    # Whether it lacks a package, a setting or a service.
+    of_environment: bool = False
     # The statement that adds the row on which it fails.
     row: str = ""
 

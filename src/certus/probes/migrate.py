@@ -19,6 +19,7 @@ from typing import Any
 
 from . import catalog, migrators, seeding, stores
 from .databases import Server
+from .participants import is_of_environment
 from .session import current
 
 session = current()
@@ -53,7 +54,7 @@ def run(name: str, undo: Sequence[str] | None = None) -> dict[str, Any]:
 
 def _failure(error: BaseException) -> dict[str, Any]:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [each for each in frames if session.relative(each.filename)]
+    own = [each for each in frames if each.filename[0] != "<" and session.relative(each.filename)]
     is_raised = bool(own) and own[-1] is frames[-1] and own[-1].name != "<module>"
     is_raised = is_raised and linecache.getline(own[-1].filename, own[-1].lineno or 0).startswith(
         "    raise "  # With no condition.
@@ -63,6 +64,7 @@ def _failure(error: BaseException) -> dict[str, Any]:
     return {
         "error": session.brief(f"{name}: {said}"),
         "place": f"{session.relative(own[-1].filename)}:{own[-1].lineno}" if own else "",
+        "of_environment": is_of_environment(traceback.format_exc(), request),
         "deliberate": is_raised
         or name == "IrreversibleError"
         or type(error) is NotImplementedError,

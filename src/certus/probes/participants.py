@@ -26,15 +26,20 @@ _OF_ENVIRONMENT = re.compile(
 )
 
 
+def is_of_environment(output: str, request: dict[str, Any]) -> bool:
+    """Whether it lacks a package, a setting or a service, which a recipe could give it."""
+    missing = re.search(r"No module named '?(\w+)", last_error(output))
+    is_foreign = missing and missing[1] not in request["packages"]
+    return bool(is_foreign or _OF_ENVIRONMENT.search(output))
+
+
 def fault_in(output: str, request: dict[str, Any], otherwise: str = "") -> dict[str, object]:
     error = last_error(output)
     if TRACEBACK not in output:
         error = ": ".join(filter(None, [otherwise, error]))
-    missing = re.search(r"No module named '?(\w+)", error)
     # With no migrations to run, nothing says how the tables come to be there.
     no_table = not request["prepare"] and re.search(r"no such table|UndefinedTable", error)
-    blameless = (missing and missing[1] not in request["packages"]) or no_table
-    return {"error": error, "of_environment": bool(blameless or _OF_ENVIRONMENT.search(output))}
+    return {"error": error, "of_environment": bool(no_table) or is_of_environment(output, request)}
 
 
 def spawn(command: str | list[str], env: dict[str, str], out: Any, err: Any) -> Any:

@@ -46,7 +46,8 @@ def search(
         most = _DECIDING if kept and len(groups) else _MOST_SHOWN
         ranked = [each for standing, n in most.items() for each in groups.ranked(standing, n)]
         shrunk = shrink(lab, grammar, groups, ranked)
-        confirmed += confirm(lab, grammar, ranked, shrunk, explorer.saw_noise)
+        held = confirm(lab, grammar, ranked, shrunk, explorer.saw_noise)
+        confirmed += [each for each in held if not explorer.is_mere_order(each)]
         groups.discard(ranked)
         # Those that proved to be noise must not stand in the way of one that is not.
         valid = [any(each.standing == "valid" for each in some) for some in (ranked, confirmed)]

@@ -1,6 +1,7 @@
 """Where two observations differ, leaving out what varies on BASE alone."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,11 @@ class Mismatch:
     def weight(self) -> str:
         """That of the weakest step on the way."""
         return max((key[:1] for key in self.path), key=_WEAKEST_LAST.find)
+
+    @property
+    def is_of_order(self) -> bool:
+        base, head = (sorted(re.findall(r"\w+|\S", each)) for each in (self.base, self.head))
+        return base == head
 
     def lies_in(self, other: "Mismatch") -> bool:
         return self.path[: len(other.path)] == other.path

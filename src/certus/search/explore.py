@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from random import Random
 
-from certus.core.calls import FIRM
+from certus.core.calls import FIRM, Path
 from certus.core.search import Seed
 from certus.languages.calling import Grammar
 from certus.languages.protocol import Progress
@@ -51,6 +51,13 @@ class Explorer:
         # Those that ask for what BASE lacks.
         self.novel: list[Trial] = []
         self.saw_noise = False
+        # For each seed, the values whose order varies on BASE alone.
+        self._unordered: dict[Seed, set[Path]] = defaultdict(set)
+
+    def is_mere_order(self, found: Vetted) -> bool:
+        """Some items take the same place in nearly every process, as '' does in a set."""
+        loose = self._unordered[found.trial.input.seed]
+        return all(each.is_of_order and each.path in loose for each in found.mismatches)
 
     def run(self, seeds: Sequence[Seed], progress: Progress) -> None:
         lab, ledger = self._lab, self.ledger
@@ -218,6 +225,7 @@ class Explorer:
 
     def _file(self, found: Vetted) -> None:
         self.saw_noise |= bool(found.noise)
+        self._unordered[found.trial.input.seed] |= {e.path for e in found.noise if e.is_of_order}
         if found.mismatches:
             if self.groups.wants(found.trial, found.mismatches[0], found.standing):
                 self.groups.add(found)

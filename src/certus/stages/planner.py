@@ -228,9 +228,11 @@ def _removal(brief: Brief) -> Draft:
 
 
 def _interface(brief: Brief) -> Draft:
-    obligation = brief.obligation
+    obligation, changes = brief.obligation, brief.analysis.graph.changes
+    defined = {each.head.qualified for each in changes if each.head}
     parameters = interface.Parameters(
         names=obligation.names,
+        defined=tuple(each for each in obligation.names if each in defined),
         excused=obligation.excused,
         declared=declared(brief.analysis, obligation.group),
         again=brief.again,

@@ -27,12 +27,14 @@ READ_SECONDS, MOST_READ_BYTES = 20, 4 * 1024 * 1024
 
 
 def _filled(act: Act, kept: dict[str, str]) -> Act:
-    def value(name: re.Match[str]) -> str:
-        found = kept.get(name[1], name[0])
-        is_in_a_path = name[0] in (act.request or act.visit or act.read_back or "")
-        return json.dumps(quote(found) if is_in_a_path else found)[1:-1]
+    def fill(field: str, given: object) -> object:
+        def value(name: re.Match[str]) -> str:
+            spell = quote if field in ("request", "visit", "read_back") else str
+            return json.dumps(spell(kept[name[1]]))[1:-1] if name[1] in kept else name[0]
 
-    return Act.model_validate_json(re.sub(r"\$\{(\w+)\}", value, act.model_dump_json()))
+        return json.loads(re.sub(r"\$\{(\w+)\}", value, json.dumps(given)))
+
+    return act.model_copy(update={field: fill(field, given) for field, given in act})
 
 
 def as_request(act: Act) -> Request:

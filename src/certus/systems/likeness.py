@@ -154,5 +154,8 @@ def compare(base: Played, head: Played, other: Played | None = None) -> Comparis
 
 
 def _around(tokens: Sequence[str], place: int) -> str:
-    start, end = max(0, place - CONTEXT), place + CONTEXT * 2
+    """From the start of its row or object, if that is near."""
+    openings = [at for at, each in enumerate(tokens[:place]) if each == "{"]
+    openings = [at for at in openings if place - at < CONTEXT * 3]
+    start, end = max(0, min([place - CONTEXT, *openings[-1:]])), place + CONTEXT * 2
     return "…" * bool(start) + "".join(tokens[start:end]) + "…" * (end < len(tokens))

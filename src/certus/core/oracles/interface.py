@@ -15,6 +15,8 @@ _STARS = {"var_positional": "*", "var_keyword": "**"}
 class Parameters(Value):
     # Those that HEAD's source no longer defines, and those whose parameters may have changed.
     names: tuple[str, ...]
+    # Those that it does define. If their module will not load, another claim says so.
+    defined: tuple[str, ...] = ()
     # The functions and parameters whose change the intent declares.
     excused: tuple[str, ...]
     declared: Declared
@@ -28,7 +30,8 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
     for name in given.names:
         before, after = base.signatures.get(name), head.signatures.get(name)
         # A name that looks gone may now be inherited, or imported with a star.
-        if name not in {*head.present, *base.absent}:
+        is_unknown = name in given.defined and name not in head.absent
+        if name not in {*head.present, *base.absent} and not is_unknown:
             breaks.append(f"{name} is gone")
             sides = "it is there", "it is gone"
         elif before is not None and after is not None:

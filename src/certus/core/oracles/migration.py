@@ -115,7 +115,9 @@ class _Case:
             yield _refuted(text, "add a migration that merges them")
         if failure := runs["fresh"].failure or runs["up"].failure:
             whose = "an empty" if runs["fresh"].failure else "BASE's"
-            yield _refuted(_failed(f"`{self.migrated.command}` on {whose} database", failure))
+            text = _failed(f"`{self.migrated.command}` on {whose} database", failure)
+            remedy = "declare what it lacks, or give it under `install` or `env` in a recipe"
+            yield _doubt(text, remedy) if failure.of_environment else _refuted(text)
             return
         forward = list(self._forward(states["up"], "up"))
         yield from forward
