@@ -436,3 +436,16 @@ def test_difference_from_a_fix_beside_it_does_not_refute_a_refactor(repo):
     repo.append("test_all.py", "def test_net():\n    assert net(5) == 3\n")
     repo.append("test_all.py", "def test_plain():\n    assert label(lambda: 1) == 'EUR 1'\n")
     repo.commit("Fix net; simplify label").verify().expect("proved", "I")
+
+
+@pytest.mark.only("refactor")
+def test_a_statement_that_is_always_left_half_way_is_not_reached(repo):
+    source = """
+        def _load():
+            raise LookupError("not configured")
+
+
+        def name():
+            return _load().upper()
+        """
+    changed(project(repo, source), "upper", "title").expect("inconclusive")

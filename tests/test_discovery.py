@@ -446,3 +446,9 @@ def test_index_settings_of_pip_reach_the_installer_and_not_the_projects_hooks(mo
     monkeypatch.setenv("PIP_INDEX_URL", url)
     assert index_settings.for_uv().env["UV_INDEX_URL"] == url
     assert url not in index_settings.for_build_hooks().env.values()
+
+
+def test_no_interpreter_is_chosen_that_the_lock_has_no_wheels_for(repo):
+    wheels = "".join(f"# fast-1-cp{tag}-cp{tag}-linux.whl\n" for tag in (39, 312, 310))
+    (project,) = projects_of(repo, {**BILLS, "pyproject.toml": PROJECT, "poetry.lock": wheels})
+    assert project.manifests["head"].newest_listed_python == 12

@@ -226,3 +226,8 @@ def test_an_engine_that_cannot_be_started_proves_nothing(monkeypatch, engine, sa
     with pytest.raises(Blocked) as stopped:
         migration.require_engine(Run(engine=engine, failure=Failure(error="NoSuchEngine")), None)
     assert said in stopped.value.next_step
+
+
+def test_a_migration_that_lacks_a_package_is_not_held_against_the_change(repo):
+    with_alembic(repo).commit("Add it", revision("two", "one", f"import absent\n{ADD}", REMOVE))
+    assert "No module named 'absent'" in repo.verify().expect("inconclusive").json["reason"]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dis
+import functools
 import re
-from types import TracebackType
+from types import CodeType, TracebackType
 
 from .session import INPUT, PRODUCT, Session
 
@@ -15,6 +16,26 @@ _NOT_THERE = (TypeError, AttributeError, NameError, ImportError, SyntaxError)
 
 def _is_raise(entry: TracebackType) -> bool:
     return entry.tb_frame.f_code.co_code[entry.tb_lasti] == _RAISE
+
+
+@functools.lru_cache(maxsize=1024)
+def _goes_on(code: CodeType, offset: int) -> bool:
+    """Whether the call at that offset is followed by more of its expression."""
+    names = [each.opname for each in dis.get_instructions(code) if each.offset <= offset][-1:]
+    names += [each.opname for each in dis.get_instructions(code) if each.offset > offset][:1]
+    return names[0].startswith("CALL") and names[-1].startswith(("LOAD_", "BINARY_"))
+
+
+def cut_short(session: Session, error: BaseException) -> set[int]:
+    """The product's lines that were left in mid-expression, so that their rest did not run."""
+    lines, entry = set(), error.__traceback__
+    while entry:
+        code = entry.tb_frame.f_code
+        is_own = code.co_filename != INPUT and session.place(code.co_filename)[0] == PRODUCT
+        if is_own and _goes_on(code, entry.tb_lasti):
+            lines.add(entry.tb_lineno)
+        entry = entry.tb_next
+    return lines
 
 
 def ending(session: Session, error: BaseException, program: str) -> str:

@@ -19,7 +19,7 @@ from typing import Any
 
 from . import catalog, migrators, seeding, stores
 from .databases import Server
-from .participants import is_of_environment
+from .participants import TRACEBACK, is_of_environment
 from .session import current
 
 session = current()
@@ -61,6 +61,8 @@ def _failure(error: BaseException) -> dict[str, Any]:
     )
     name = type(error).__name__
     said = re.split(r"\n\[SQL: |\n\(Background on", str(error))[0]
+    if TRACEBACK in said:  # Flask wraps the traceback of a failed import in its own error.
+        name, _, said = stores.last_error(said).partition(": ")
     return {
         "error": session.brief(f"{name}: {said}"),
         "place": f"{session.relative(own[-1].filename)}:{own[-1].lineno}" if own else "",

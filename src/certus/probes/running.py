@@ -16,7 +16,7 @@ from typing import Any
 
 from . import chance
 from .arcs import LINE_BITS, Arcs
-from .endings import ending
+from .endings import cut_short, ending
 from .observe import MOST_NODES, Node, Observer, type_name
 from .session import INPUT, Session
 
@@ -84,10 +84,14 @@ class Runner:
         ended = ending(self._session, error, program) if error else "returned"
         if ended == "crashed":  # The statement that failed did not really run.
             arcs = [arc for arc in arcs if arc & LINE_BITS != failed_at & LINE_BITS]
+        elif error and (unfinished := cut_short(self._session, error)):
+            arcs = [arc for arc in arcs if arc & LINE_BITS not in unfinished]
         facts = {"ending": ended, "arcs": arcs, "steps": steps}
         if error:
             facts["error"] = type_name(type(error))
-        if examiner:
+        # A view that is called with no request shows nothing of how it is really used.
+        is_misplaced = type(error) is RuntimeError and "Working outside of" in str(error)
+        if examiner and not is_misplaced:
             facts["study"] = _encode(examiner.result({**names, "result": value}))
         return f"{_encode(facts)}\t{_encode(['program', 'common', seen])}\n".encode()
 

@@ -12,7 +12,7 @@ from typing import Literal
 import click
 
 from certus.core.errors import CertusError
-from certus.host import keys
+from certus.host import keys, stores, tools
 from certus.host.folders import cache_folder, keys_folder
 from certus.host.git import git, text
 from certus.host.sandbox import Sandbox
@@ -21,6 +21,11 @@ from certus.surfaces.screen import as_text
 
 OLDEST_GIT = (2, 34)
 LEAST_FREE_BYTES = 2**30
+_TOOLS: dict[tools.Tool, str] = {
+    "browser": "browser",
+    "conformance": "contract",
+    "assistant": "mcp",
+}
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_REMEDY = (
     "sudo apt-get install apparmor-profiles && sudo cp "
@@ -40,7 +45,7 @@ class Reading:
 def examine() -> bool:
     """Whether certus can run here at all."""
     sandbox = Sandbox.detect()
-    readings = [_git(), _isolation(sandbox), *_python(), _cache(), _key(sandbox)]
+    readings = [_git(), _isolation(sandbox), *_python(), *_systems(), _cache(), _key(sandbox)]
     for each in readings:
         click.echo(as_text(f"{each.state:8}{each.what:11}{each.detail}"))
         if each.remedy:
@@ -81,6 +86,20 @@ def _python() -> Iterator[Reading]:
     else:
         yield Reading("missing", "python", "no CPython 3.9 or later", "uv python install")
     yield Reading("ok", "installer", environments.installer())
+
+
+def _systems() -> Iterator[Reading]:
+    """Without one of these, a claim falls to a lower level."""
+    for name, package in stores.PACKAGES.items():
+        if folder := stores.installed(name):
+            yield Reading("ok", name, str(folder))
+        else:
+            yield Reading("limited", name, "it is not installed", f"install the package {package}")
+    for tool, what in _TOOLS.items():
+        if lack := tools.lack(tool):
+            yield Reading("limited", what, f"{lack.artifact} is not installed", lack.remedy)
+        else:
+            yield Reading("ok", what, "it can be driven")
 
 
 def _writable(folder: Path) -> Path | None:

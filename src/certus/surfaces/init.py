@@ -16,8 +16,8 @@ from certus.languages.table import discover
 from certus.surfaces.screen import as_text
 
 _HEADER = """\
-# How certus installs and tests this project. It found these values by itself: correct what is
-# wrong and delete the rest, since a key that is left out is discovered afresh on every run.
+# How certus installs, tests and boots this project. It found these values by itself: correct what
+# is wrong and delete the rest, since a key that is left out is discovered afresh on every run.
 """
 
 

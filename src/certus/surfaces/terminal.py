@@ -132,8 +132,9 @@ class Terminal:
             self._wrapped(f"- {line}")
         if claim.planner not in (None, "certus"):
             self._wrapped(f"- plan: {claim.planner}", DIM)
-        for cut in (claim.frontier.exclusions if claim.frontier else ())[:MOST_OF_A_KIND]:
-            self._wrapped(f"- left out: {cut.artifact}: {cut.reason}", DIM)
+        cuts = claim.frontier.exclusions if claim.frontier else ()
+        for cut in [*dict.fromkeys(f"{e.artifact}: {e.reason}" for e in cuts)][:MOST_OF_A_KIND]:
+            self._wrapped(f"- left out: {cut}", DIM)
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
 

@@ -19,7 +19,7 @@ from certus.systems.visits import Seeding
 
 MOST_FORMS, MOST_STARTS, MOST_FAULTS = 20, 12, 2
 # Varied visits of each generation. Starting a command costs as much as many requests.
-GENERATIONS, COMMAND_COST = (120, 40), 10
+GENERATIONS, COMMAND_COST = (120, 40), 3
 
 
 @dataclass

@@ -44,6 +44,7 @@ class Constants:
             return [*map(str, self.near_number(int(text))), "", "x"]
         lengths = [n + step for n in self.numbers if 1 < n < LONGEST for step in (0, 1)]
         own = ["", " ", f" {text} ", text.swapcase(), text[:-1], "é漢", "<b>&\"'%_", text * 40]
+        own.append(f"{text} and more")
         return [*dict.fromkeys([*own, *self.words, *("x" * each for each in lengths)])]
 
 

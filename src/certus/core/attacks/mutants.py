@@ -54,7 +54,7 @@ def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Cha
 def _survivor(seen: Examined) -> str:
     passes = f"{seen.mutant} passes the tests seen to reach it"
     if not seen.found:
-        return f"{passes}, and no generated input gets there"
+        return f"{passes}, and no direct call gets there"
     return f"{passes}, but {contrast(seen.found, 'on HEAD', 'with it')}"
 
 

@@ -90,7 +90,12 @@ def _merged(share: Share, search: Search, drive: Drive) -> Search:
         for each in share.subjects
         if any(s.reached(traces["head"]) and not s.on_import for s in each.watched("head"))
     }
-    served = [each.found for each in _own(share, drive)]
+    # One that runs the changed statements says more than one that only loads their module.
+    own = sorted(
+        _own(share, drive),
+        key=lambda each: not _gets_there(share, drive, each.traces.get("head", Trace())),
+    )
+    served = [each.found for each in own]
     return search.model_copy(
         update={
             "reaching": search.reaching + bool(tried),

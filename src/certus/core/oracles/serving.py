@@ -12,7 +12,7 @@ from certus.core.oracles.served import sql_findings, tally, unrealised
 from certus.core.outline import without_parameters
 from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Search
-from certus.core.values import SIDES, Side, Value, listed
+from certus.core.values import SIDES, Side, Value, counted, listed
 
 
 class Parameters(Value):
@@ -47,11 +47,17 @@ def serves(given: Parameters, drive: Drive) -> Judgement:
     faults += _doubts(given, drive)
     chief = min(faults, key=lambda each: list(Outcome).index(each.outcome), default=proof)
     update = {
-        "shown": (tally(drive),),
+        "shown": (tally(drive), *_pictured(drive)),
         "findings": (*_findings(drive), *sql_findings(drive)),
         "differences": seen.differences,
     }
     return chief.model_copy(update=update)
+
+
+def _pictured(drive: Drive) -> list[str]:
+    walks = [walk for each in drive.journeys.values() for walk in each.walks.values()]
+    count = sum(len(walk.screenshots) for walk in walks)
+    return [f"{counted(count, 'screenshot')} of the journeys are stored with the run"] * bool(count)
 
 
 def _of_boots(given: Parameters, drive: Drive) -> Judgement | None:

@@ -34,6 +34,7 @@ _POETRY = {"*": (str, _SPEC, [_SPEC])}
 _TOX = {"legacy_tox_ini": str, "env_run_base": {"commands": (list, dict)}}
 _PYTEST = {"pythonpath": (str, [str])}
 _PIPFILE = {"packages": _POETRY, "dev-packages": _POETRY}
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _LOCK = {"package": [{"name": str, "version": str}]}
 _PIPFILE_LOCK = {section: {"*": {"version": str}} for section in ("default", "develop")}
 _PYPROJECT = {
@@ -185,7 +186,10 @@ class Manifest:
     def newest_listed_python(self) -> int | None:
         texts = "".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py")))
         minors = re.findall(r"Programming Language :: Python :: 3\.(\d+)", texts)
-        return max(map(int, minors or tested_minors(self.text("tox.ini"))), default=None)
+        # A lock that is older than an interpreter has no wheels for it.
+        locks = "".join(self.tree.text(within(self.root, name)) for name in _LOCKS)
+        built = re.findall(r"-cp3(\d+)-cp3\d+-", locks)
+        return max(map(int, minors or tested_minors(self.text("tox.ini")) or built), default=None)
 
     @property
     def pinned_python(self) -> str | None:
@@ -297,7 +301,7 @@ class Manifest:
     def locked(self) -> list[str]:
         """The versions in the project's lock file, or in its workspace's."""
         for folder in dict.fromkeys([self.root, ""]):
-            for name in ("uv.lock", "poetry.lock", "pdm.lock"):
+            for name in _LOCKS:
                 if text := self.tree.text(within(folder, name)):
                     packages = self._parse(within(folder, name), text, _LOCK).get("package", ())
                     return [

@@ -84,7 +84,7 @@ def migrate(
     }
     room = probe.room(asked, seed, shared)
     needs_server = "postgresql" in stores_for(probe.twin.dependencies.packages)
-    if not needs_server:
+    if not (needs_server and "postgresql" in probe.stores.programs):
         room = replace(room, env={"DATABASE_URL": "sqlite:////tmp/certus.sqlite3", **room.env})
     done = bench.sandbox.run([probe.python, "-m", f"{PACKAGE}.migrate"], room, bench.clock)
     if done.code:

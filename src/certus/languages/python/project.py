@@ -312,6 +312,7 @@ class PythonProject:
         install = discover_install(manifest, manifest.extras, self.recipe.install)
         if manifest.dependencies is None:  # Only a build can list its extras.
             install = install.model_copy(update={"extras": None})
+        system = self.system("head")
         return Recipe(
             root=self.root or None,
             python=self.interpreter.minor,
@@ -320,4 +321,7 @@ class PythonProject:
             ),
             install=install,
             test=Tests(runner=command.runner, args=command.args, env=dict(command.env)),
+            prepare=system.prepare or None,
+            participants=system.participants or None,
+            openapi=system.openapi,
         )

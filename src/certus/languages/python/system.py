@@ -26,12 +26,24 @@ _DRIVERS: dict[StoreName, re.Pattern[str]] = {
     "postgresql": re.compile(r"psycopg2?(-binary)?|asyncpg|pg8000"),
     "redis": re.compile("redis"),
 }
+_MAPPERS = {"sqlalchemy", "django", "peewee"}
 
 
 def stores_for(packages: Sequence[str]) -> list[StoreName]:
     """Those that these installed packages can talk to."""
     names = [name_of(each) or "" for each in packages]
     return [store for store, driver in _DRIVERS.items() if any(map(driver.fullmatch, names))]
+
+
+def stores_of_both(base: Sequence[str], head: Sequence[str]) -> list[StoreName]:
+    """The twins run one recipe, so each gets what either can use."""
+    found = stores_for([*base, *head])
+    for packages in (base, head):
+        # A side that reads DATABASE_URL and has no driver would be stopped by PostgreSQL's.
+        has_mapper = not _MAPPERS.isdisjoint(map(name_of, packages))
+        if has_mapper and "postgresql" not in stores_for(packages):
+            return [each for each in found if each != "postgresql"]
+    return found
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ from certus.languages.python.layout import Layout
 from certus.languages.python.report import Report
 from certus.languages.python.rig import PythonRig
 from certus.languages.python.runners import TestCommand
-from certus.languages.python.system import Deployment, stores_for
+from certus.languages.python.system import Deployment, stores_of_both
 from certus.languages.python.twin import Twin
 from certus.languages.python.worker import Worker
 
@@ -73,6 +73,9 @@ class PythonTwins:
             twins.overlay(probe.folder / "tree", other, request.overlay.paths)
             probe.run(self._asked(side, request), seed, progress)
         report = probe.report
+        if report.reds or report.uncollected:
+            # Raises Blocked if the tests went without a store, which may be why they failed.
+            Stores.of(self.deployments[side].recipe.stores or (), twin.bench)
 
         def reproducible(reds: dict[str, Red]) -> dict[str, Red]:
             return {
@@ -277,9 +280,10 @@ class PythonTwins:
         twin, deployment = self.pair[side], self.deployments[side]
         names = deployment.recipe.stores
         if names is None and deployed:
-            # From both sides, since the twins run one recipe.
-            usable = stores_for([e for t in self.pair.values() for e in t.dependencies.packages])
+            usable = stores_of_both(*(each.dependencies.packages for each in self.pair.values()))
             names = tuple(filter(installed, usable))
+        elif names and not deployed and not all(map(installed, names)):
+            names = ()  # The lower levels may do without.
         stores = Stores.of(names or (), twin.bench)
         env = {**stores.env, **(deployment.env if deployed else deployment.recipe.env or {})}
         # Tests may import `src.module`, whatever the layout says.
