@@ -141,3 +141,20 @@ def test_init_writes_the_system_that_was_found(repo):
 )
 def test_no_twin_is_pointed_at_a_database_that_it_has_no_driver_for(base, head, stores):
     assert stores_of_both(base, head) == stores
+
+
+@pytest.mark.only("contract")
+def test_a_contract_that_fastapi_serves_elsewhere_is_found(repo):
+    api = """
+        from fastapi import FastAPI
+
+        app = FastAPI(openapi_url="/api/v1/openapi.json")
+
+
+        @app.get("/rate")
+        def rate(zone: int = 1) -> int:
+            return 3
+        """
+    repo.commit("Start", {"requirements.txt": "fastapi\n", "main.py": api})
+    result = repo.edit("main.py", " = 1)", ")").verify("--intent", "Tidy the route")
+    assert "zone" in result.expect("refuted").claim("contract")["reason"]

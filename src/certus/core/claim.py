@@ -100,12 +100,20 @@ class Claim(Value):
     statement: str
 
 
+class Place(Value):
+    """In HEAD's files."""
+
+    path: str
+    line: int = 1
+
+
 class Finding(Value):
     """Something a reviewer should see that does not by itself decide the verdict."""
 
     kind: str
     subject: str
     message: str
+    place: Place | None = None
 
 
 class Difference(Value):

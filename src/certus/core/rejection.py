@@ -10,6 +10,8 @@ Place = tuple[str | int, ...]
 # `replan`: the planner's mistake. `refer-to-frontier`: the environment must change first.
 Redress = Literal["replan", "refer-to-frontier"]
 Binding = Literal["entry-point", "terminal", "exclusion", "coverage", "consumption", "level"]
+# After so many rejected plans, a claim is unplannable.
+MOST_REFUSALS = 3
 
 
 class Rejection(Value):
@@ -24,6 +26,13 @@ class Rejection(Value):
     def __str__(self) -> str:
         rule = f"rule {self.rule}" if isinstance(self.rule, int) else f"the frontier ({self.rule})"
         return f"{rule} rejects {self.where}: {self.problem}"
+
+
+class Refusal(Value):
+    """One plan that was not run."""
+
+    claim: str
+    rejections: tuple[Rejection, ...]
 
 
 def name_of(place: Place, plan: Plan) -> str:

@@ -5,7 +5,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from certus.core.claim import ChangeClass, Claim, Confidence, Difference, Finding, Grade, Outcome
+from certus.core.claim import (
+    ChangeClass,
+    Claim,
+    Confidence,
+    Difference,
+    Finding,
+    Grade,
+    Outcome,
+    Place,
+)
 from certus.core.consulting import Cost
 from certus.core.debt import Debt
 from certus.core.frontier import Frontier, Loser
@@ -46,6 +55,7 @@ class ClaimResult(Claim):
     grade: Grade | None = None
     reason: str
     shown: tuple[str, ...] = ()
+    place: Place | None = None
     next_step: str | None = None
     plan: str | None = None
     challenge: str | None = None
@@ -55,6 +65,10 @@ class ClaimResult(Claim):
     # The candidates of a claim that is left with no frontier.
     losers: tuple[Loser, ...] = ()
     rejections: tuple[Rejection, ...] = ()
+
+    @property
+    def standing(self) -> str:
+        return ", ".join(filter(None, [self.outcome, self.grade]))
 
 
 class ProjectEnvironment(Value):
@@ -91,6 +105,9 @@ class Verdict(Value):
     run: str
     base: str | None
     head: str | None
+    # The first line of the intent, and the command that verifies the change once it is amended.
+    title: str = ""
+    again: str | None = None
     change_class: ChangeClass | None = Field(alias="class")
     rule: str | None
     confidence: Confidence | None
@@ -103,3 +120,11 @@ class Verdict(Value):
     findings: tuple[Finding, ...]
     debt: tuple[Debt, ...] = ()
     environment: RunEnvironment
+
+    def correcting(self, change_class: str) -> str:
+        """The command that plans the same two commits again, as another class."""
+        return f"{self.again} --head {self.head or '':.12} --class {change_class}"
+
+    @property
+    def gravest_first(self) -> list[ClaimResult]:
+        return sorted(self.claims, key=lambda each: list(Outcome).index(each.outcome))

@@ -54,15 +54,22 @@ def locked(path: Path, clock: Clock) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A folder for one run. Those that killed runs left behind are swept up first."""
+def no_run_starting() -> Iterator[Path]:
+    """Gives the folder that has one child for each live run. Those of killed runs are removed."""
     parent = cache_folder() / "work"
     parent.mkdir(parents=True, exist_ok=True)
+    with _lock(parent.with_suffix(".lock")):
+        for other in parent.iterdir():
+            with contextlib.suppress(Timeout, OSError), _lock(other / "lock").acquire(0):
+                remove(other)
+        yield parent
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder for one run."""
     with contextlib.ExitStack() as stack:
-        with _lock(parent.with_suffix(".lock")):
-            for other in parent.iterdir():
-                with contextlib.suppress(Timeout, OSError), _lock(other / "lock").acquire(0):
-                    remove(other)
+        with no_run_starting() as parent:
             folder = Path(tempfile.mkdtemp(dir=parent, prefix=""))
             stack.enter_context(_lock(folder / "lock"))
         stack.callback(remove, folder)

@@ -42,9 +42,13 @@ def signing_key(isolation: Isolation) -> Ed25519PrivateKey:
         )
     key = read_private(path)
     if not public_key_path(isolation).exists():
-        line = key.public_key().public_bytes(formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH)
-        _publish(public_key_path(isolation), line + b"\n")
+        _publish(public_key_path(isolation), public_line(key))
     return key
+
+
+def public_line(key: Ed25519PrivateKey) -> bytes:
+    form = formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH
+    return key.public_key().public_bytes(*form) + b"\n"
 
 
 def _publish(path: Path, content: bytes) -> None:

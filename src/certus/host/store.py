@@ -78,17 +78,21 @@ class Store:
         finally:
             remove(draft)
 
+    def runs(self) -> list[Path]:
+        """The latest first. Ids count whole seconds, so the folder's time breaks a tie."""
+        found = [path for path in self.folder.glob("[!.]*") if path.is_dir()]
+        return sorted(found, key=lambda e: (e.name[:15], e.stat().st_mtime_ns), reverse=True)
+
     def find(self, run: str | None) -> StoredRun:
         """By id, or by its start or its end. With none, the latest."""
-        runs = [path for path in self.folder.glob("[!.]*") if path.is_dir()]
+        runs = self.runs()
         if not runs:
             raise UsageError("this repository has no stored run", "make one with: certus verify")
         if run is None:
-            # Ids count whole seconds, so the folder's time breaks a tie.
-            return StoredRun(max(runs, key=lambda path: (path.name[:15], path.stat().st_mtime_ns)))
+            return StoredRun(runs[0])
         found = [path for path in runs if path.name.startswith(run) or path.name.endswith(run)]
         if len(found) != 1:
             raise UsageError(
-                f"{len(found) or 'no'} stored runs match {run}", f"pick one from {self.folder}"
+                f"{len(found) or 'no'} stored runs match {run}", "see them with: certus runs"
             )
         return StoredRun(found[0])

@@ -6,24 +6,22 @@ from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from certus.capabilities import CAPABILITIES
 from certus.core.attacks import challenge
 from certus.core.attestation import Envelope, Statement, subjects, unseal
 from certus.core.claim import ClaimKind, Judgement, Outcome, fold
 from certus.core.errors import NotAuthentic
-from certus.core.evidence import Stopped
 from certus.core.lowering import runnable
 from certus.core.oracles import SIGNATURES, judge
-from certus.core.plan import Plan, Step
+from certus.core.plan import Plan
 from certus.core.policy import Policy
 from certus.core.validator import Validator
-from certus.core.values import Value
 from certus.core.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
 from certus.stages.challenger import CHALLENGE_VALIDATOR
 from certus.stages.claims import WHOLE_CHANGE
 from certus.stages.executor import Evidence
 from certus.stages.planner import VALIDATOR
+from certus.stages.stored import read_evidence
 from certus.stages.trial import DEFERRED
 
 Record = tuple[Plan, Evidence]
@@ -84,7 +82,7 @@ def _opened(
         _require(same, f"the plan of {claim.id} is for another claim")
         _require(not validator.validate(plan, policy), f"the plan of {claim.id} is not valid")
         hashes, steps = statement.predicate.evidence[name], runnable(plan, SIGNATURES)
-        return plan, {step.id: _evidence(step, run.object(hashes[step.id])) for step in steps}
+        return plan, {step.id: read_evidence(step, run.object(hashes[step.id])) for step in steps}
 
     own = [opened(claim.plan, VALIDATOR)] if claim.plan else []
     return [*own, opened(claim.challenge, CHALLENGE_VALIDATOR)] if own and claim.challenge else own
@@ -99,11 +97,3 @@ def recompute(claim: ClaimResult, records: Sequence[Record], policy: Policy) -> 
     for attack in records[1:]:
         found = challenge(found, *attack)
     return policy.enforced(found)
-
-
-def _evidence(step: Step, content: bytes) -> Value:
-    stored = json.loads(content)
-    if "stopped" in stored:
-        return Stopped.model_validate_json(json.dumps(stored["stopped"]))
-    kind = CAPABILITIES[step.capability].signature.evidence
-    return kind.model_validate_json(json.dumps(stored["observed"]))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from certus.core.claim import ChangeClass, Claim, ClaimKind
+from certus.core.claim import ChangeClass, Claim, ClaimKind, Place
 from certus.core.coverage import Span
 from certus.core.model import Role, Symbol
 from certus.core.values import SIDES, listed
@@ -38,6 +38,12 @@ class Obligation:
     objection: str | None = None
     # The symbol that it leaves in debt.
     owes: Symbol | None = None
+
+    @property
+    def place(self) -> Place | None:
+        spans = [*self.spans, *(self.group.spans if self.group else ())]
+        places = [Place(path=each.path, line=each.first) for each in spans[:1]]
+        return next(iter(places or [Place(path=path) for path in self.paths[:1]]), None)
 
     @property
     def is_of_migrations(self) -> bool:

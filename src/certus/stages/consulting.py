@@ -10,7 +10,7 @@ from certus.core.errors import UsageError
 from certus.core.frontier import Frontier
 from certus.core.plan import Plan
 from certus.core.proposal import MOST_PLAN_BYTES, Proposal
-from certus.core.rejection import Rejection
+from certus.core.rejection import MOST_REFUSALS, Rejection
 from certus.core.search import Search, Seed
 from certus.core.values import SIDES
 from certus.core.yaml_file import load_yaml
@@ -22,7 +22,7 @@ from certus.stages.desk import Desk
 from certus.stages.graph import Group
 from certus.stages.trial import Trial
 
-ATTEMPTS, MOST_SYMBOLS, MOST_INPUTS, MOST_REJECTIONS = 3, 8, 10, 12
+MOST_SYMBOLS, MOST_INPUTS, MOST_REJECTIONS = 8, 10, 12
 
 
 def _code(analysis: Analysis, group: Group) -> JsonValue:
@@ -64,7 +64,7 @@ def propose_plan(
     shown = frontier.model_dump(mode="json", exclude={"losers"})
     history: list[JsonValue] = []
     every: list[Rejection] = []
-    for _ in range(ATTEMPTS):
+    for _ in range(MOST_REFUSALS):
         intent, claim = analysis.facts.intent.text, obligation.claim
         prompt = questions.planning(intent, claim.as_json(), shown, code, history)
         if not (said := consultant.ask(prompt, questions.PlanText)):

@@ -36,9 +36,9 @@ _REDUCED = (
 )
 
 
-def run(request: Request, sink: Sink, clock: Clock | None = None) -> Verdict:
+def run(request: Request, sink: Sink, clock: Clock | None = None, id: str | None = None) -> Verdict:
     """Raises UsageError for a bad request. All else that is foreseen ends in a verdict."""
-    return _Run(request, sink, Timeline(sink), clock or Clock(request.budget)).to_the_end()
+    return _Run(request, sink, Timeline(sink), clock or Clock(request.budget), id).to_the_end()
 
 
 def prepare(request: Request) -> Desk:
@@ -57,6 +57,7 @@ class _Run:
     sink: Sink
     timeline: Timeline
     clock: Clock
+    id: str | None
     trigger: Trigger | None = None
     analysis: Analysis | None = None
     consultant: Consultant | None = None
@@ -138,9 +139,11 @@ class _Run:
         ]
         return Verdict.model_validate(
             {
-                "run": new_run_id(),
+                "run": self.id or new_run_id(),
                 "base": triggered and triggered.started.base,
                 "head": triggered and triggered.started.head,
+                "title": triggered.title if triggered else "",
+                "again": triggered and triggered.again,
                 "class": classification and classification.change_class,
                 "rule": classification and classification.rule,
                 "confidence": classification and classification.confidence,

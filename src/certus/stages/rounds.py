@@ -9,7 +9,7 @@ from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
 from certus.core.oracles import SIGNATURES, judge
 from certus.core.plan import Plan
-from certus.core.rejection import Rejection
+from certus.core.rejection import MOST_REFUSALS, Rejection
 from certus.core.validator import controlled
 from certus.core.verdict import Stage, Status
 from certus.models.consultant import Consultant
@@ -69,7 +69,7 @@ class Rounds:
             for position, trial in zip(due, later, strict=True):
                 if says_more(trial, attempt):
                     trials[position] = trial
-        trials = self._with_supplied(trials)
+        trials = [_with_refusals(each, desk) for each in self._with_supplied(trials)]
         if self.proposer:
             trials = [self._with_model(self.proposer, desk, trial) for trial in trials]
         return trials
@@ -222,6 +222,14 @@ _JUDGE_STATUS = {
     Outcome.BLOCKED: Status.BLOCKED,
     Outcome.INCONCLUSIVE: Status.INCONCLUSIVE,
 }
+
+
+def _with_refusals(trial: Trial, desk: Desk) -> Trial:
+    own = [each for each in desk.request.refused if each.claim == trial.obligation.claim.id]
+    rejections = tuple(rejection for each in own for rejection in each.rejections)
+    if len(own) >= MOST_REFUSALS and trial.lacks_a_reproduction and trial.planner == OWN:
+        return rejected(trial.obligation, rejections, SUPPLIED)
+    return replace(trial, rejections=(*rejections, *trial.rejections))
 
 
 def _enforced(desk: Desk, trial: Trial) -> Trial:

@@ -52,6 +52,7 @@ class Trial:
             grade=self.judgement.grade,
             reason=self.judgement.reason,
             shown=self.judgement.shown,
+            place=self.obligation.place,
             next_step=self.judgement.next_step,
             plan=self.plan.hash() if self.plan else None,
             challenge=self.challenge[0].hash() if self.challenge else None,

@@ -11,6 +11,7 @@ from certus.core.events import Started
 from certus.core.intent import Intent, read_intent
 from certus.core.policy import Policy
 from certus.core.recipe import RECIPE_PATH, Recipe
+from certus.core.rejection import Refusal
 from certus.core.values import Side, digest, listed
 from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
@@ -37,6 +38,10 @@ class Request:
     recipe: Path | None = None
     plans: tuple[Path, ...] = ()
     model: str | None = None
+    # The tip of the branch that it is to be merged into, whose policy may be newer than BASE's.
+    target: str | None = None
+    # The plans that were submitted for it before, and rejected.
+    refused: tuple[Refusal, ...] = ()
 
     def __post_init__(self) -> None:
         # An unset variable in a script must not turn into a comparison of something else.
@@ -67,6 +72,7 @@ class Trigger:
     again: str
     findings: tuple[Finding, ...]
     advisories: str | None
+    title: str
 
 
 def trigger(repository: Repository, request: Request) -> Trigger:
@@ -94,8 +100,13 @@ def trigger(repository: Repository, request: Request) -> Trigger:
             error.cause, f"correct {RECIPE_PATH}, then add --recipe {RECIPE_PATH}"
         ) from None
     policy, policy_of_base, policy_notes = read_policy(trees)
+    if request.target:
+        newer = {**trees, "base": Tree(repository, request.target)}
+        policy = policy.narrowed(read_policy(newer)[1])
     messages = [*repository.messages(started.base, started.head), request.intent]
+    title = next((each.strip() for each in reversed(messages) if each.strip()), "")
     return Trigger(
+        title=title.splitlines()[0][:200].encode(errors="replace").decode() if title else "",
         started=started,
         trees=trees,
         intent=read_intent(each.encode(errors="replace").decode() for each in messages),

@@ -9,12 +9,11 @@ from typing import Any, NoReturn
 import click
 
 from certus.core.errors import Blocked, CertusError, NotAuthentic
-from certus.surfaces import options
+from certus.surfaces import options, runs
 from certus.surfaces.debt import debt
 from certus.surfaces.plan import plan
-from certus.surfaces.starting import INTERRUPTED, OUR_BUG, prepare_process
+from certus.surfaces.starting import EXIT, INTERRUPTED, OUR_BUG, exit_code, prepare_process
 
-EXIT = {"proved": 0, "partial": 0, "refuted": 1, "inconclusive": 3, "blocked": 4}
 NOT_AUTHENTIC, USAGE = 1, 2
 
 
@@ -24,18 +23,13 @@ def certus() -> None:
     """Prove a change, or show what breaks it."""
 
 
-certus.add_command(plan)
-certus.add_command(debt)
+for command in (plan, debt, *runs.COMMANDS):
+    certus.add_command(command)
 
 
 @certus.command()
 @options.change
-@click.option(
-    "--advisories",
-    type=click.Path(exists=True, path_type=Path),
-    metavar="DIR_OR_ZIP",
-    help="OSV records to use instead of the OSV service.",
-)
+@options.advisories
 @click.option(
     "--plan", "plans", type=Path, multiple=True, metavar="FILE", help="Run this plan as well."
 )
@@ -44,7 +38,7 @@ certus.add_command(debt)
     type=click.Choice(["claude", "codex"], case_sensitive=False),
     help="Let this CLI's model propose. Default: none.",
 )
-@click.option("--fail-on", type=click.Choice(["refuted"]), help="Exit 0 on every other verdict.")
+@options.fail_on
 @click.option(
     "--emit-tests",
     "tests_folder",
@@ -52,8 +46,21 @@ certus.add_command(debt)
     metavar="DIR",
     help="Write reproductions and differences here, as pytest files.",
 )
+@click.option(
+    "--junit", type=Path, callback=options.output_file, metavar="FILE", help="Write JUnit XML."
+)
+@click.option(
+    "--markdown", type=Path, callback=options.output_file, metavar="FILE", help="Write a summary."
+)
 @options.as_json
-def verify(fail_on: str | None, tests_folder: Path | None, as_json: bool, **given: Any) -> int:
+def verify(
+    fail_on: str | None,
+    tests_folder: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> int:
     """Run BASE and HEAD side by side, and sign a verdict on the change.
 
     \b
@@ -62,6 +69,9 @@ def verify(fail_on: str | None, tests_folder: Path | None, as_json: bool, **give
     """
     from certus.stages import pipeline
     from certus.surfaces import emit
+    from certus.surfaces.junit import as_junit
+    from certus.surfaces.markdown import as_markdown
+    from certus.surfaces.screen import as_json_text
     from certus.surfaces.terminal import Terminal
 
     request = options.request(**given)
@@ -74,8 +84,52 @@ def verify(fail_on: str | None, tests_folder: Path | None, as_json: bool, **give
         if tests_folder:
             terminal.wrote(emit.emit_tests(verdict, tests_folder))
     if as_json:
-        click.echo(json.dumps(verdict.as_json(), indent=2))
-    return 0 if fail_on and verdict.verdict != fail_on else EXIT[verdict.verdict]
+        click.echo(as_json_text(verdict.as_json()))
+    try:
+        if junit:
+            junit.write_bytes(as_junit(verdict, bool(fail_on)))
+        if markdown:
+            markdown.write_text(as_markdown(verdict), encoding="utf-8")
+    except OSError as error:
+        click.echo(f"certus: the verdict stands, but a file was not written: {error}", err=True)
+    return exit_code(verdict.verdict, fail_on)
+
+
+@certus.command()
+@options.repo
+@options.recipe
+@options.advisories
+def mcp(**given: Any) -> int:
+    """Serve MCP on standard input and output, for a coding agent."""
+    from importlib.util import find_spec
+
+    from certus.stages.trigger import Request
+
+    if not find_spec("mcp"):
+        raise Blocked("the MCP SDK is not installed", "install certus with the extra [mcp]")
+    from certus.surfaces.mcp import serve
+
+    serve(Request(**given))
+    return 0
+
+
+@certus.command(hidden=True)
+def github() -> int:
+    """What the Action runs."""
+    from certus.surfaces.github import act
+
+    return act()
+
+
+@certus.command(hidden=True)
+@options.fail_on
+@options.recipe
+@click.option("--budget", type=float, metavar="SECONDS")
+def pre_push(fail_on: str | None, **given: Any) -> int:
+    """What the hook for the pre-commit framework runs."""
+    from certus.surfaces.hook import verify_push
+
+    return verify_push(options.request(None, None, None, **given), fail_on)
 
 
 @certus.command()

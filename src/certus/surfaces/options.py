@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
@@ -9,6 +10,7 @@ import click
 if TYPE_CHECKING:
     from certus.host.store import StoredRun
     from certus.stages.check import Checked
+    from certus.stages.stored import OpenedRun
     from certus.stages.trigger import Request
 
 MOST_INTENT_CHARACTERS = 100_000
@@ -29,6 +31,15 @@ repo = click.option(
     "--repo", type=Path, default=".", metavar="DIR", help="The repository. Default: this one."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+fail_on = click.option(
+    "--fail-on", type=click.Choice(["refuted"]), help="Exit 0 on every other verdict."
+)
+advisories = click.option(
+    "--advisories",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR_OR_ZIP",
+    help="OSV records to use instead of the OSV service.",
+)
 recipe = click.option(
     "--recipe", type=Path, metavar="FILE", help="Use this recipe in place of BASE's."
 )
@@ -96,9 +107,23 @@ def stored_run(run: str | None, folder: Path) -> "StoredRun":
     from certus.host.git import Repository
     from certus.host.store import Store, StoredRun
 
+    run = None if run == "latest" else run
     if run and Path(run).exists():
         return StoredRun(Path(run) if Path(run).is_dir() else Path(run).parent)
     return Store(Repository(folder)).find(run)
+
+
+def opened_run(run: str | None, folder: Path) -> "OpenedRun":
+    from certus.stages.stored import OpenedRun
+
+    return OpenedRun(stored_run(run, folder))
+
+
+def output_file(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Refused now, and not once a long run is over."""
+    if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise click.BadParameter(f"{path} cannot be written: name a file in a folder that exists")
+    return path
 
 
 def authentic_run(

@@ -65,24 +65,11 @@ def _planned(given: dict[str, Any], with_heading: bool) -> dict[str, "Plan | str
 
 
 def _stored(run: str, repo: Path) -> dict[str, "Plan | str"]:
-    from pydantic import ValidationError
-
-    from certus.core.plan import Plan
-    from certus.core.verdict import Verdict
-    from certus.host.store import VERDICT
-
-    stored = options.stored_run(None if run == "latest" else run, repo)
-    try:
-        return {
-            each.id: Plan.model_validate_json(stored.object(each.plan))
-            if each.plan
-            else each.reason
-            for each in Verdict.model_validate_json(stored.read(VERDICT)).claims
-        }
-    except ValidationError:
-        raise UsageError(
-            "the run is damaged, or from a later version", "run: certus check"
-        ) from None
+    opened = options.opened_run(run, repo)
+    return {
+        each.id: opened.plan(each.plan) if each.plan else each.reason
+        for each in opened.verdict.claims
+    }
 
 
 def _summary(found: "Plan") -> list[str]:

@@ -1,12 +1,17 @@
-"""What a command does before it reads its arguments."""
+"""How a command starts and ends."""
 
 import io
 import signal
 import sys
 from typing import NoReturn
 
+EXIT = {"proved": 0, "partial": 0, "refuted": 1, "inconclusive": 3, "blocked": 4}
 OUR_BUG, INTERRUPTED = 70, 130
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def exit_code(verdict: str, fail_on: str | None) -> int:
+    return 0 if fail_on and verdict != fail_on else EXIT[verdict]
 
 
 def prepare_process() -> None:

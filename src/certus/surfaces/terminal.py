@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from certus.core import events
-from certus.core.claim import ClaimKind, Outcome
+from certus.core.claim import ClaimKind, Classification, Outcome
 from certus.core.values import counted
 from certus.core.verdict import ClaimResult, Verdict
 from certus.surfaces.screen import (
@@ -27,7 +27,7 @@ from certus.surfaces.screen import (
     paint,
 )
 
-_LOOKS = {
+LOOKS = {
     Outcome.PROVED: ("✓", GREEN),
     Outcome.PARTIAL: ("◐", CYAN),
     Outcome.INCONCLUSIVE: ("?", YELLOW),
@@ -86,6 +86,19 @@ class Terminal:
                 case events.Judged() if self._live:
                     self._claim(event.claim)
 
+    def retell(self, verdict: Verdict) -> None:
+        """A stored run, with the lines that came as it began."""
+        if verdict.base and verdict.head:
+            self._print(
+                f"BASE {verdict.base:.10}  HEAD {verdict.head:.10}  {as_text(verdict.title)}"
+            )
+        if verdict.change_class and verdict.rule and verdict.confidence:
+            found = Classification(
+                change_class=verdict.change_class, rule=verdict.rule, confidence=verdict.confidence
+            )
+            self(events.Classified(found))
+        self.conclude(verdict)
+
     def conclude(self, verdict: Verdict) -> None:
         self.__exit__()
         for claim in verdict.claims:
@@ -93,7 +106,7 @@ class Terminal:
         self._differences(verdict)
         self._findings(verdict)
         self._debt(verdict)
-        title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{_LOOKS[verdict.verdict][1]}")
+        title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{LOOKS[verdict.verdict][1]}")
         self._print(
             f"\n{title if self._live else verdict.verdict.upper() + ':'} {as_text(verdict.reason)}"
         )
@@ -116,8 +129,8 @@ class Terminal:
         if (identity := (claim.kind, claim.subject, claim.outcome)) in self._shown and self._live:
             return
         self._shown.add(identity)
-        symbol, colour = _LOOKS[claim.outcome]
-        said = ", ".join(filter(None, [claim.outcome, claim.grade]))
+        symbol, colour = LOOKS[claim.outcome]
+        said = claim.standing
         mark = self._paint(f"{symbol} {said}", colour) if self._live else f"[{said}]"
         kind = self._paint(claim.kind.replace("-", " "), BOLD)
         self._print(f"\n{mark} {kind}: {as_text(claim.subject)}")

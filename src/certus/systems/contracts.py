@@ -1,5 +1,6 @@
 """Reads each twin's published contract, and holds its replies against it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,10 @@ def published(client: Client, tree: Tree) -> str:
     if not source.startswith("/"):
         return tree.text(source)
     _, reply = client.send(Request(method="GET", target=source))
+    if reply.status == 404:  # FastAPI's own page says where it has been moved to.
+        _, page = client.send(Request(method="GET", target="/docs"))
+        if moved := re.search(r"\burl: '(/[\w./-]+)'", page.body):
+            _, reply = client.send(Request(method="GET", target=moved[1]))
     return reply.body if reply.status == 200 else ""
 
 

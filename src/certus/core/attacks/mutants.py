@@ -3,8 +3,8 @@
 from collections import Counter
 
 from certus.core.challenge import Challenge, doubt
-from certus.core.claim import Finding
-from certus.core.mutation import Examination, Examined, MutantRun
+from certus.core.claim import Finding, Place
+from certus.core.mutation import Examination, Examined, Mutant, MutantRun
 from certus.core.oracles.differences import contrast
 from certus.core.values import Value, counted
 
@@ -27,28 +27,29 @@ class Parameters(Value):
 
 def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Challenge:
     by_mutant = {each.mutant: each for each in examined.mutants}
-    counts, survivors = Counter[str](), []
+    counts, survivors = Counter[str](), list[Finding]()
     for mutant, fate in run.fates:
         seen = by_mutant.get(mutant, Examined(mutant=mutant))
         equivalent = fate == "survived" and seen.reached and not seen.found
         counts["equivalent" if equivalent else fate] += 1
         if fate == "survived" and not equivalent:
-            survivors.append(_survivor(seen))
+            survivors.append(_finding(given, mutant, _survivor(seen)))
     if given.new and not run.asserted and any(each.found for each in examined.mutants):
         reason = f"its tests run {given.subject}, but no assertion notices when it is broken"
-        return doubt(reason, f"assert on what it does, then: {given.again}", survivors[:3])
+        shown = [each.message for each in survivors[:3]]
+        return doubt(reason, f"assert on what it does, then: {given.again}", shown)
     if not counts:
         return Challenge()
     fates = ", ".join(f"{counts[fate]} {words}" for fate, words in _FATES.items() if counts[fate])
     summary = f"{counted(counts.total(), 'mutant')}: {fates}"
     if not survivors and not counts["untried"]:
         return Challenge(shown=(summary,))
-    return Challenge(
-        weaknesses=(summary,),
-        findings=tuple(
-            Finding(kind="survivor", subject=given.subject, message=m) for m in survivors
-        ),
-    )
+    return Challenge(weaknesses=(summary,), findings=tuple(survivors))
+
+
+def _finding(given: Parameters, mutant: Mutant, message: str) -> Finding:
+    place = Place(path=mutant.statement.path, line=mutant.line)
+    return Finding(kind="survivor", subject=given.subject, message=message, place=place)
 
 
 def _survivor(seen: Examined) -> str:
@@ -72,10 +73,7 @@ def inputs_notice(given: Parameters, examined: Examination) -> Challenge:
             f"add a test whose result depends on them, then: {given.again}",
             [f"{each} changes no result" for each in unnoticed],
         )
-    findings = tuple(
-        Finding(kind="survivor", subject=given.subject, message=f"{each} changes no result")
-        for each in unnoticed
-    )
+    findings = tuple(_finding(given, each, f"{each} changes no result") for each in unnoticed)
     return (
         Challenge(weaknesses=(summary,), findings=findings)
         if unnoticed

@@ -134,6 +134,7 @@ class Installer:
         folder = cache_folder() / "environments" / key
         with locked(folder.with_suffix(".lock"), self.bench.clock):
             if found := _published(folder):
+                folder.touch()  # Those that were used last are evicted last.
                 return found
             remove(folder)
             try:

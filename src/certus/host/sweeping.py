@@ -1,0 +1,71 @@
+"""Frees the room that old runs and the cache take."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.host.folders import cache_folder, no_run_starting, remove
+from certus.host.git import Repository
+from certus.host.store import Store
+
+# No run lasts this long, so what is older belongs to none that is under way.
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Swept:
+    count: int = 0
+    size: int = 0
+
+
+def size_of(path: Path) -> int:
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    total = 0
+    for each in files if path.is_dir() else [str(path)]:
+        with contextlib.suppress(OSError):
+            total += os.lstat(each).st_size
+    return total
+
+
+def _discard(paths: Sequence[Path], pretend: bool) -> int:
+    size = sum(map(size_of, paths))
+    for path in () if pretend else paths:
+        # Moved away first, so that an interruption leaves nothing that seems whole.
+        bin = Path(tempfile.mkdtemp(dir=path.parent, prefix="."))
+        path.rename(bin / "gone")
+        remove(bin)
+    return size
+
+
+def sweep_runs(repository: Repository, keep: int, pretend: bool) -> Swept:
+    store = Store(repository)
+    runs = store.runs()
+    before = min([time.time(), *(each.stat().st_mtime for each in runs[:keep])]) - _DAY
+    # Git renews the time of an object whenever a snapshot of the working tree holds it.
+    litter = [*store.folder.glob(".*"), *repository.own_folder.glob("objects/??/*")]
+    stale = [each for each in litter if each.stat().st_mtime < before]
+    return Swept(len(runs[keep:]), _discard([*runs[keep:], *stale], pretend))
+
+
+def sweep_cache(most_bytes: int, pretend: bool = False) -> Swept | None:
+    """The least recently used go first. None if a run is under way, and may be using any."""
+    with no_run_starting() as live:
+        if any(live.iterdir()):
+            return None
+        # The insides of uv's cache are its own affair, so it goes whole.
+        entries = [
+            entry
+            for kind in cache_folder().iterdir()
+            if kind.is_dir()
+            for entry in ([kind] if kind.name == "uv" else kind.iterdir())
+            if entry.suffix != ".lock"
+        ]
+        total, evicted = 0, []
+        for entry in sorted(entries, key=lambda each: each.stat().st_mtime, reverse=True):
+            if (total := total + size_of(entry)) > most_bytes:
+                evicted.append(entry)
+        return Swept(len(evicted), _discard(evicted, pretend))

@@ -1,0 +1,54 @@
+"""`certus explain`: how a stored run came to its verdict, in a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from certus.core.values import listed
+from certus.core.verdict import ClaimResult
+from certus.stages.stored import OpenedRun
+from certus.surfaces.observed import Digest
+
+
+def explanation(run: OpenedRun, claims: Sequence[ClaimResult]) -> Iterator[str]:
+    verdict, digest = run.verdict, Digest()
+    yield f"{verdict.verdict.upper()}: {verdict.reason}"
+    yield from [f"next: {verdict.next_step}"] * bool(verdict.next_step)
+    yield ""
+    for stage in verdict.stages:
+        yield f"{stage.name:9}{stage.seconds:7.1f} s  {stage.status}" + (
+            f": {stage.cause}" if stage.cause else ""
+        )
+    if found := verdict.change_class:
+        yield ""
+        yield f"Class {found}, {found.label}: {verdict.rule} ({verdict.confidence} confidence)"
+        yield f"To correct it: {verdict.correcting('LETTER')}"
+    for claim in claims:
+        yield ""
+        yield f"[{claim.standing}] {claim.id}: {claim.subject}"
+        yield from (f"    {line}" for line in _claim(run, claim, digest))
+
+
+def frontier_lines(claim: ClaimResult) -> Iterator[str]:
+    frontier = claim.frontier
+    if frontier:
+        yield f"frontier {frontier.level}: {listed(frontier.entry_points, 8)}"
+        yield from (f"cut {e.artifact}: {e.reason}; {e.remedy}" for e in frontier.exclusions)
+    for loser in frontier.losers if frontier else claim.losers:
+        yield f"not {loser.level} ({listed(loser.entry_points)}): {loser.reason}"
+
+
+def _claim(run: OpenedRun, claim: ClaimResult, digest: Digest) -> Iterator[str]:
+    yield f"claim: {claim.statement}"
+    yield claim.reason
+    yield from (f"- {line}" for line in claim.shown)
+    yield from frontier_lines(claim)
+    yield from (f"rejected: {each}" for each in claim.rejections)
+    if claim.plan:
+        oracles = ", ".join(each.name for each in run.plan(claim.plan).oracles)
+        yield f"plan {claim.plan:.19}, judged by {oracles}"
+    for step, seen in run.of(claim):
+        first, *rest = digest.lines(seen) or ["nothing to do"]
+        yield f"  {step.side.upper()}  {step.id}: {first}"
+        yield from (f"          {line}" for line in rest)
+    for turn in digest.turns(run.of(claim)):
+        yield f"{turn.test}: on BASE it {turn.base}; on HEAD it {turn.head}"
+    yield from [f"next: {claim.next_step}"] * bool(claim.next_step)

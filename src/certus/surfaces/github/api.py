@@ -1,0 +1,94 @@
+"""The little of GitHub's REST API that the Action uses."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from email.message import Message
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+MARKER = "<!-- certus -->"
+# GitHub counts 65,536 characters, of which there are never more than bytes.
+MOST_COMMENT_BYTES = 65_000
+TRIES, MOST_WAIT_SECONDS, MOST_PAGES = 3, 120, 100
+
+
+class Refused(Exception):
+    def __init__(self, said: str, status: int = 0) -> None:
+        super().__init__(said)
+        self.status = status
+
+
+def _pause(status: int, headers: Message, said: str) -> float | None:
+    """How long a rate limit asks us to wait, if that is what this is."""
+    if status not in (403, 429):
+        return None
+    if after := headers["retry-after"]:
+        return float(after)
+    if headers["x-ratelimit-remaining"] == "0":
+        return max(0.0, float(headers["x-ratelimit-reset"] or 0) - time.time()) + 1
+    return 60 if status == 429 or "rate limit" in said else None
+
+
+@dataclass(frozen=True)
+class GitHub:
+    url: str
+    repository: str
+    token: str
+
+    def _call(
+        self, method: str, url: str, body: object = None, tries: int = TRIES
+    ) -> tuple[Any, str]:
+        """The answer, and its Link header."""
+        request = Request(url, json.dumps(body).encode() if body else None, method=method)
+        request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+        request.add_header("Accept", "application/vnd.github+json")
+        request.add_header("Content-Type", "application/json")
+        try:
+            try:
+                with urlopen(request, timeout=30) as answer:
+                    return json.load(answer), answer.headers["link"] or ""
+            except HTTPError as error:
+                said = error.read(300).decode(errors="replace")
+                pause = _pause(error.code, error.headers, said)
+                if pause is None or pause > MOST_WAIT_SECONDS or tries == 1:
+                    raise Refused(f"GitHub answered {error.code}: {said}", error.code) from None
+        except (OSError, HTTPException, ValueError) as error:
+            raise Refused(f"GitHub gave no answer that could be read: {error}") from None
+        time.sleep(pause)
+        return self._call(method, url, body, tries - 1)
+
+    def _of(self, path: str) -> str:
+        return f"{self.url}/repos/{self.repository}/{path}"
+
+    def pull_request(self, number: int) -> Any:
+        return self._call("GET", self._of(f"pulls/{number}"))[0]
+
+    def _comments(self, number: int) -> Iterator[dict[str, Any]]:
+        url = self._of(f"issues/{number}/comments?per_page=100")
+        for _ in range(MOST_PAGES):
+            page, links = self._call("GET", url)
+            yield from page
+            later = re.search(r'<([^>]+)>;\s*rel="next"', links)
+            if not (later and later[1].startswith(f"{self.url}/")):
+                return
+            url = later[1]
+
+    def _is_own(self, author: dict[str, Any]) -> bool:
+        """Anyone can post the marker, and could edit the verdict if we wrote it there."""
+        try:
+            return bool(author.get("login") == self._call("GET", f"{self.url}/user")[0]["login"])
+        except Refused:  # A job's token, or an app's, is no user's.
+            return author.get("type") == "Bot"
+
+    def comment(self, number: int, text: str) -> None:
+        body = {"body": f"{MARKER}\n{text}"}
+        for each in self._comments(number):
+            if (each.get("body") or "").startswith(MARKER) and self._is_own(each.get("user") or {}):
+                self._call("PATCH", self._of(f"issues/comments/{each['id']}"), body)
+                return
+        self._call("POST", self._of(f"issues/{number}/comments"), body)

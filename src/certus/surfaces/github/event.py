@@ -1,0 +1,88 @@
+"""What GitHub says of the change: the event that started the job."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from certus.core.claim import ChangeClass
+from certus.core.errors import UsageError
+from certus.core.values import listed
+
+_Commit = Annotated[str, StringConstraints(pattern="^[0-9a-f]{40,64}$")]
+_LABEL = "certus:class-"
+
+
+class _End(BaseModel):
+    sha: _Commit
+    ref: str
+
+
+class _Label(BaseModel):
+    name: str
+
+
+class PullRequest(BaseModel):
+    number: int
+    title: str = ""
+    body: str | None = None
+    labels: list[_Label] = []
+    base: _End
+    head: _End
+
+
+class _MergeGroup(BaseModel):
+    base_sha: _Commit
+    head_sha: _Commit
+    head_ref: str = ""
+
+
+class _Payload(BaseModel):
+    pull_request: PullRequest | None = None
+    merge_group: _MergeGroup | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    head: str
+    # The branch that it is for, as the event saw it, and its name if it may have moved since.
+    target: str
+    branch: str | None
+    number: int | None
+    is_queued: bool = False
+    intent: str = ""
+    change_class: ChangeClass | None = None
+
+    def described_by(self, pull: PullRequest) -> "Event":
+        # What a template says in comments is not the author's word.
+        body = re.sub(r"<!--.*?(-->|\Z)", "", pull.body or "", flags=re.DOTALL)
+        return replace(self, intent=f"{pull.title}\n\n{body}", change_class=_class_of(pull))
+
+
+def _class_of(pull: PullRequest) -> ChangeClass | None:
+    labels = sorted({e.name.lower() for e in pull.labels if e.name.lower().startswith(_LABEL)})
+    letters = [each.removeprefix(_LABEL).upper() for each in labels]
+    if len(letters) > 1 or not set(letters) <= set(ChangeClass):
+        raise UsageError(
+            f"the class cannot be told from {listed(labels)}",
+            f"keep one label, from {_LABEL}A to {_LABEL}I",
+        )
+    return ChangeClass(letters[0]) if letters else None
+
+
+def read_event(name: str, path: Path) -> Event:
+    remedy = "run the Action on `pull_request` or `merge_group`"
+    if name not in ("pull_request", "merge_group"):
+        raise UsageError(f"the event {name or 'of this job'} names no change to verify", remedy)
+    try:
+        payload = _Payload.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise UsageError(f"the event cannot be read: {str(error)[:200]}", remedy) from None
+    if pull := payload.pull_request:
+        return Event(pull.head.sha, pull.base.sha, pull.base.ref, pull.number).described_by(pull)
+    if not (group := payload.merge_group):
+        raise UsageError("the event holds neither a pull request nor a merge group", remedy)
+    queued = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.head_ref)
+    return Event(group.head_sha, group.base_sha, None, int(queued[1]) if queued else None, True)

@@ -1,0 +1,47 @@
+"""A verdict as JUnit XML: one test case for each claim."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from certus.core.claim import Outcome
+from certus.core.verdict import ClaimResult, Verdict
+from certus.surfaces.screen import visible
+
+
+def as_junit(verdict: Verdict, only_refuted_fails: bool) -> bytes:
+    """Its cases fail just when the command does."""
+    tags = {Outcome.REFUTED: "failure", Outcome.PARTIAL: "skipped"}
+    tags[Outcome.INCONCLUSIVE] = "skipped" if only_refuted_fails else "failure"
+    tags[Outcome.BLOCKED] = "skipped" if only_refuted_fails else "error"
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="certus")
+
+    def case(name: str, outcome: Outcome, reason: str, details: list[str]) -> Element:
+        made = SubElement(suite, "testcase", classname="certus", name=visible(name))
+        text = "\n".join(map(visible, [reason, *details]))
+        if tag := tags.get(outcome):
+            SubElement(made, tag, type=outcome, message=visible(reason)).text = text
+        else:
+            SubElement(made, "system-out").text = text
+        return made
+
+    for claim in verdict.claims:
+        name = f"{claim.id}: {claim.subject}"
+        made = case(name, claim.outcome, claim.reason, _details(claim, verdict))
+        if claim.place:
+            made.attrib |= {"file": visible(claim.place.path), "line": str(claim.place.line)}
+    if not verdict.claims:
+        case("the change", verdict.verdict, verdict.reason, [f"next: {verdict.next_step}"])
+    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    totals = {name: str(len(suite.findall(f"*/{tag}"))) for name, tag in counts.items()}
+    totals |= {"tests": str(len(suite)), "time": f"{sum(e.seconds for e in verdict.stages):.3f}"}
+    for each in (root, suite):
+        each.attrib |= totals
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _details(claim: ClaimResult, verdict: Verdict) -> list[str]:
+    lines = list(claim.shown)
+    for each in verdict.differences[:3] if claim.reason == verdict.reason else ():
+        lines += ["", *each.snippet.split("\n"), f"# BASE: {each.base}", f"# HEAD: {each.head}"]
+    return lines + [f"next: {claim.next_step}"] * bool(claim.next_step)

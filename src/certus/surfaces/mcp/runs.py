@@ -1,0 +1,70 @@
+"""Runs that go on in the background, between one call of a tool and the next."""
+
+import tempfile
+import threading
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from certus.core import events
+from certus.core.errors import Cancelled, CertusError
+from certus.core.rejection import Refusal
+from certus.core.verdict import Verdict
+from certus.host.clock import Clock
+from certus.host.store import new_run_id
+from certus.stages import pipeline
+from certus.stages.trigger import Request
+
+
+class Background:
+    def __init__(self, request: Request, plans: tuple[bytes, ...] = ()) -> None:
+        self.id, self.request, self.plans = new_run_id(), request, plans
+        self.refused: tuple[Refusal, ...] = request.refused
+        self.verdict: Verdict | None = None
+        self.error: CertusError | None = None
+        self.stage = "trigger"
+        self.tasks: dict[str, None] = {}
+        self.judged: dict[str, str] = {}
+        self.events = 0
+        self._clock = Clock(request.budget)
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def cancel(self) -> None:
+        """Returns once every child has ended."""
+        self._clock.cancel()
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                files = tuple(Path(folder, f"plan-{n}") for n in range(len(self.plans)))
+                for file, content in zip(files, self.plans, strict=True):
+                    file.write_bytes(content)
+                request = replace(self.request, plans=files)
+                self.verdict = pipeline.run(request, self._note, self._clock, self.id)
+        except Cancelled:
+            pass
+        except CertusError as error:
+            self.error = error
+        except OSError as error:
+            self.error = CertusError(f"this machine refused: {error}", "run: certus doctor")
+        except Exception as error:
+            traceback.print_exc()
+            self.error = CertusError(f"this is a bug in certus: {error!r}", "report it")
+
+    def _note(self, event: events.Event) -> None:
+        self.events += 1
+        match event:
+            case events.StageStarted():
+                self.stage = event.stage
+            case events.Working():
+                self.tasks[event.task] = None
+            case events.Worked():
+                self.tasks.pop(event.task, None)
+            case events.Judged():
+                self.judged[event.claim.id] = event.claim.outcome

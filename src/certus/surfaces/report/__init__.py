@@ -1,0 +1,215 @@
+"""The Reasoning view: one stored run as one page, with no script and no outside request."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+
+from certus.core.claim import Difference, Outcome
+from certus.core.drive import Drive
+from certus.core.values import SIDES, counted
+from certus.core.verdict import Verdict
+from certus.host.store import StoredRun
+from certus.stages.stored import OpenedRun
+from certus.surfaces.observed import brief
+from certus.surfaces.report import claims, diff
+from certus.surfaces.report.markup import Content, Markup, lines_of, more, scrolling, tag
+from certus.surfaces.terminal import LOOKS
+
+MOST_DIFFERENCES, MOST_ITEMS, MOST_PICTURE_BYTES = 30, 200, 1_500_000
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_MEANS = {
+    Outcome.PROVED: "Every claim of this change is proved.",
+    Outcome.PARTIAL: "What can be run is proved. The rest is listed below.",
+    Outcome.REFUTED: "The evidence contradicts a claim of this change.",
+    Outcome.INCONCLUSIVE: "A claim is neither proved nor refuted.",
+    Outcome.BLOCKED: "The environment stopped the run. That says nothing about the change.",
+}
+
+
+def write_report(stored: StoredRun, repo: Path, output: Path | None = None) -> Path:
+    target = output or stored.folder / "report.html"
+    target.write_text(page(OpenedRun(stored), repo), encoding="utf-8")
+    return target
+
+
+def page(run: OpenedRun, repo: Path) -> str:
+    verdict = run.verdict
+    parts: dict[str, Content] = {
+        "Stages": _stages(verdict),
+        "Class": _class(verdict),
+        "Diff": diff.section(run, repo),
+        "Claims": claims.section(run),
+        "Differences": _differences(verdict),
+        "Screenshots": list(_screenshots(run)),
+        "Findings": _findings(verdict),
+        "Debt": _debt(verdict),
+    }
+    shown = {name: content for name, content in parts.items() if content}
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{verdict.verdict.title()}: {verdict.title or verdict.run}"),
+        tag("style", Markup(files(__name__).joinpath("style.css").read_text("utf-8"))),
+    )
+    body = tag(
+        "body",
+        _banner(verdict),
+        tag("nav", (tag("a", name, href=f"#{name.lower()}") for name in shown)),
+        tag("main", (tag("section", tag("h2", n), c, id=n.lower()) for n, c in shown.items())),
+        _footer(verdict),
+    )
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _banner(verdict: Verdict) -> Markup:
+    outcome = verdict.verdict
+    counts = [(each, sum(c.outcome is each for c in verdict.claims)) for each in Outcome]
+    return tag(
+        f"header.{outcome}",
+        tag("p.change", verdict.title or "A change with no message"),
+        tag("h1", tag("span", LOOKS[outcome][0], aria_hidden="true"), " ", outcome.title()),
+        tag("p.means", _MEANS[outcome]),
+        None if outcome is Outcome.PROVED else _why(verdict),
+        claims.next_step(verdict.next_step or _by_default(verdict)),
+        tag("p", (tag(f"a.badge.{e}", f"{n} {e}", href="#claims") for e, n in counts if n)),
+    )
+
+
+def _why(verdict: Verdict) -> Content:
+    """A difference is easier to grasp laid out than in a sentence."""
+    claim = next(iter(verdict.gravest_first), None)
+    about = claim and tag("p.reason", tag("code", brief(claim.subject)), f": “{brief(claim.statement)}”")
+    if verdict.differences and " on BASE, and " in verdict.reason:
+        return [about, _difference(verdict.differences[0])]
+    return [about, tag("p.reason", brief(verdict.reason, 1500))]
+
+
+def _by_default(verdict: Verdict) -> str:
+    lists = {"difference": verdict.differences, "finding": verdict.findings}
+    waiting = " and ".join(counted(len(own), noun) for noun, own in lists.items() if own)
+    return f"read the {waiting} below" if waiting else "check that the claims are what was wanted"
+
+
+def _stages(verdict: Verdict) -> Content:
+    total, begun, rows = sum(each.seconds for each in verdict.stages) or 1, 0.0, []
+    for stage in verdict.stages:
+        place = f"margin-left:{begun / total:.1%};width:{stage.seconds / total:.1%}"
+        begun += stage.seconds
+        rows.append(
+            tag(
+                f"li.{stage.status}",
+                tag("b", stage.name),
+                tag("span.track", tag("i", style=place)),
+                tag("span.time", f"{stage.seconds:.1f} s"),
+                tag("span.status", stage.status, title=stage.cause and brief(stage.cause)),
+            )
+        )
+    return tag("ol.stages", rows)
+
+
+def _class(verdict: Verdict) -> Content:
+    if not (found := verdict.change_class):
+        return None
+    letters = "A feature, B partial feature, D fix, E refactor"
+    return [
+        tag(
+            "p",
+            tag("b", f"{found}, {found.label}"),
+            f": {verdict.rule} ",
+            tag("span.note", f"({verdict.confidence} confidence)"),
+        ),
+        tag("p.note", f"If that is wrong, give the right letter ({letters}):"),
+        tag("code.command", verdict.correcting("E" if found == "D" else "D")),
+    ]
+
+
+def _difference(each: Difference) -> Markup:
+    sides = {"base": each.base, "head": each.head}
+    return tag(
+        "div.difference",
+        scrolling("A program that shows it", tag("pre", lines_of(brief(each.snippet, 3000)))),
+        tag(
+            "div.sides",
+            (
+                tag(f"div.{side}", tag("span.side", side.upper()), tag("code", brief(text, 1000)))
+                for side, text in sides.items()
+            ),
+        ),
+    )
+
+
+def _differences(verdict: Verdict) -> Content:
+    found = verdict.differences
+    shown = [
+        [
+            tag("h3", each.subject, " ", tag("span.note", each.kind, ", tested" * each.covered)),
+            _difference(each),
+        ]
+        for each in found[:MOST_DIFFERENCES]
+    ]
+    return shown and [shown, more(len(found) - MOST_DIFFERENCES, "certus show --json")]
+
+
+def _screenshots(run: OpenedRun) -> Iterator[Content]:
+    room = MOST_PICTURE_BYTES
+    drives = {id(seen): seen for _, seen in run.everything if isinstance(seen, Drive)}
+    for name, journey in (each for drive in drives.values() for each in drive.journeys.items()):
+        taken = {side: walk.screenshots for side, walk in journey.walks.items()}
+        for number in range(max(map(len, taken.values()), default=0)):
+            pair = [(s, e) for s in SIDES for e in taken.get(s, ())[number : number + 1]]
+            if (room := room - sum(len(each.png) for _, each in pair)) < 0:
+                yield tag("p.note", "The rest are in screenshots/, in the run's folder.")
+                return
+            figures = (
+                tag(
+                    f"figure.{side}",
+                    tag("figcaption", tag("span.side", side.upper()), f"{name}: {each.caption}"),
+                    tag(
+                        "img",
+                        src=f"data:image/png;base64,{each.png}",
+                        alt=f"{side.upper()} after {each.caption}",
+                    ),
+                )
+                for side, each in pair
+            )
+            yield tag("div.sides", figures)
+
+
+def _findings(verdict: Verdict) -> Content:
+    items = [
+        tag("li", tag("span.badge", e.kind), tag("b", brief(e.subject)), " ", brief(e.message, 800))
+        for e in verdict.findings[:MOST_ITEMS]
+    ]
+    rest = more(len(verdict.findings) - MOST_ITEMS, "certus show --json")
+    return items and [tag("ul.items", items), rest]
+
+
+def _debt(verdict: Verdict) -> Content:
+    items = [
+        tag("li", tag("b", each.subject), f" {each.reason}. It is due when {each.due}.")
+        for each in verdict.debt[:MOST_ITEMS]
+    ]
+    return items and [
+        tag("ul.items", items),
+        more(len(verdict.debt) - MOST_ITEMS, "certus debt list"),
+    ]
+
+
+def _footer(verdict: Verdict) -> Markup:
+    used = verdict.environment
+    facts = [
+        f"BASE {verdict.base or 'unknown':.12}",
+        f"HEAD {verdict.head or 'unknown':.12}",
+        *dict.fromkeys(f"{each.interpreter}, {each.runner}" for each in used.projects),
+        f"{used.isolation} isolation",
+        f"certus {used.certus}",
+    ]
+    return tag(
+        "footer",
+        tag("p", " · ".join(facts)),
+        tag(
+            "p", "This page is not signed. The run is: ", tag("code", f"certus check {verdict.run}")
+        ),
+    )

@@ -1,0 +1,110 @@
+"""The change's diff, with the statements that ran and the mutants that survived."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from certus.core.errors import CertusError
+from certus.core.values import Side
+from certus.host.git import Repository, Tree
+from certus.stages.stored import OpenedRun
+from certus.surfaces.observed import Reach, brief
+from certus.surfaces.report.markup import Content, Markup, more, scrolling, tag
+
+MOST_FILES, MOST_ROWS, MOST_OF_A_FILE, MOST_LINES, MOST_OPEN = 200, 4000, 600, 10_000, 4
+_MARKS = {True: ("reached", "●"), False: ("unreached", "○")}
+
+
+def _trees(run: OpenedRun, repo: Path) -> dict[Side, Tree] | None:
+    try:
+        repository = Repository(repo)
+        repository.use_own_objects()
+        base, head = (
+            repository.commit(each or "^") for each in (run.verdict.base, run.verdict.head)
+        )
+        return (
+            {"base": Tree(repository, base), "head": Tree(repository, head)}
+            if base and head
+            else None
+        )
+    except CertusError:
+        return None
+
+
+def section(run: OpenedRun, repo: Path) -> Content:
+    if not run.verdict.head:
+        return None
+    if not (trees := _trees(run, repo)):
+        return tag("p.note", "Its commits are not here. Name a clone that has them with --repo.")
+    reached: dict[str, dict[int, bool]] = defaultdict(dict)
+    statements = Reach(run.everything).statements
+    # The narrowest statement that holds a line speaks for it.
+    for span in sorted(statements, key=lambda each: each.first - each.last):
+        reached[span.path] |= dict.fromkeys(range(span.first, span.last + 1), statements[span])
+    survivors: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for finding in run.verdict.findings:
+        if finding.kind == "survivor" and (place := finding.place):
+            said = finding.message.removeprefix(f"{place.path}:{place.line}: ")
+            survivors[place.path][place.line].append(said)
+    paths = sorted(trees["head"].changed_from(trees["base"]), key=lambda p: p not in reached)
+    base, head = (tree.read_all(paths[:MOST_FILES]) for tree in trees.values())
+    room, shown = MOST_ROWS, list[Markup]()
+    for path in paths[:MOST_FILES]:
+        old, new = _lines(base.get(path, b"")), _lines(head.get(path, b""))
+        body: Content = tag("p.note", "It is binary, or too large to show here.")
+        if room > 0 and old is not None and new is not None:
+            rows = list(_rows(old, new, reached[path], survivors[path]))
+            kept = rows[: min(room, MOST_OF_A_FILE)]
+            room -= len(kept)
+            body = [
+                scrolling(path, tag("table.diff", kept)),
+                more(len(rows) - len(kept), "git diff"),
+            ]
+        note = "new" * (path not in base) or "deleted" * (path not in head)
+        title = tag("summary", tag("code", path), " ", tag("span.note", note))
+        shown.append(tag("details.file", title, body, open=len(shown) < MOST_OPEN))
+    legend = tag(
+        "p.legend",
+        tag("span.reached", f"● {sum(statements.values())} reached"),
+        tag("span.unreached", f"○ {len(statements) - sum(statements.values())} not reached"),
+        tag(
+            "span.mutant",
+            f"▲ {sum(len(m) for f in survivors.values() for m in f.values())} surviving mutants",
+        ),
+    )
+    return [legend if statements else None, shown, more(len(paths) - MOST_FILES, "git diff --stat")]
+
+
+def _lines(content: bytes) -> list[str] | None:
+    if b"\0" in content or content.count(b"\n") > MOST_LINES:
+        return None
+    return [each.decode(errors="replace") for each in content.splitlines()]
+
+
+def _rows(
+    old: Sequence[str],
+    new: Sequence[str],
+    reached: Mapping[int, bool],
+    survivors: Mapping[int, Sequence[str]],
+) -> Iterator[Markup]:
+    def row(kind: str, number: int, sign: str, text: str, mark: Markup | None = None) -> Markup:
+        line = tag("td", sign, brief(text.expandtabs(4), 300))
+        return tag(f"tr.{kind}", tag("th", str(number)), mark or tag("td"), line)
+
+    for position, group in enumerate(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes()):
+        if position:
+            yield tag("tr.gap", tag("th", "⋯"), tag("td", colspan=2))
+        for kind, old_start, old_end, start, end in group:
+            for number in range(old_start, old_end) if kind != "equal" else ():
+                yield row("del", number + 1, "- ", old[number])
+            for number in range(start + 1, end + 1):
+                mark = None
+                if number in reached:
+                    name, symbol = _MARKS[reached[number]]
+                    mark = tag(f"td.{name}", symbol, title=name)
+                style, sign = ("same", "  ") if kind == "equal" else ("add", "+ ")
+                yield row(style, number, sign, new[number - 1], mark)
+                for said in survivors.get(number, ()):
+                    note = tag("td", f"A mutant survived: {brief(said, 500)}")
+                    yield tag("tr.survivor", tag("th"), tag("td.mutant", "▲"), note)

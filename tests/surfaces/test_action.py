@@ -1,0 +1,173 @@
+"""The Action's entry point, in a shallow checkout, with GitHub on loopback."""
+
+import contextlib
+import os
+import re
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from cryptography.hazmat.primitives import serialization as formats
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from deployments import POLICY
+from github import BOT, TOKEN, Api, Job
+from harness import BILLS
+from ruamel.yaml import YAML
+from verdicts import false_refactor, hostile, true_fix
+
+from certus.surfaces.github import api as client
+
+pytestmark = [
+    pytest.mark.any_runner,
+    pytest.mark.only("refactor", "fix"),
+    pytest.mark.usefixtures("full_isolation"),
+]
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def api():
+    with Api() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def job(repo, tmp_path, api):
+    return Job(false_refactor(repo), tmp_path, api)
+
+
+def test_a_pull_request_gets_its_verdict_and_one_comment(job, api):
+    api.add(f"{client.MARKER}\nproved")
+    for _ in range(120):
+        api.add("Looks good")
+    result = job.run()
+    assert (result.code, job.outputs["verdict"]) == (1, "refuted")
+    assert (job.verdict["base"], job.verdict["head"]) == (job.base, job.head)
+    assert "::error title=certus%3A refactor is refuted,file=bills.py,line=4::" in result.out
+    assert "certus: refuted" in job.summary and "# BASE: " in api.comments[-1]["body"]
+    assert Path(job.outputs["folder"], "report.html").is_file()
+
+    job.pull["labels"] = [{"name": "bug"}, {"name": "Certus:Class-d"}]
+    assert job.run(fail_on="refuted").code == 0
+    assert (job.verdict["class"], job.outputs["verdict"]) == ("D", "inconclusive")
+    assert [each["id"] for each in api.comments if each["user"] == BOT] == [122]
+    assert "certus: inconclusive" in api.comments[-1]["body"]
+    assert api.comments[0]["body"].endswith("proved")
+
+
+def test_a_merge_group_keeps_the_label_of_its_pull_request(job, api):
+    api.pull = {**job.pull, "labels": [{"name": "certus:class-D"}]}
+    queue = f"refs/heads/gh-readonly-queue/main/pr-7-{job.base}"
+    job.run("merge_group", {"base_sha": job.base, "head_sha": job.head, "head_ref": queue})
+    assert (job.verdict["class"], job.verdict["base"], api.comments) == ("D", job.base, [])
+
+
+@pytest.mark.parametrize("token", [TOKEN, ""], ids=["read-only token", "no token"])
+def test_a_fork_gets_its_verdict_without_a_comment(repo, tmp_path, api, token):
+    job, api.refusals = Job(true_fix(repo), tmp_path, api), [(403, {})]
+    result = job.run(token=token)
+    assert (result.code, job.outputs["verdict"], api.comments) == (0, "proved", [])
+    assert "certus: proved" in job.summary
+    assert ("::warning title=certus::no comment was left" in result.out) == bool(token)
+    assert api.calls.count("POST") == bool(token)
+
+
+def test_a_policy_that_came_after_the_branch_began_holds(repo, tmp_path, api):
+    job = Job(true_fix(repo), tmp_path, api, later={POLICY: "never: [bills.py]"})
+    assert job.run().code == 3 and "never: bills.py" in job.verdict["reason"]
+
+
+@pytest.mark.only("fix", "new-tests")
+def test_neither_token_nor_key_reaches_the_code_under_test(repo, tmp_path, api):
+    key = Ed25519PrivateKey.generate().private_bytes(
+        formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()
+    )
+    looking = f"""
+        def test_it_is_given_no_secret():
+            import glob, os, subprocess
+            settings = subprocess.run(["git", "config", "--list"], capture_output=True, text=True)
+            seen = str(os.environ) + settings.stdout + str(glob.glob("/tmp/*"))
+            for word in ({TOKEN!r}, "PRIVATE KEY", "extraheader", "signing-key", "INPUT_"):
+                assert word not in seen
+            assert not os.path.exists({str(tmp_path / "checkout/.git/config")!r})
+        """
+    repo.commit("Start", BILLS).fix().append("test_bills.py", looking).commit("Fix the lost cent")
+    job = Job(repo, tmp_path, api)
+    result = job.run(signing_key=key.decode())
+    assert result.code == 0, result.out
+    folder = Path(job.outputs["folder"])
+    assert job.checkout.certus("check", folder, "--key", folder / "signer.pub").code == 0
+    assert job.checkout.certus("check", folder).code == 1
+    assert TOKEN not in result.out + (job.checkout.path / ".git/config").read_text()
+
+
+@pytest.mark.only("refactor", "files")
+def test_the_change_issues_no_workflow_command(repo, tmp_path, api):
+    job = Job(hostile(repo), tmp_path, api)
+    job.pull |= {"title": "::error::title", "body": "<!-- Fix the thing -->"}
+    result = job.run()
+    commands = re.findall(r"(?m)^\s*::(\S*)", result.out + result.err)
+    assert commands == ["error", "notice"] and "##[" not in result.out
+    assert set(job.outputs) == {"verdict", "run", "folder"}
+
+
+@pytest.mark.only("feature", "partial")
+def test_debt_is_pushed_on_request(repo, tmp_path, api):
+    scripts = '[project]\nname = "bills"\nversion = "1"\nscripts.bills = "bills:split"\n'
+    repo.commit("Start", {**BILLS, "pyproject.toml": scripts})
+    repo.append("bills.py", "def tip(cents):\n    return cents // 10\n")
+    test = "def test_tip():\n    from bills import tip\n    assert tip(50) == 5\n"
+    job = Job(repo.append("test_bills.py", test).commit("Add tips"), tmp_path, api)
+    assert job.run(push_debt="true").code == 0
+    assert "bills.tip" in repo.certus("debt", "list").out and "Open debt" in job.summary
+
+
+def test_bad_input_is_explained_where_the_verdict_would_be(job, api, tmp_path):
+    result = job.run("pull_request_target")
+    assert (result.code, "run the Action on `pull_request`" in result.err) == (2, True)
+    assert job.run(fail_on="refute").code == 2
+    job.pull["labels"] = [{"name": "certus:class-D"}, {"name": "certus:class-E"}]
+    assert job.run().code == 2 and "keep one label" in job.summary
+    job.pull["labels"] = []
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bwrap").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "bin/bwrap").chmod(0o755)
+    result = job.run(env={"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
+    assert (result.code, job.outputs) == (4, {"verdict": "blocked"})
+    assert "only in the sandbox" in api.comments[0]["body"]
+
+
+@pytest.mark.parametrize(
+    ("refusals", "waits", "is_left"),
+    [
+        ([(403, {"Retry-After": "7"})], [7], True),
+        ([(403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1030"})], [31], True),
+        ([(429, {})] * 3, [60, 60], False),
+        ([(403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "4000"})], [], False),
+        ([(502, {})], [], False),
+    ],
+)
+def test_rate_limits_are_waited_out_within_reason(api, monkeypatch, refusals, waits, is_left):
+    waited, api.refusals = [], refusals
+    monkeypatch.setattr(client, "time", SimpleNamespace(time=lambda: 1000, sleep=waited.append))
+    with contextlib.suppress(client.Refused):
+        client.GitHub(api.url, "shop/bills", TOKEN).comment(7, "Text")
+    assert (waited, bool(api.comments)) == (waits, is_left)
+
+
+def test_the_workflow_in_the_manual_passes_actionlint(repo, program):
+    workflow = re.search(r"```yaml\n(name: .*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[
+        1
+    ]
+    local = re.sub(r"uses: OWNER/certus@\w+", "uses: ./", workflow)
+    action = (ROOT / "action.yml").read_bytes()
+    repo.write({".github/workflows/certus.yml": local, "action.yml": action})
+    done = subprocess.run([program("actionlint")], cwd=repo.path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, local != workflow) == (0, "", True)
+    read = YAML(typ="safe").load(action)
+    passed = {
+        f"INPUT_{e.upper().replace('-', '_')}": f"${{{{ inputs.{e} }}}}" for e in read["inputs"]
+    }
+    assert read["runs"]["steps"][-1]["env"] == passed

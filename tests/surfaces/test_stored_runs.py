@@ -1,0 +1,158 @@
+"""Stored runs in a terminal, as Markdown and as JUnit XML, and their removal."""
+
+import json
+import os
+import re
+from xml.etree import ElementTree
+
+import pytest
+from harness import BUG, FIX
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from verdicts import HOSTILE, false_refactor, hostile, true_fix
+
+from certus.core.verdict import Verdict
+from certus.host.folders import scratch_folder
+from certus.host.sweeping import sweep_cache
+from certus.surfaces.markdown import as_markdown, prose
+
+pytestmark = [pytest.mark.any_runner, pytest.mark.only("refactor", "fix")]
+
+
+def test_runs_are_listed_shown_and_explained(repo):
+    first = true_fix(repo).verify().expect("proved").json
+    second = repo.edit("bills.py", FIX, BUG).verify("--intent", "Tidy split").expect("refuted").json
+    latest, earlier = repo.certus("runs").out.splitlines()
+    assert latest.split()[:3] == [second["run"], "refuted", "E"] and "Tidy split" in latest
+    assert earlier.startswith(first["run"])
+    assert [each["verdict"] for each in repo.certus("runs", "--json").json["runs"]] == [
+        "refuted",
+        "proved",
+    ]
+    assert repo.certus("show", first["run"], "--json").json == first
+    assert f"REFUTED: {second['reason']}" in repo.certus("show").out
+    told = repo.certus("explain", first["run"], "fix").out
+    assert "frontier function: bills.split" in told and "--class LETTER" in told
+    assert re.search("on BASE it fails: AssertionError.*; on HEAD it passes", told)
+    assert "reached the change" in repo.certus("explain", "refactor").out
+    missing = repo.certus("explain", "refactr")
+    assert (missing.code, "did you mean refactor?" in missing.err) == (2, True)
+
+
+def test_a_damaged_run_hides_no_other(repo):
+    run = false_refactor(repo).verify().json["run"]
+    damaged = repo.path / ".git/certus/runs/20990101-000000-aaaaaa"
+    damaged.mkdir()
+    (damaged / "verdict.json").write_text("{")
+    listed = repo.certus("runs")
+    assert run in listed.out and "damaged" in listed.err
+    assert repo.certus("show").code == 2
+
+
+def test_gc_keeps_the_latest_runs_whole(repo):
+    false_refactor(repo).verify()
+    kept = repo.write({"notes.md": "Unsaved"}).verify("--base", "HEAD~1").json["run"]
+    assert "Would remove 1 run" in repo.certus("gc", "--keep", 1, "--dry-run").out
+    assert len(repo.certus("runs").out.splitlines()) == 2
+    assert "Removed 1 run" in repo.certus("gc", "--keep", 1, "--cache-size", 10**6).out
+    assert [each.name for each in (repo.path / ".git/certus/runs").iterdir()] == [kept]
+    assert repo.certus("replay").code == 0
+
+
+def test_the_cache_loses_what_was_used_longest_ago_and_never_during_a_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    entries = [tmp_path / "certus/environments" / name for name in ("used", "old", "new")]
+    for each in entries:
+        each.mkdir(parents=True)
+        (each / "file").write_bytes(b"x" * 100)
+    for age, each in zip((1, 3, 2), entries, strict=True):
+        os.utime(each, (0, 1000 - age))
+    with scratch_folder():
+        assert sweep_cache(0) is None
+    assert sweep_cache(250).size == 100
+    assert [each.exists() for each in entries] == [True, False, True]
+
+
+def test_junit_fails_just_when_the_command_does(repo, tmp_path):
+    def cases(*args):
+        result = repo.verify("--junit", tmp_path / "out.xml", *args)
+        root = ElementTree.parse(tmp_path / "out.xml").getroot()
+        return result.code, root.get("failures"), root.find("*/testcase")
+
+    false_refactor(repo)
+    code, failures, case = cases()
+    assert (code, failures, case.get("file"), case.get("line")) == (1, "1", "bills.py", "4")
+    assert "# BASE: " in case.find("failure").text
+    repo.git("commit", "--amend", "--quiet", "--message", "Change it")
+    assert cases()[:2] == (3, "1")
+    code, failures, case = cases("--fail-on", "refuted")
+    assert (code, failures, case.find("skipped").get("type")) == (0, "0", "inconclusive")
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_the_run(repo):
+    result = false_refactor(repo).verify("--markdown", "absent/out.md")
+    assert (result.code, "cannot be written" in result.err) == (2, True)
+    assert "No run is stored" in repo.certus("runs").out
+
+
+def active_parts(markdown):
+    """The kinds of markup in it, and the text that GitHub would search for mentions and links."""
+    blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
+    tokens = [*blocks, *(each for block in blocks for each in block.children or ())]
+    return {e.type for e in tokens}, " ".join(e.content for e in tokens if e.type == "text")
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *HOSTILE.split(),
+                *["``", "`", "\\", "\\`", "_a_", "~~a~~", "&lt;", "www.a.b"],
+                "\n",
+                " ",
+                "a",
+            ]
+        )
+    )
+)
+def test_any_text_stays_text_in_markdown(pieces):
+    kinds, text = active_parts(f"Why: {prose(''.join(pieces))} and {prose(' '.join(pieces))}")
+    assert kinds <= {"paragraph_open", "paragraph_close", "inline", "text", "code_inline"}
+    assert not re.search(r"[@#<`]|://|www\.", text)
+
+
+@pytest.mark.only("refactor", "files")
+def test_hostile_text_stays_text_everywhere(repo, tmp_path):
+    files = ("--markdown", tmp_path / "out.md", "--junit", tmp_path / "out.xml")
+    outputs = [hostile(repo).certus("verify", *files)]
+    outputs += [repo.certus(*each.split()) for each in ("runs", "show", "explain", "show --json")]
+    for each in outputs:
+        assert not re.search(r"(?m)^\s*::|##\[|\x1b", each.out + each.err)
+    assert "##[error]" in outputs[-1].json["title"]
+    markdown = (tmp_path / "out.md").read_text()
+    kinds, text = active_parts(markdown)
+    assert "@octocat" in markdown and not re.search("[@<]|#12", text)
+    assert not kinds & {"html_inline", "html_block", "link_open", "image"}
+    assert "<script>" in ElementTree.parse(tmp_path / "out.xml").find("*/*/failure").text
+
+    verdict = Verdict.model_validate_json(json.dumps(outputs[-1].json))
+    long = verdict.model_copy(update={"claims": verdict.claims * 2000})
+    cut = as_markdown(long, 65_000)
+    assert 60_000 < len(cut.encode()) <= 65_000 and verdict.run in cut
+    assert "@" not in active_parts(cut)[1]
+
+
+def test_the_hook_verifies_what_is_pushed(repo):
+    start = true_fix(repo).git("rev-parse", "HEAD")
+    repo.edit("bills.py", FIX, BUG).commit("Tidy split").commit("Explain it", {"README.md": "Hi"})
+    push = {
+        "PRE_COMMIT_FROM_REF": start,
+        "PRE_COMMIT_TO_REF": repo.git("rev-parse", "HEAD"),
+        "PRE_COMMIT_REMOTE_BRANCH": "refs/heads/main",
+    }
+    repo.edit("bills.py", BUG, FIX)  # Uncommitted, and so no part of the push.
+    result = repo.certus("pre-push", env=push)
+    assert (result.code, result.out.startswith(f"BASE {start[:10]}")) == (1, True)
+    nothing = repo.certus("pre-push", env={**push, "PRE_COMMIT_TO_REF": start})
+    assert (nothing.code, "no change" in nothing.out) == (0, True)
