@@ -31,10 +31,21 @@ def code(text: str) -> str:
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
+def _pieces(text: str) -> Iterator[tuple[bool, str]]:
+    """Each word, with whether it is plain. One inside an open bracket belongs to the code."""
+    depth = 0
+    for quoted, word in re.findall(r"`([^`]+)`|(\S+)", text):
+        is_plain = not depth and bool(_PLAIN.fullmatch(word))
+        if not is_plain:
+            depth = max(0, depth + sum(map(word.count, "([{<")) - sum(map(word.count, ")]}>")))
+        yield is_plain, quoted or word
+
+
 def prose(text: str) -> str:
     """All but plain words go in code spans. A backslash would not stop a mention or a link."""
-    runs = groupby(visible(brief(text, 1000)).split(), lambda word: bool(_PLAIN.fullmatch(word)))
-    return " ".join(" ".join(own) if is_plain else code(" ".join(own)) for is_plain, own in runs)
+    runs = groupby(_pieces(visible(brief(text, 1000))), lambda each: each[0])
+    joined = ((is_plain, " ".join(word for _, word in own)) for is_plain, own in runs)
+    return " ".join(words if is_plain else code(words) for is_plain, words in joined)
 
 
 def _next(step: str) -> str:

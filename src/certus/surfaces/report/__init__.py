@@ -80,7 +80,9 @@ def _banner(verdict: Verdict) -> Markup:
 def _why(verdict: Verdict) -> Content:
     """A difference is easier to grasp laid out than in a sentence."""
     claim = next(iter(verdict.gravest_first), None)
-    about = claim and tag("p.reason", tag("code", brief(claim.subject)), f": “{brief(claim.statement)}”")
+    about = claim and tag(
+        "p.reason", f"The claim “{brief(claim.statement)}”, of ", tag("code", brief(claim.subject))
+    )
     if verdict.differences and " on BASE, and " in verdict.reason:
         return [about, _difference(verdict.differences[0])]
     return [about, tag("p.reason", brief(verdict.reason, 1500))]

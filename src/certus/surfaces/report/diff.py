@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from certus.core.errors import CertusError
-from certus.core.values import Side
+from certus.core.values import Side, counted
 from certus.host.git import Repository, Tree
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import Reach, brief
@@ -63,15 +63,15 @@ def section(run: OpenedRun, repo: Path) -> Content:
             ]
         note = "new" * (path not in base) or "deleted" * (path not in head)
         title = tag("summary", tag("code", path), " ", tag("span.note", note))
-        shown.append(tag("details.file", title, body, open=len(shown) < MOST_OPEN))
+        shown.append(
+            tag("details.file", title, body, open=len(shown) < (MOST_OPEN if reached[path] else 1))
+        )
+    left = sum(len(said) for own in survivors.values() for said in own.values())
     legend = tag(
         "p.legend",
         tag("span.reached", f"● {sum(statements.values())} reached"),
         tag("span.unreached", f"○ {len(statements) - sum(statements.values())} not reached"),
-        tag(
-            "span.mutant",
-            f"▲ {sum(len(m) for f in survivors.values() for m in f.values())} surviving mutants",
-        ),
+        tag("span.mutant", f"▲ {counted(left, 'surviving mutant')}") if left else None,
     )
     return [legend if statements else None, shown, more(len(paths) - MOST_FILES, "git diff --stat")]
 
