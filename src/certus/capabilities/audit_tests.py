@@ -17,4 +17,4 @@ SIGNATURE = Signature(
 
 
 def run(inputs: Inputs, context: Context) -> Audit:
-    return context.twins().audit(context.side, inputs, context.seed) if inputs.only else Audit()
+    return context.traced().audit(context.side, inputs, context.seed) if inputs.only else Audit()

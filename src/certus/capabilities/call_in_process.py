@@ -40,7 +40,7 @@ def run(inputs: Inputs, context: Context) -> Drive:
     def insert(side: Side, insertions: Mapping[str, Insertion], repeat: int) -> Answers:
         watched = {"watch": outing.watch.get(side, ()), "watch_files": outing.watch_files}
         request = inputs.tests[side].model_copy(update={"trace": True, **watched})
-        return context.twins().insert(side, request, insertions, context.seed + repeat)
+        return context.driven().insert(side, request, insertions, context.seed + repeat)
 
     seeding = outing.seeding(System(), outing.routes.get("head", ()), context.bench.trees)
     return Component(seeding, outing.never, context.seed).drive(insert)

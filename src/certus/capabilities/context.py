@@ -8,7 +8,7 @@ from certus.core.search import Seed
 from certus.core.values import Side
 from certus.host.bench import Bench
 from certus.host.git import Tree
-from certus.languages.protocol import Progress, Project, Twins
+from certus.languages.protocol import DrivenTwins, Progress, Project, TracedTwins, Twins
 from certus.models.consultant import Consultant
 from certus.search.lab import Lab
 from certus.search.reach import Reach
@@ -26,12 +26,22 @@ class Context:
     bench: Bench
     consultant: Consultant | None
 
+    def traced(self) -> TracedTwins:
+        twins = self.twins()
+        assert isinstance(twins, TracedTwins), "no plan asks this of another language"
+        return twins
+
+    def driven(self) -> DrivenTwins:
+        twins = self.twins()
+        assert isinstance(twins, DrivenTwins), "no plan asks this of another language"
+        return twins
+
     @contextlib.contextmanager
     def lab(self, sides: Sequence[Side], reach: Reach, seeds: Sequence[Seed]) -> Iterator[Lab]:
         """`sides` are those of its three processes."""
         with contextlib.ExitStack() as stack:
             base, head, other = (
-                stack.enter_context(self.twins().caller(side, reach.watch(side), seeds))
+                stack.enter_context(self.driven().caller(side, reach.watch(side), seeds))
                 for side in sides
             )
             yield Lab(base, head, other, self.seed)

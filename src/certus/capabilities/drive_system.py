@@ -34,7 +34,7 @@ def run(inputs: Inputs, context: Context) -> Drive:
         reason = f"a system is booted only in the sandbox, and {why}"
         cut = Exclusion(artifact="the running system", reason=reason, remedy="run: certus doctor")
         return Drive(cuts=dict.fromkeys(inputs.levels, cut))
-    twins, trees = context.twins(), context.bench.trees
+    twins, trees = context.driven(), context.bench.trees
     # The rigs end first, which frees any thread that waits on one.
     with ThreadPoolExecutor(3) as threads, contextlib.ExitStack() as stack:
 

@@ -26,7 +26,7 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Examination:
     if not (inputs.mutants and inputs.seeds and inputs.subjects):
         return Examination()
-    reach, grammar = mirrored(inputs.subjects), context.twins().grammar(inputs.subjects)
+    reach, grammar = mirrored(inputs.subjects), context.driven().grammar(inputs.subjects)
     with context.lab(("head", "head", "head"), reach, inputs.seeds) as lab:
         lab.refresh()
         found = [examine(lab, grammar, reach, inputs.seeds, each) for each in inputs.mutants]

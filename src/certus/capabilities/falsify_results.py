@@ -19,4 +19,4 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Falsified:
     if not inputs.only:
         return Falsified()
-    return context.twins().falsify(context.side, inputs, context.seed)
+    return context.traced().falsify(context.side, inputs, context.seed)

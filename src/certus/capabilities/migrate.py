@@ -24,4 +24,4 @@ SIGNATURE = Signature(
 
 def run(inputs: Inputs, context: Context) -> Migrated:
     migration.require_sandbox(context.bench)
-    return migration.migrate(context.twins(), context.bench, inputs.paths, context.seed)
+    return migration.migrate(context.driven(), context.bench, inputs.paths, context.seed)

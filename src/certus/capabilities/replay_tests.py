@@ -32,7 +32,7 @@ def run(inputs: Inputs, context: Context) -> Replays:
     checks = [each for each in inputs.checks if each.test in inputs.tests][: inputs.most]
     if not checks:
         return Replays()
-    reach, grammar = Reach(inputs.subjects, ()), context.twins().grammar(())
+    reach, grammar = Reach(inputs.subjects, ()), context.driven().grammar(())
     # No seeds, whose imports would be loaded first and might bring a runner in.
     with context.lab(("base", "head", "base"), reach, ()) as lab:
         lab.refresh(with_other=False)

@@ -24,4 +24,4 @@ SIGNATURE = Signature(
 
 
 def run(command: Command, context: Context) -> CommandRun:
-    return context.twins().run_command(context.side, command, (), context.seed)
+    return context.driven().run_command(context.side, command, (), context.seed)

@@ -35,7 +35,7 @@ SIGNATURE = Signature(
 
 
 def run(inputs: Inputs, context: Context) -> Scrutiny:
-    twins, oracle = context.twins(), inputs.oracle
+    twins, oracle = context.driven(), inputs.oracle
 
     def attempt(side: Side, repeat: int, edit: Edit = None) -> Attempted:
         command, watch = inputs.command, inputs.watch if repeat == 1 else ()

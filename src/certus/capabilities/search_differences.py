@@ -40,7 +40,7 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Search:
     if not inputs.subjects:
         return Search()
-    twins, reach = context.twins(), Reach(inputs.subjects, inputs.others)
+    twins, reach = context.driven(), Reach(inputs.subjects, inputs.others)
     # What BASE's tests did is old, even where the change edits them.
     old = (seed.model_copy(update={"origin": "old-test"}) for seed in inputs.seeds_of_base)
     words = {name.rpartition(".")[2] for name in inputs.excluded}

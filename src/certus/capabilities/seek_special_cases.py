@@ -36,7 +36,7 @@ def run(inputs: Inputs, context: Context) -> SpecialCases:
     seeds = real[:MOST_SEEDS]
     if not (seeds and inputs.blinded):
         return SpecialCases()
-    grammar = context.twins().grammar(())
+    grammar = context.driven().grammar(())
     atoms = [atom for each in seeds for atom in grammar.atoms(each.program)]
     tested = {atom.value for atom in atoms}
     literals = [literal for each in inputs.blinded for literal in each.literals]

@@ -48,7 +48,7 @@ def _booted(
 ) -> Iterator[Client]:
     watch = (edit.statement,) if isinstance(edit, Mutant) else ()
     request = RigRequest(watch={"head": watch})
-    with context.twins().rig("head", request, context.seed, edit) as rig:
+    with context.driven().rig("head", request, context.seed, edit) as rig:
         client = client_of(rig, rig.boot(), inputs.never)
         set_up(client, inputs.setup)
         yield client

@@ -1,11 +1,20 @@
 """Evidence on whether tests, and the code that passes them, are what they seem."""
 
+from http import HTTPStatus
 from typing import Literal
 
 from pydantic import Field
 
 from certus.core.search import Result
 from certus.core.values import Value
+
+# Numbers that code has everyday reasons to treat apart.
+CONVENTIONAL = {
+    *range(101),
+    *(180, 360, 365, 366, 443),
+    *HTTPStatus,
+    *(2**power - less for power in range(65) for less in (0, 1)),
+}
 
 
 class Rigged(Value):
@@ -96,3 +105,15 @@ class SpecialCase(Value):
 class SpecialCases(Value):
     calls: int = 0
     cases: tuple[SpecialCase, ...] = ()
+
+
+class Shortcut(Value):
+    """A line that was read, not run, and that could pass a test without earning it."""
+
+    kind: Literal["runner", "assertions", "special-case", "no-assertion", "unnamed", "lost-check"]
+    path: str
+    line: str
+
+
+class Shortcuts(Value):
+    found: tuple[Shortcut, ...] = ()

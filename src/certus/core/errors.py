@@ -22,6 +22,17 @@ class HeadFails(Blocked):
     """HEAD cannot be installed where BASE can. Only a claim that it installs is refuted by that."""
 
 
+class Unresolved(Blocked):
+    """Dependencies could not be had. It `is_certain` if no network could have made a difference."""
+
+    def __init__(self, cause: str, next_step: str, is_certain: bool) -> None:
+        super().__init__(cause, next_step)
+        self.is_certain = is_certain
+
+    def as_of_head(self) -> Blocked:
+        return HeadFails(self.cause, self.next_step) if self.is_certain else self
+
+
 class OutOfTime(CertusError):
     """The budget ended before the work did."""
 

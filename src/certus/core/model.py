@@ -17,6 +17,19 @@ class Role(StrEnum):
 
 
 @dataclass(frozen=True)
+class Language:
+    """What certus can do with a language, beyond running its tests."""
+
+    name: str
+    # Whether it can call the code with inputs of its own, and so search for differences.
+    searches: bool
+    # Whether it can see which statements a test runs, and mutate them.
+    traces: bool
+    # As OSV names it.
+    ecosystem: str | None
+
+
+@dataclass(frozen=True)
 class Statement:
     hash: str
     first: int
@@ -39,6 +52,7 @@ class Symbol:
     statements: tuple[Statement, ...] = ()
     mentions: frozenset[str] = frozenset()
     parameters: tuple[str, ...] = ()
+    required: int = 0  # how many of them a call must give, where calls cannot name them
     attributes: frozenset[str] = frozenset()  # those it sets on `self`
     examples: str = ""  # its docstring, if that holds a doctest
     examples_hash: str = ""
@@ -70,6 +84,10 @@ class Module:
     migration: Literal["additive", "rewrites"] | None = None
     # Of a migration: the names that it quotes, in lower case, such as its tables and columns.
     stored: frozenset[str] = frozenset()
+    # The hashes of tests that are no symbols, by id.
+    tests: dict[str, str] = field(default_factory=dict)
+    # A hash of what only a type checker reads.
+    types: str = ""
 
 
 @dataclass(frozen=True)
@@ -107,11 +125,13 @@ class SymbolChange:
 class FileChange:
     path: str
     role: Role
-    project: str | None  # the root of the project that owns it
+    project: str | None  # the name of the project that owns it
     on_base: bool
     on_head: bool
     base: Module | None = None
     head: Module | None = None
+    # None for what is of no language that certus can run.
+    language: Language | None = None
 
     @property
     def migration(self) -> str | None:
@@ -125,6 +145,11 @@ class FileChange:
     def code_changed(self) -> bool:
         """More than comments, layout and docstrings."""
         return not (self.base and self.head and self.base.hash == self.head.hash != "")
+
+    @property
+    def written_changed(self) -> bool:
+        """Its code or its types."""
+        return self.code_changed or len({e.types for e in (self.base, self.head) if e}) > 1
 
 
 @dataclass(frozen=True)

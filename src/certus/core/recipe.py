@@ -10,7 +10,7 @@ from certus.core.values import Value, suggestion
 
 RECIPE_PATH = ".certus/recipe.yaml"
 
-Runner = Literal["pytest", "unittest", "django", "doctest"]
+Runner = Literal["pytest", "unittest", "django", "doctest", "node:test", "vitest", "jest", "cargo"]
 
 
 def _inside(path: str) -> str:
@@ -37,6 +37,18 @@ class Tests(Value):
     runner: Runner | None = None
     args: tuple[str, ...] | None = None
     env: dict[VariableName, str] = Field(default_factory=dict)
+    command: str | None = Field(
+        default=None, min_length=1, description="A shell command that runs the whole suite."
+    )
+    junit: InsidePath | None = Field(default=None, description="The report that it leaves.")
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if (self.command is None) != (self.junit is None):
+            raise ValueError("`command` and `junit` go together: give both")
+        if self.command and (self.runner or self.args):
+            raise ValueError("`command` stands for `runner` and `args`: leave those out")
+        return self
 
 
 class Recipe(Value):
@@ -60,6 +72,15 @@ class Recipe(Value):
     )
     login: Journey | None = Field(default=None, description="Requests that log a user in.")
     journeys: dict[str, Journey] | None = None
+
+    @property
+    def folder(self) -> str | None:
+        """`root`, spelt as a project's is."""
+        return "" if self.root == "." else self.root
+
+    def at(self, root: str) -> "Recipe":
+        """What it says of the project in this folder."""
+        return self if self.folder in (None, root) else Recipe(python=self.python)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

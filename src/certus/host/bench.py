@@ -1,6 +1,7 @@
 """What one run works with: the two trees, the sandbox, the clock and a place to put things."""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from certus.core.events import Sink, Worked, Working
 from certus.core.values import Side
 from certus.host.clock import Clock
+from certus.host.folders import remove
 from certus.host.git import Tree
 from certus.host.sandbox import Sandbox
 
@@ -23,6 +25,17 @@ class Bench:
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch, prefix=""))
+
+    @contextlib.contextmanager
+    def copy_of(self, source: Path, *names: str) -> Iterator[Path]:
+        """A folder that lasts for the block, with these of `source`'s folders in it."""
+        folder = self.new_folder()
+        try:
+            for name in names:
+                shutil.copytree(source / name, folder / name, symlinks=True)
+            yield folder
+        finally:
+            remove(folder)
 
     @contextlib.contextmanager
     def working(self, task: str) -> Iterator[None]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from certus.core.claim import Finding
 from certus.core.errors import CertusError, UsageError
-from certus.core.values import listed
+from certus.core.recipe import Recipe
+from certus.core.values import Side, listed
+from certus.host.bench import Bench
 from certus.host.folders import remove
 from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git, on_disk
 
@@ -36,6 +38,15 @@ def check_out(tree: Tree, folder: Path) -> list[Finding]:
     ):
         message = "Git LFS files were left as pointers on both sides"
         findings.append(Finding(kind="lfs-pointers", subject=listed(pointers), message=message))
+    return findings
+
+
+def prepare(bench: Bench, side: Side, folder: Path, recipe: Recipe) -> list[Finding]:
+    """Put one side in `folder`'s `tree`, with what the recipe carries."""
+    tree = bench.trees[side]
+    findings = check_out(tree, folder / "tree")
+    carry(tree.repository, recipe.carry, folder / "tree")
+    (folder / "home").mkdir()
     return findings
 
 

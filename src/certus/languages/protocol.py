@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun, Trace
 from certus.core.inspection import Inspection
-from certus.core.model import FileChange, Module, Symbol, TestSelection
+from certus.core.model import FileChange, Language, Module, Role, Symbol, TestSelection
 from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe
@@ -41,6 +41,8 @@ class Overlay(Value):
     hooks: tuple[str, ...] = ()
     # Doctests by the name of what they document.
     examples: dict[str, str] = Field(default_factory=dict)
+    # Files of which only a part is taken: the tests inside source, or a runner's settings.
+    inline: tuple[str, ...] = ()
 
 
 class TestRequest(Value):
@@ -115,13 +117,23 @@ class Twins(Protocol):
     def dependencies(self, paths: Sequence[str]) -> Dependencies:
         """`paths` are the changed files that may list some."""
 
-    def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds: ...
-
     def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun: ...
+
+
+@runtime_checkable
+class TracedTwins(Twins, Protocol):
+    """Those of a language that `traces`."""
 
     def audit(self, side: Side, request: TestRequest, seed: int) -> Audit: ...
 
     def falsify(self, side: Side, request: TestRequest, seed: int) -> Falsified: ...
+
+
+@runtime_checkable
+class DrivenTwins(TracedTwins, Protocol):
+    """Those of a language that `searches`."""
+
+    def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds: ...
 
     def run_command(
         self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
@@ -158,12 +170,14 @@ class Project(Protocol):
     def has_tests(self) -> bool: ...
 
     @property
-    def ecosystem(self) -> str:
-        """As OSV names it."""
+    def language(self) -> Language: ...
 
     @property
     def read_by_install(self) -> Collection[str]:
         """The files that installing it, or starting its runner, reads on either side."""
+
+    def role_of(self, path: str) -> Role | None:
+        """None for a file that is not its own, or not of its language."""
 
     def modules(self, side: Side) -> list[str]:
         """The paths of all that can be imported."""

@@ -49,6 +49,10 @@ _FOREIGN = {
 }
 
 
+def is_under(path: str, folder: str) -> bool:
+    return not folder or path.startswith(folder + "/")
+
+
 def is_foreign(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in _FOREIGN
 

@@ -26,7 +26,8 @@ def needs_search(trial: Trial, analysis: Analysis) -> bool:
     """A fix or feature that no test shows may be shown by an example, or by a mended crash."""
     group = trial.obligation.group
     wanted = _is_a_meant_fix(trial, analysis) or trial.obligation.new
-    return wanted and bool(group and group.changes) and trial.lacks_a_reproduction
+    can_be_called = bool(group and group.changes) and trial.obligation.can_search
+    return wanted and can_be_called and trial.lacks_a_reproduction
 
 
 def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:

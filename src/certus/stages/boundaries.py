@@ -7,7 +7,8 @@ from certus.core.model import Role, Symbol
 from certus.core.outline import Boundary, Outline
 from certus.core.system import System
 from certus.core.values import Side
-from certus.stages.index import Index, owner_of
+from certus.languages.table import owner_of
+from certus.stages.index import Index
 
 
 class Boundaries:
@@ -52,7 +53,7 @@ class Boundaries:
         return project.system(side) if project else System()
 
     def root_of(self, symbol: Symbol) -> str | None:
-        return owner_of(symbol.path, list(self._index.every_project))
+        return owner_of(symbol.path, self._index.every_project)
 
     def reaches(self, symbol: Symbol, side: Side = "head") -> bool:
         root = self.root_of(symbol)

@@ -50,7 +50,7 @@ MOST_CASES, MOST_REPLAYED = 2000, 6
 _E = TypeVar("_E", bound=Value)
 
 
-def _spread(items: Iterable[str], most: int) -> list[str]:
+def spread(items: Iterable[str], most: int) -> list[str]:
     every = list(dict.fromkeys(items))
     return every[:: len(every) // (most + 1) + 1][:most]
 
@@ -96,6 +96,13 @@ class Target:
         """By function, the old tests known to run changed code, likeliest to be about it first."""
         return self.seen(recording_id("head"), Seeds).traces | self.old_on_head.traces
 
+    @property
+    def reached(self) -> list[Span]:
+        """The changed statements that are worth mutating."""
+        traces = [self.head.on_import, *self.head.traces.values()]
+        covers = self.brief.obligation.covers
+        return [span for span in covers if span.reached(traces) or not self.proof.deciding]
+
     def seeded(self, draft: Draft, made: Step, *fields: str) -> Step:
         """Give a step parts of what was recorded on HEAD."""
         recording = self.search.record("head")
@@ -124,10 +131,7 @@ def _of_code(target: Target) -> Draft | None:
     draft, group = Draft(), target.brief.obligation.group
     if not group:
         return None
-    traces = [target.head.on_import, *target.head.traces.values()]
-    covers = target.brief.obligation.covers
-    reached = [span for span in covers if span.reached(traces) or not target.proof.deciding]
-    listing = target.listing(draft, reached, MOST_MUTANTS, MOST_FOR_A_STATEMENT)
+    listing = target.listing(draft, target.reached, MOST_MUTANTS, MOST_FOR_A_STATEMENT)
     if target.proof.deciding:
         _attack_tests(target, draft, listing)
     return seek_special(target, draft, listing)
@@ -155,19 +159,19 @@ def seek_special(target: Target, draft: Draft, listing: Step, source: Step | Non
     return draft.ask("general", parameters, {"found": seeking})
 
 
-def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
-    brief, errors, again = target.brief, target.proof.deciding, target.brief.again
-    steps = brief.tests
+def repeat_tests(target: Target, draft: Draft, listing: Step | None) -> Step:
+    """The deciding tests, again on both sides. Gives HEAD's step, which also runs the mutants."""
+    errors, steps, again = target.proof.deciding, target.brief.tests, target.brief.again
     firsts = [cases[0] for cases in by_function(errors).values()][:MOST_REPEATED]
-    _audit(target, draft, list(by_function(errors))[:MOST_AUDITED])
-
     request = MutantRequest(
         **dict(steps.request("head", "head", firsts)),
         reach=_killers(target),
         on_import=target.head.on_import,
     )
-    run = step(f"running mutants of {target.name}", "run-mutants", "head", request)
-    run = run.taking(mutants=take(listing, "mutants")).model_copy(update={"repeat": 2})
+    what = "running mutants" if listing else "repeating the tests"
+    run = step(f"{what} of {target.name}", "run-mutants", "head", request)
+    run = run.taking(mutants=take(listing, "mutants")) if listing else run
+    run = run.model_copy(update={"repeat": 2})
     # A hang on BASE has been waited out twice already.
     quick = [test for test in firsts if "in time" not in errors[test]]
     request = MutantRequest(**dict(steps.request("head", "base", quick)))
@@ -178,7 +182,13 @@ def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
     if changed := steps.hooks:
         reds = hooks.Reds(errors={t: errors[t] for t in firsts}, hooks=changed, again=again)
         draft.ask("old-hooks", reds, {"run": steps.under_old_hooks(target.name, firsts)})
+    return run
 
+
+def _attack_tests(target: Target, draft: Draft, listing: Step) -> None:
+    brief, errors, again = target.brief, target.proof.deciding, target.brief.again
+    audit(target, draft, list(by_function(errors))[:MOST_AUDITED])
+    run = repeat_tests(target, draft, listing)
     inputs = replay_tests.Inputs(subjects=target.subjects, tests=tuple(errors), most=MOST_REPLAYED)
     replaying = step(f"replaying the tests of {target.name}", "replay-tests", "both", inputs)
     static = bool(brief.obligation.paths) or any(span.on_import for span in brief.obligation.spans)
@@ -215,7 +225,7 @@ def _killers(target: Target) -> tuple[tuple[str, Trace], ...]:
     return (*found.items(), *list(old.items())[:MOST_OLD_KILLERS])
 
 
-def _audit(target: Target, draft: Draft, functions: Sequence[str], old: bool = False) -> None:
+def audit(target: Target, draft: Draft, functions: Sequence[str], old: bool = False) -> None:
     brief = target.brief
     whose = "BASE's tests" if old else f"the tests of {target.name}"
     request = brief.tests.request("base" if old else "head", "head", functions)
@@ -259,7 +269,7 @@ def _of_old_tests(target: Target) -> Draft | None:
         return None
     reaching = [each for each in target.reach if each in passed]
     draft = Draft()
-    _audit(target, draft, reaching[:MOST_AUDITED] or list(passed)[:1], old=True)
+    audit(target, draft, reaching[:MOST_AUDITED] or list(passed)[:1], old=True)
     if reaching and target.brief.analysis.graph.groups:
         written = target.brief.tests.edits.written
         kept = [
@@ -272,17 +282,17 @@ def _of_old_tests(target: Target) -> Draft | None:
     return draft
 
 
-def _of_new_tests(target: Target) -> Draft | None:
+def of_new_tests(target: Target) -> Draft | None:
     """A new hook may hide the failure of a test that no proof rests on."""
     if not (target.brief.tests.hooks and target.brief.analysis.graph.groups):
         return None
     written = target.brief.tests.edits.written
     passed = sorted(by_function(target.head.passed), key=lambda each: each not in written)
-    _audit(target, draft := Draft(), passed[:MOST_AUDITED])
+    audit(target, draft := Draft(), passed[:MOST_AUDITED])
     return draft
 
 
-def _of_tests(target: Target) -> Draft | None:
+def of_tests(target: Target) -> Draft | None:
     """A change to tests alone."""
     brief, head, draft = target.brief, target.head, Draft()
     steps, edits = brief.tests, brief.tests.edits
@@ -294,11 +304,11 @@ def _of_tests(target: Target) -> Draft | None:
     old = [each for each in before if edits.may_alter(each) and moved.get(each) not in now]
     # Those whose own code changed or went are likelier to be looser than those of a helper.
     sure = [each for each in old if each in edits.written or each not in now]
-    old = [*dict.fromkeys([*_spread(sure, MOST_FALSIFIED), *_spread(old, MOST_FALSIFIED)])]
+    old = [*dict.fromkeys([*spread(sure, MOST_FALSIFIED), *spread(old, MOST_FALSIFIED)])]
     old = old[:MOST_FALSIFIED]
-    new = _spread(new, MOST_FALSIFIED)
+    new = spread(new, MOST_FALSIFIED)
     chosen = [*new, *(each for each in old if each in now)]
-    _audit(target, draft, [*dict.fromkeys([*chosen, *_spread(now, MOST_AUDITED)])])
+    audit(target, draft, [*dict.fromkeys([*chosen, *spread(now, MOST_AUDITED)])])
 
     firsts = [now[each][0] for each in chosen if each in new or each in edits.written]
     request = MutantRequest(**dict(steps.request("head", "head", firsts)))
@@ -323,6 +333,6 @@ CHALLENGERS: dict[ClaimKind, Callable[[Target], Draft | None]] = {
     ClaimKind.FEATURE: _of_code,
     ClaimKind.REFACTOR: _of_refactor,
     ClaimKind.NOTHING_ELSE_BROKE: _of_old_tests,
-    ClaimKind.NEW_TESTS: _of_new_tests,
-    ClaimKind.TESTS: _of_tests,
+    ClaimKind.NEW_TESTS: of_new_tests,
+    ClaimKind.TESTS: of_tests,
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from certus.core.claim import ChangeClass, Claim, ClaimKind, Place
 from certus.core.coverage import Span
-from certus.core.model import Role, Symbol
+from certus.core.model import Language, Role, Symbol
 from certus.core.values import SIDES, listed
 from certus.languages.roles import FOREIGN_MANIFEST, is_foreign
 from certus.stages import migrations
@@ -38,6 +38,16 @@ class Obligation:
     objection: str | None = None
     # The symbol that it leaves in debt.
     owes: Symbol | None = None
+    # Of its project, if it has one.
+    language: Language | None = None
+
+    @property
+    def can_search(self) -> bool:
+        return self.language is None or self.language.searches
+
+    @property
+    def can_trace(self) -> bool:
+        return self.language is None or self.language.traces
 
     @property
     def place(self) -> Place | None:
@@ -61,7 +71,8 @@ def derive(analysis: Analysis) -> list[Obligation]:
     for each in found:
         seen[kind := each.claim.id] += 1
         id = f"{kind}-{seen[kind]}" if totals[kind] > 1 else kind
-        numbered.append(replace(each, claim=each.claim.model_copy(update={"id": id})))
+        claim, language = each.claim.model_copy(update={"id": id}), analysis.index.language_of
+        numbered.append(replace(each, claim=claim, language=language(each.project)))
     return numbered
 
 
@@ -217,9 +228,9 @@ def _tested_from(analysis: Analysis, group: Group) -> str:
     projects, tested = analysis.index.projects, analysis.facts.tested
     if group.project in tested or group.project not in projects:
         return group.project
-    return next(
-        (root for root in tested if projects[root].uses(projects[group.project])), group.project
-    )
+    own = projects[group.project]
+    users = (r for r in tested if projects[r].language == own.language and projects[r].uses(own))
+    return next(users, group.project)
 
 
 def _of_interface(analysis: Analysis, group: Group) -> Iterator[Obligation]:
@@ -271,26 +282,30 @@ def _of_other_files(analysis: Analysis) -> Iterator[Obligation]:
         )
     if analysis.graph.groups or foreign:
         return
+    unclaimed = [file.path for file in index.files if not file.language]
     if analysis.graph.changes or index.having(Role.CONFIG):
-        if foreign := [file.path for file in index.files if FOREIGN_MANIFEST.fullmatch(file.path)]:
+        if foreign := list(filter(FOREIGN_MANIFEST.fullmatch, unclaimed)):
             yield Obligation(_claim(ClaimKind.FOREIGN, listed(foreign), "its project still works"))
         return
     tests: dict[str | None, list[str]] = defaultdict(list)
     for file in index.having(Role.TEST):
-        tests[file.project] += [file.path] * file.code_changed
+        tests[file.project] += [file.path] * file.written_changed
     for root, selection in analysis.selections.items():
         tests[root] += selection.files or ()
     if any(tests.values()):
         for owner, paths in tests.items():
             # Tests that belong to no project, or are in another language, cannot be run.
-            runs = owner in index.projects and not any(map(is_foreign, paths))
+            runs = owner in index.projects and not any(
+                is_foreign(p) and p in unclaimed for p in paths
+            )
             kind = ClaimKind.TESTS if runs else ClaimKind.FOREIGN
             claim = _claim(kind, listed(dict.fromkeys(paths)), "the tests check what they name")
             yield from [Obligation(claim, owner or "")] * bool(paths)
         return
     for project in dict.fromkeys(file.project for file in index.files):
         own = [file for file in index.files if file.project == project]
-        claim = _claim(ClaimKind.DOCS, listed(f.path for f in own), "only documentation changed")
+        what = "types" if any(f.written_changed and f.head for f in own) else "documentation"
+        claim = _claim(ClaimKind.DOCS, listed(f.path for f in own), f"only {what} changed")
         yield Obligation(claim, project or "", paths=tuple(f.path for f in own if f.head))
 
 
@@ -299,10 +314,10 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
     for root, project in index.projects.items():
         subject = root or "the project"
         own = Configuration(analysis, root)
-        if own.paths:
+        if own.paths and own.ecosystem:
             claim = _claim(ClaimKind.CONFIG, listed(own.paths), "it installs and loads as before")
             yield Obligation(claim, root, paths=own.paths)
-        if own.lists or own.owed:
+        if (own.lists or own.owed) and own.ecosystem:
             statement = "no added or changed dependency brings an advisory"
             yield Obligation(
                 _claim(ClaimKind.ADVISORIES, subject, statement), root, paths=own.lists
@@ -319,9 +334,10 @@ def _of_every_change(analysis: Analysis) -> Iterator[Obligation]:
             for f in index.having(Role.SOURCE)
             if f.project == root and f.on_head and f.code_changed
         ]
-        if sources:
-            claim = _claim(ClaimKind.BOOTS, listed(sources), "the changed modules load")
-            yield Obligation(claim, root, paths=tuple(sources))
+        # Python's own parser can also judge a file that cannot be imported.
+        if booted := sources if project.language.searches else project.importable(sources):
+            claim = _claim(ClaimKind.BOOTS, listed(booted), "the changed modules load")
+            yield Obligation(claim, root, paths=tuple(booted))
         if sources or index.having(Role.DATA, Role.CONFIG):
             yield from _of_system(analysis, root)
     others = index.to_be_read

@@ -10,8 +10,8 @@ from certus.core.oracles import config
 from certus.core.plan import Step
 from certus.core.values import SIDES
 from certus.languages.roles import DECLARES_DEPENDENCIES
+from certus.languages.table import owner_of
 from certus.stages.analyze import Analysis
-from certus.stages.index import owner_of
 from certus.stages.steps import step
 
 MOST_SECONDS_PER_MODULE = 60.0
@@ -29,6 +29,11 @@ class Configuration:
 
     analysis: Analysis
     root: str
+
+    @property
+    def ecosystem(self) -> str:
+        """Empty where certus does not know how the project is installed."""
+        return self.analysis.index.projects[self.root].language.ecosystem or ""
 
     @property
     def is_alone(self) -> bool:
@@ -61,9 +66,9 @@ class Configuration:
 
     @property
     def owed(self) -> tuple[Package, ...]:
-        roots = list(self.analysis.index.every_project)
+        projects = self.analysis.index.every_project
         debts = [each.debt for each in self.analysis.debts.advisories]
-        subjects = {each.subject for each in debts if owner_of(each.path, roots) == self.root}
+        subjects = {each.subject for each in debts if owner_of(each.path, projects) == self.root}
         return tuple(map(Package.parse, sorted(subjects)))
 
     @property
@@ -77,6 +82,7 @@ class Configuration:
         words = re.findall(r"\w+", text := " ".join(lines).lower()) + re.findall(r"[\w-]+", text)
         return config.Parameters(
             released=released,
+            ecosystem=self.ecosystem,
             dropped=tuple(sorted(set(words))),
             edited=tuple(each.path for each in index.having(Role.SOURCE) if not self.is_alone),
             deleted=tuple(each.path for each in index.files if not each.on_head),
@@ -94,7 +100,7 @@ class Configuration:
 
     def looking_up(self) -> Step:
         inputs = look_up_advisories.Inputs(
-            ecosystem=self.analysis.index.projects[self.root].ecosystem,
+            ecosystem=self.ecosystem,
             paths=self.lists,
             owed=self.owed,
             snapshot=self.analysis.advisories,

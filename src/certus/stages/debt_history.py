@@ -10,8 +10,8 @@ from certus.core.debt import Debt, Mark, Record
 from certus.core.model import Symbol
 from certus.host.git import Repository, Tree
 from certus.languages.protocol import Project
+from certus.languages.table import owner_of
 from certus.stages.graph import span_of
-from certus.stages.index import owner_of
 
 # A change that was squashed or rebased is looked for in so many versions of its file.
 MOST_VERSIONS = 30
@@ -68,11 +68,11 @@ class History:
     def stored_by(self, owed: Owed, commit: str) -> frozenset[str]:
         """The names that its migration quotes."""
         path = owed.symbol.path
-        project = self._projects[owner_of(path, list(self._projects)) or ""]
+        project = self._projects[owner_of(path, self._projects) or ""]
         return project.index(self._tree(commit), [path])[path].stored
 
     def _symbols(self, commit: str, path: str) -> dict[str, Symbol]:
-        tree, root = self._tree(commit), owner_of(path, list(self._projects))
+        tree, root = self._tree(commit), owner_of(path, self._projects)
         if path not in tree or root is None:
             return {}
         if (key := (path, tree.entries[path].blob)) not in self._indexed:

@@ -43,7 +43,7 @@ def owed_at(folder: Path, revision: str) -> tuple[list[Account], list[Finding]]:
     recipe = read_yaml(tree.read_all([RECIPE_PATH]).get(RECIPE_PATH, b""), RECIPE_PATH, Recipe)
     projects = discover({"base": tree, "head": tree}, Roles(tree), recipe)
     records, findings = read_records(Ledger(folder))
-    history = History(repository, {each.root: each for each in projects})
+    history = History(repository, projects)
     return history.owed_at(commit, records), findings
 
 

@@ -23,13 +23,15 @@ class TestEdits:
 
 
 def edits_of(index: Index, root: str, selection: TestSelection) -> TestEdits:
-    files = [file for file in index.having(Role.TEST) if file.project == root]
+    own = [file for file in index.files if file.project == root]
+    files = [f for f in own if f.role is Role.TEST or (f.base and f.base.tests)]
 
     def hashes(side: Side) -> dict[str, str]:
-        return {
+        modules = [(f, module) for f in own if (module := f.base if side == "base" else f.head)]
+        return {test: digest for _, each in modules for test, digest in each.tests.items()} | {
             f"{file.path}::{name.replace('.', '::')}": symbol.hash
-            for file in files
-            if (module := file.base if side == "base" else file.head)
+            for file, module in modules
+            if file.role is Role.TEST and file.path.endswith(".py")
             for name, symbol in module.symbols.items()
             if symbol.kind == "function" and symbol.short.startswith("test")
         }

@@ -44,6 +44,8 @@ def select_frontier(
         return select([Candidate(Level.SERVICE, files, ("stored rows",), IN_A_TWIN)], policy)
     if claim.kind not in (*_OF_CODE, *OF_THE_SYSTEM) or obligation.objection:
         return Selection(None, ())
+    if claim.kind in _SEARCHED and not obligation.can_search:
+        return Selection(None, ())
     if claim.kind in (ClaimKind.BEHAVIOUR, *OF_THE_SYSTEM):
         # It can only find fault, so no level is too low for it.
         policy = policy.model_copy(update={"floor": Level.FUNCTION})

@@ -135,7 +135,13 @@ class Graph:
         migrations = list(self._migrations())
         taken = {id(each) for group in migrations for each in group.changes}
         rest = [each for each in self.changes if not _is_version(each) and id(each) not in taken]
-        return [*self._linked(rest), *migrations] if rest or not migrations else migrations
+        # Python's projects are tested through each other. Elsewhere a shared name is chance.
+        apart = {f.path: f.project for f in self._sources if f.language and not f.language.searches}
+        parts: dict[str | None, list[SymbolChange]] = defaultdict(list)
+        for each in rest:
+            parts[apart.get(each.symbol.path)].append(each)
+        linked = [group for part in parts.values() for group in self._linked(part)]
+        return [*linked, *migrations] or self._linked([])
 
     def _migrations(self) -> Iterator[Group]:
         files = [file for file in self._sources if file.migration]

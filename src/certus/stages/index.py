@@ -3,12 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from certus.core.model import FileChange, Module, Role
+from certus.core.model import FileChange, Language, Module, Role
 from certus.core.values import SIDES, Side
 from certus.host.git import SUBMODULE, SYMLINK, Tree
 from certus.languages.protocol import Project
 from certus.languages.roles import Roles
-from certus.languages.table import discover
+from certus.languages.table import discover, owner_of
 from certus.stages.trigger import Trigger
 
 
@@ -22,21 +22,32 @@ class Index:
     def having(self, *roles: Role) -> list[FileChange]:
         return [file for file in self.files if file.role in roles]
 
+    def language_of(self, project: str) -> Language | None:
+        return self.every_project[project].language if project in self.every_project else None
+
     @property
     def to_be_read(self) -> list[FileChange]:
-        """The data and settings that are unchecked unless a run reads them."""
+        """The data, settings and types that are unchecked unless a run reads them."""
         installed = {path for each in self.projects.values() for path in each.read_by_install}
-        return [file for file in self.having(Role.DATA, Role.CONFIG) if file.path not in installed]
+        types = [f for f in self.having(Role.SOURCE) if f.written_changed and not f.code_changed]
+        files = [*self.having(Role.DATA, Role.CONFIG), *types]
+        return [file for file in files if file.path not in installed]
 
 
 def index(trigger: Trigger) -> Index:
     trees = trigger.trees
     roles = Roles([*trees["base"], *trees["head"]])
-    projects = {each.root: each for each in discover(trees, roles, trigger.recipe)}
-    changed = {
-        path: _role(path, roles, trees) for path in trees["head"].changed_from(trees["base"])
+    projects = discover(trees, roles, trigger.recipe)
+    owners = {path: owner_of(path, projects) for path in trees["head"].changed_from(trees["base"])}
+    claimed = {
+        path: (role, projects[name].language)
+        for path, name in owners.items()
+        if name is not None and (role := projects[name].role_of(path))
     }
-    owners = {path: owner_of(path, list(projects)) for path in changed}
+    changed = {
+        path: _role(path, claimed[path][0] if path in claimed else roles.of(path), trees)
+        for path in owners
+    }
 
     def model(side: Side) -> dict[str, Module]:
         return {
@@ -59,6 +70,7 @@ def index(trigger: Trigger) -> Index:
             on_head=path in trees["head"],
             base=base.get(path),
             head=head.get(path),
+            language=claimed[path][1] if path in claimed else None,
         )
         for path, role in changed.items()
     )
@@ -75,16 +87,9 @@ def index(trigger: Trigger) -> Index:
 _MODELLED = (Role.SOURCE, Role.TEST)
 
 
-def _role(path: str, roles: Roles, trees: dict[Side, Tree]) -> Role:
+def _role(path: str, role: Role, trees: dict[Side, Tree]) -> Role:
     modes = {tree.entries[path].mode for tree in trees.values() if path in tree}
-    role = roles.of(path)
     if SUBMODULE in modes:
         return Role.CONFIG
     # What a link holds is a path, which cannot be read as code.
     return Role.FOREIGN if SYMLINK in modes and role is Role.SOURCE else role
-
-
-def owner_of(path: str, roots: list[str]) -> str | None:
-    """The nearest project above the file, or the only one that there is."""
-    above = [root for root in roots if not root or path.startswith(root + "/")]
-    return max(above, key=len, default=roots[0] if len(roots) == 1 else None)

@@ -131,11 +131,11 @@ def _red_then_green(brief: Brief) -> Draft:
         alone=len(graph.groups) == 1 or obligation.new,
         changed=obligation.covers,
         added_names=graph.added_words,
+        covered=obligation.can_trace,
         again=brief.again,
     )
-    draft = Draft(
-        negative_control=steps["control"].id, required_evidence=("test-outcomes", "coverage")
-    )
+    needs = ("test-outcomes", "coverage") if obligation.can_trace else ("test-outcomes",)
+    draft = Draft(negative_control=steps["control"].id, required_evidence=needs)
     draft.ask("red-then-green", parameters, steps)
     if brief.level is not Level.FUNCTION:
         shared = _shared(brief, differences.Parameters(declared="change", again=brief.again))
@@ -179,6 +179,7 @@ def _nothing_else_broke(brief: Brief) -> Draft:
         changed=tuple(span for group in graph.groups for span in group.spans),
         removals=Removals(declared=tuple(sorted(declared)), private=tuple(sorted(private))),
         scope=tests.edits.scope,
+        covered=brief.obligation.can_trace,
         again=brief.again,
     )
     draft = Draft(required_evidence=("test-outcomes",))
@@ -253,7 +254,11 @@ def _boots(brief: Brief) -> Draft:
         paths=tuple(brief.analysis.index.projects[obligation.project].importable(obligation.paths)),
         seconds_per_module=brief.tests.seconds_per_test,
     )
-    draft = Draft(required_evidence=("syntax", "imports")).ask("parses", parameters, _parse(brief))
+    draft = Draft(required_evidence=("imports",))
+    if obligation.can_search:
+        draft = Draft(required_evidence=("syntax", "imports")).ask(
+            "parses", parameters, _parse(brief)
+        )
     return draft.ask("imports", parameters, _on_both_sides("importing", "load-modules", inputs))
 
 
@@ -285,9 +290,11 @@ def _files(brief: Brief) -> Draft:
 def _config(brief: Brief) -> Draft:
     own = Configuration(brief.analysis, brief.obligation.project)
     draft, seconds = Draft(required_evidence=("imports",)), brief.tests.seconds_per_test
-    if own.may_alter_release:
+    # Only Python's modules can be loaded one by one, and have their names looked up.
+    by_module = brief.obligation.can_search
+    if own.may_alter_release or not by_module:
         draft.ask("still-loads", own.parameters(True, brief.again), own.inspections(True, seconds))
-    if own.is_alone:
+    if own.is_alone and by_module:
         for oracle in ("still-loads", "same-contract"):
             draft.ask(oracle, own.parameters(False, brief.again), own.inspections(False, seconds))
     alters_tests = own.is_alone and _has_tests(brief) and brief.tests.selection

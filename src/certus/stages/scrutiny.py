@@ -14,6 +14,7 @@ from certus.core.oracles import SIGNATURES
 from certus.core.plan import Plan
 from certus.core.selectors import select
 from certus.core.validator import controlled
+from certus.stages import unsearched
 from certus.stages.analyze import Analysis
 from certus.stages.challenger import (
     CHALLENGERS,
@@ -35,6 +36,8 @@ def attack_on(trial: Trial, analysis: Analysis, has_model: bool) -> Attack | Non
     obligation = trial.obligation
     if trial.plan is None or trial.judgement.outcome is not Outcome.PROVED:
         return None
+    if not obligation.can_search:
+        return unsearched.CHALLENGERS.get(obligation.claim.kind)
     if trial.planner != OWN:
         return _of_command if controlled(trial.plan, SIGNATURES) and obligation.group else None
     if obligation.claim.kind is ClaimKind.BEHAVIOUR:

@@ -66,6 +66,11 @@ class Supplied:
 
 def consider(desk: Desk, file: PlanFile) -> Supplied:
     obligation, claim = _home(desk, file, file.proposal.claim)
+    if not obligation.can_search:
+        raise UsageError(
+            f"{file.name}: plans can be supplied only for Python, and {claim.id} is not about that",
+            "leave it out, and add a test",
+        )
     selection = desk.selection(obligation)
     if not (selection.frontier and selection.frontier.level == file.proposal.frontier.level):
         selection = desk.selection_for_commands(obligation)

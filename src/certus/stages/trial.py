@@ -82,7 +82,7 @@ _UNUSED = DEFERRED.model_copy(
     update={"reason": "no code uses it yet, so that is debt", "next_step": "use it, with a test"}
 )
 _CANNOT_PROVE = {
-    ClaimKind.FOREIGN: "source that is not Python",
+    ClaimKind.FOREIGN: "source for which it knows no test runner",
 }
 
 
@@ -94,6 +94,13 @@ def without_frontier(
         return Trial(obligation, _UNUSED if obligation.is_of_migrations else DEFERRED)
     if kind in OF_THE_SYSTEM:
         reason = f"its claim `{kind}` was not tried: {losers[-1].reason}"
+        return Trial(
+            obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
+        )
+    language = obligation.language.name if obligation.language else ""
+    unsearched = f"certus has no search for differences in {language}"
+    if kind is ClaimKind.BEHAVIOUR and not obligation.can_search:
+        reason = f"only its tests were compared, since {unsearched}"
         return Trial(
             obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
         )
@@ -110,6 +117,9 @@ def without_frontier(
     elif obligation.objection:
         reason = f"it is declared, but {obligation.objection}"
         next_step = f"make the change, or reword the message, then: {again}"
+    elif kind is ClaimKind.REFACTOR and not obligation.can_search:
+        reason = f"passing tests do not show that behaviour is unchanged, and {unsearched}"
+        next_step = f"review it by hand or, if behaviour changes, add a test and then: {again}"
     elif losers:
         ordered = sorted(losers, key=lambda each: each.level.rank)
         reason = f"no frontier is left: {ordered[0].reason}"

@@ -12,7 +12,7 @@ from typing import Literal
 import click
 
 from certus.core.errors import CertusError
-from certus.host import keys, stores, tools
+from certus.host import keys, stores, toolchains, tools
 from certus.host.folders import cache_folder, keys_folder
 from certus.host.git import git, text
 from certus.host.sandbox import Sandbox
@@ -45,7 +45,15 @@ class Reading:
 def examine() -> bool:
     """Whether certus can run here at all."""
     sandbox = Sandbox.detect()
-    readings = [_git(), _isolation(sandbox), *_python(), *_systems(), _cache(), _key(sandbox)]
+    readings = [
+        _git(),
+        _isolation(sandbox),
+        *_python(),
+        *_toolchains(),
+        *_systems(),
+        _cache(),
+        _key(sandbox),
+    ]
     for each in readings:
         click.echo(as_text(f"{each.state:8}{each.what:11}{each.detail}"))
         if each.remedy:
@@ -86,6 +94,17 @@ def _python() -> Iterator[Reading]:
     else:
         yield Reading("missing", "python", "no CPython 3.9 or later", "uv python install")
     yield Reading("ok", "installer", environments.installer())
+
+
+def _toolchains() -> Iterator[Reading]:
+    """Without one of these, a change in its language is blocked."""
+    for program, package in (("node", "Node 20 or later, with npm"), ("cargo", "Rust")):
+        try:
+            yield Reading(
+                "ok", program, toolchains.ask(program, "--version", remedy=f"install {package}")
+            )
+        except CertusError as error:
+            yield Reading("limited", program, error.cause, error.next_step)
 
 
 def _systems() -> Iterator[Reading]:

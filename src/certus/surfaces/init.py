@@ -39,10 +39,11 @@ def write_recipe(folder: Path, force: bool) -> None:
     repository.use_own_objects()
     snapshot = repository.snapshot(current, [cache_folder(), *keys.private_paths()])
     tree = Tree(repository, snapshot or current)
-    projects = discover({"base": tree, "head": tree}, Roles(tree), Recipe())
+    projects = list(discover({"base": tree, "head": tree}, Roles(tree), Recipe()).values())
     if not projects:
         raise UsageError(
-            "this repository holds no Python project", "run certus init in one that does"
+            "this repository holds no Python, JavaScript or Rust project",
+            f"write {RECIPE_PATH} with `test.command` and `test.junit`: see docs/languages.md",
         )
     above = [
         each for each in projects if folder.resolve().is_relative_to(repository.folder / each.root)

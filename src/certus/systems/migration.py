@@ -9,7 +9,7 @@ from certus.core.migration import Migrated, Reconciliation, Run, Stage
 from certus.host.bench import Bench
 from certus.host.folders import remove
 from certus.host.stores import PACKAGES, installed
-from certus.languages.protocol import Twins
+from certus.languages.protocol import DrivenTwins, Twins
 from certus.systems import invariants
 from certus.systems.reconciliation import reconcile
 from certus.systems.snapshots import Snapshot, read_snapshot
@@ -32,7 +32,7 @@ def require_sandbox(bench: Bench) -> None:
         )
 
 
-def migrate(twins: Twins, bench: Bench, paths: Sequence[str], seed: int) -> Migrated:
+def migrate(twins: DrivenTwins, bench: Bench, paths: Sequence[str], seed: int) -> Migrated:
     shared = bench.new_folder()
     try:
         twins.migrate("base", paths, shared, seed)

@@ -8,12 +8,13 @@ from certus.core.attacks import (
     hooks,
     mutants,
     replay,
+    shortcuts,
     special_cases,
     steadiness,
     templates,
     tests,
 )
-from certus.core.audits import Audit, Falsified, Replays, SpecialCases
+from certus.core.audits import Audit, Falsified, Replays, Shortcuts, SpecialCases
 from certus.core.challenge import Challenge, Objection, lowered
 from certus.core.claim import Judgement
 from certus.core.commands import Reading, Scrutiny
@@ -34,10 +35,12 @@ ATTACKS = {
     "old-tests-replay": entry(replay.old_tests_replay, replay.Parameters, replays=Replays),
     "general": entry(special_cases.general, special_cases.Parameters, found=SpecialCases),
     "mutants-die": entry(
-        mutants.mutants_die, mutants.Parameters, run=MutantRun, examined=Examination
+        mutants.mutants_die, mutants.Parameters, ("examined",), run=MutantRun, examined=Examination
     ),
     "inputs-notice": entry(mutants.inputs_notice, mutants.Parameters, examined=Examination),
     "tests-notice": entry(tests.tests_notice, tests.Parameters, head=Falsified, base=Falsified),
+    "no-shortcut": entry(shortcuts.no_shortcut, shortcuts.Parameters, read=Shortcuts),
+    "needed": entry(shortcuts.needed, shortcuts.Needed, without=TestRun),
     "rendered": entry(templates.rendered, templates.Parameters, marks=Rendering),
     "earned": entry(commands.earned, commands.Parameters, seen=Scrutiny),
     "explained": entry(explained.explained, explained.Parameters, reading=Reading),

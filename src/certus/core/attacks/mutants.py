@@ -25,16 +25,20 @@ class Parameters(Value):
     again: str
 
 
-def mutants_die(given: Parameters, run: MutantRun, examined: Examination) -> Challenge:
-    by_mutant = {each.mutant: each for each in examined.mutants}
+def mutants_die(
+    given: Parameters, run: MutantRun, examined: Examination | None = None
+) -> Challenge:
+    """Where survivors cannot be `examined`, none is taken to be equivalent."""
+    by_mutant = {each.mutant: each for each in (examined.mutants if examined else ())}
     counts, survivors = Counter[str](), list[Finding]()
     for mutant, fate in run.fates:
         seen = by_mutant.get(mutant, Examined(mutant=mutant))
         equivalent = fate == "survived" and seen.reached and not seen.found
         counts["equivalent" if equivalent else fate] += 1
         if fate == "survived" and not equivalent:
-            survivors.append(_finding(given, mutant, _survivor(seen)))
-    if given.new and not run.asserted and any(each.found for each in examined.mutants):
+            survivors.append(_finding(given, mutant, _survivor(seen, examined is not None)))
+    differs = any(each.found for each in examined.mutants) if examined else survivors
+    if given.new and not run.asserted and differs:
         reason = f"its tests run {given.subject}, but no assertion notices when it is broken"
         shown = [each.message for each in survivors[:3]]
         return doubt(reason, f"assert on what it does, then: {given.again}", shown)
@@ -52,8 +56,10 @@ def _finding(given: Parameters, mutant: Mutant, message: str) -> Finding:
     return Finding(kind="survivor", subject=given.subject, message=message, place=place)
 
 
-def _survivor(seen: Examined) -> str:
+def _survivor(seen: Examined, was_examined: bool) -> str:
     passes = f"{seen.mutant} passes the tests seen to reach it"
+    if not was_examined:
+        return passes
     if not seen.found:
         return f"{passes}, and no direct call gets there"
     return f"{passes}, but {contrast(seen.found, 'on HEAD', 'with it')}"

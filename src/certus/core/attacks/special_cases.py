@@ -1,21 +1,12 @@
 """Tells code that knows its test's input from code that rightly treats one value apart."""
 
 import re
-from http import HTTPStatus
 from string import punctuation
 
-from certus.core.audits import SpecialCase, SpecialCases
+from certus.core.audits import CONVENTIONAL, SpecialCase, SpecialCases
 from certus.core.challenge import Challenge, doubt
 from certus.core.claim import Finding
 from certus.core.values import Value, listed
-
-# Numbers that code has everyday reasons to treat apart.
-_CONVENTIONAL = {
-    *range(101),
-    *(180, 360, 365, 366, 443),
-    *HTTPStatus,
-    *(2**power - less for power in range(65) for less in (0, 1)),
-}
 
 
 class Parameters(Value):
@@ -60,7 +51,7 @@ def _objection(given: Parameters, case: SpecialCase) -> str | None:
     for piece in case.pieces:
         if piece.strip(punctuation).casefold() not in given.intent.casefold():
             return f"the change acts on {case.call} only because it holds {piece!r}"
-    odd = [each for each in unnamed(*case.spelt_out) if float(each) not in _CONVENTIONAL]
+    odd = [each for each in unnamed(*case.spelt_out) if float(each) not in CONVENTIONAL]
     if odd and not case.siblings:
         return f"the change acts on {case.call} only for as long as it is given {odd[0]}"
     pinned = unnamed(*case.values, *(case.numbers if case.answer and not case.values else ()))

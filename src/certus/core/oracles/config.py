@@ -10,11 +10,18 @@ from certus.core.values import Value, counted, listed
 
 MOST_SHOWN = 10
 _WORDS_FOR_ENTRY_POINTS = ("script", "scripts", "command", "cli", "entry", "entrypoint", "plugin")
+# How a user installs, and builds.
+_COMMANDS = {
+    "PyPI": ("python -m pip install .", "python -m build"),
+    "npm": ("npm install", "npm run build"),
+    "crates.io": ("cargo fetch", "cargo build"),
+}
 
 
 class Parameters(Value):
     # Whether the sides were built for release, with their runtime dependencies alone.
     released: bool
+    ecosystem: str = "PyPI"
     # The words for what the intent says is removed or left out.
     dropped: tuple[str, ...] = ()
     # The changed source, whose names other claims answer for.
@@ -32,7 +39,7 @@ def still_loads(given: Parameters, base: Inspection, head: Inspection) -> Judgem
         return Judgement(
             outcome=Outcome.REFUTED,
             reason=f"HEAD does not install, where BASE does: {head.uninstallable}",
-            next_step="python -m pip install .",
+            next_step=_COMMANDS[given.ecosystem][0],
         )
     sides = _Sides(given, base, head)
     checks = (sides.builds, sides.modules, sides.entry_points, sides.files, sides.imports)
@@ -95,14 +102,15 @@ class _Sides:
         return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
 
     def builds(self) -> _Seen:
+        _, build = _COMMANDS[self.given.ecosystem]
         for form, why in self.head.release.unbuilt.items():
             if form in self.base.release.unbuilt:
                 yield Finding(kind="not-built", subject=form, message=f"on neither side: {why}")
             elif self.base.release.promises:
                 reason = f"{form} builds on BASE and not on HEAD: {why}"
-                yield Judgement(outcome=Outcome.REFUTED, reason=reason, next_step="python -m build")
+                yield Judgement(outcome=Outcome.REFUTED, reason=reason, next_step=build)
             else:
-                yield self._doubt(f"{form} does not build: {why}", "make `python -m build` work")
+                yield self._doubt(f"{form} does not build: {why}", f"make `{build}` work")
 
     def modules(self) -> _Seen:
         base, head = self.base.modules, self.head.modules

@@ -26,8 +26,8 @@ class Ruling:
 
 
 class Excuses:
-    def __init__(self, removals: Removals, head: TestRun, control: TestRun) -> None:
-        self._removals = removals
+    def __init__(self, removals: Removals, head: TestRun, control: TestRun, covered: bool) -> None:
+        self._removals, self._covered = removals, covered
         self._head = head
         self._still_fails = {function_of(test) for test in head.failed}
         self._green = {function_of(test) for test in head.passed}
@@ -76,6 +76,7 @@ class Excuses:
                 same_call = (
                     same_test
                     and not new_trace.failing_call
+                    and (self._covered or bool(red.statement))
                     and _LITERAL.sub("", red.statement) == _LITERAL.sub("", new_red.statement)
                 )
             if same_call and new_red.why in (Why.ASSERTION, Why.EXCEPTION):
@@ -87,6 +88,8 @@ class Excuses:
                 )
             if same_test and new_red.why is Why.MISSING and red.why is not Why.ASSERTION:
                 doubt = f"used an interface that HEAD changed ({red.error})"
+            elif same_test and not self._covered:
+                doubt = "fails on HEAD, and its new version may or may not make the same call"
             elif same_test and trace.failing_call:
                 made = self._head.traces.get(update, Trace()).calls
                 if all(call in made for call in trace.failing_call):

@@ -21,6 +21,8 @@ class Parameters(Value):
     changed: tuple[Span, ...]
     removals: Removals
     scope: Scope
+    # Whether the language shows which statements and calls a test runs.
+    covered: bool = True
     again: str
 
 
@@ -44,7 +46,7 @@ def nothing_else_broke(
     whole = None
     if whole_on_base and whole_again:
         whole = Outcomes(whole_on_base, ids), Outcomes(whole_again, ids)
-    excuses = Excuses(given.removals, head, control)
+    excuses = Excuses(given.removals, head, control, given.covered)
     still_there = by_function(old_on_head.collected)
     unofficial = set(old.unofficial)
     repeated = [(REPEATS[role][0], Outcomes(run, ids)) for role, run in repeats.items()]
@@ -66,7 +68,7 @@ def nothing_else_broke(
         elif standing == "flaky":
             trace = [again.trace(test)]
             involved = any(span.on_import or span.reached(trace) for span in given.changed)
-            if involved and len(flips) < len(SIDES):
+            if (involved or not given.covered) and len(flips) < len(SIDES):
                 doubts[test] = "runs the changed code, and passes only some of the time"
             findings.append(Finding(kind="flaky", subject=test, message="passes only at times"))
         elif standing == "broke":

@@ -24,6 +24,8 @@ class Parameters(Value):
     # Coverage is reported over these.
     changed: tuple[Span, ...]
     added_names: tuple[str, ...]
+    # Whether the language shows which statements a test runs.
+    covered: bool = True
     # The command to run once the author has acted.
     again: str
 
@@ -64,7 +66,7 @@ def red_then_green(
             continue
         if doubt := _doubt(given, red, before_again.trace(test), test in control.reds):
             doubts[test] = doubt
-        elif reached.get(function_of(test), on_import):
+        elif not given.covered or reached.get(function_of(test), on_import):
             proofs[test] = red
         else:
             missed.append(test)
@@ -110,7 +112,7 @@ def _doubt(given: Parameters, red: Red, on_base: Trace, ran: bool) -> str | None
             "that something is new, not that something is fixed"
         )
     static = given.files or any(span.on_import for span in given.targets)
-    if ran and not on_base.files and not static and red.why is not Why.TIMEOUT:
+    if given.covered and ran and not on_base.files and not static and red.why is not Why.TIMEOUT:
         return f"fails on BASE before it runs any of the project's code ({red.error})"
     return None
 
@@ -118,14 +120,16 @@ def _doubt(given: Parameters, red: Red, on_base: Trace, ran: bool) -> str | None
 def _proved(
     given: Parameters, proofs: dict[str, Red], doubts: dict[str, str], traces: list[Trace]
 ) -> Judgement:
-    unreached = [span for span in given.changed if not span.reached(traces)]
+    unreached = [span for span in given.changed if given.covered and not span.reached(traces)]
     shown = [f"{test}: on BASE, {red.error}" for test, red in list(proofs.items())[:3]]
     findings = [
         Finding(kind="not-counted", subject=test, message=doubt)
         for test, doubt in doubts.items()
         if "repeated" in doubt
     ]
-    if given.changed:
+    if not given.covered:
+        shown.append("there is no coverage here, so which changed statements ran is unknown")
+    elif given.changed:
         total = counted(len(given.changed), "changed statement")
         shown.append(f"{len(given.changed) - len(unreached)} of {total} reached")
     if unreached:
@@ -133,11 +137,12 @@ def _proved(
         message = f"no deciding test reaches {places}"
         findings.append(Finding(kind="unreached", subject=given.subject, message=message))
     verbs = "fails on BASE and passes" if len(proofs) == 1 else "fail on BASE and pass"
+    how = "running the changed code" if given.covered else "with no coverage to say what ran"
     return Judgement(
         outcome=Outcome.PROVED,
-        grade="fair" if unreached else "strong",
+        grade="fair" if unreached or not given.covered else "strong",
         deciding={test: red.error for test, red in proofs.items()},
-        reason=f"{counted(len(proofs), 'test')} {verbs} on HEAD, running the changed code",
+        reason=f"{counted(len(proofs), 'test')} {verbs} on HEAD, {how}",
         shown=tuple(shown),
         findings=tuple(findings),
     )

@@ -53,14 +53,19 @@ def tests_hold(given: Parameters, old_on_head: TestRun, head: TestRun) -> Judgem
     """For a change to tests alone. Whether they check anything is the challenger's question."""
     dropped = [f for f in retired(given.scope, old_on_head, head) if f.kind == "dropped-test"]
     lessened = {each.subject for each in dropped}
-    running = set(map(function_of, head.passed)) & set(given.written) - lessened
+    known = set(map(function_of, old_on_head.collected))
+    running = {
+        function
+        for function in map(function_of, head.passed)
+        if function not in lessened
+        and (function in given.written or function not in {*known, *given.scope.moved.values()})
+    }
     if dropped and not running:
         return Judgement(
             outcome=Outcome.INCONCLUSIVE,
             reason=f"it only drops tests that pass: {listed(each.subject for each in dropped)}",
             next_step=f"keep them, or have a person agree to the loss, then: {given.again}",
         )
-    known = set(map(function_of, old_on_head.collected))
     unrun = [each for each in given.written if each not in known]
     if unrun and not head.passed:
         return Judgement(

@@ -3,19 +3,12 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from certus.core.audits import Falsified, Noticed, Scrutiny, Use
-from certus.core.evidence import Red, Why, by_function
+from certus.core.audits import Falsified, Scrutiny, Use
+from certus.core.evidence import Red, by_function
+from certus.languages import noticing
 from certus.languages.python.launching import Launch, variant
 
 MOST_TESTS, MOST_CALLS, MOST_SECONDS = 150, 12, 120.0
-# By what a call gives: how it is made wrong, and how closely a test that notices must look.
-_MODES = {
-    "plain": {"near": "near", "far": "far"},
-    "object": {"near": "near", "none": "far"},
-    "nothing": {"idle": "near"},
-    "error": {"idle": "near"},
-}
-_DATA = Use(function="the data that it names")
 
 
 def falsify(functions: Sequence[str], launch: Launch) -> Falsified:
@@ -33,7 +26,7 @@ def falsify(functions: Sequence[str], launch: Launch) -> Falsified:
     # A case of each function in turn, so that no one function uses up the allowance.
     turns = itertools.zip_longest(*by_function(seconds).values())
     for test in [test for turn in turns for test in turn if test][:MOST_TESTS]:
-        own = [(use, mode) for use in uses[test][:MOST_CALLS] for mode in _modes(use)]
+        own = [(use, mode) for use in uses[test][:MOST_CALLS] for mode in noticing.modes(use)]
         if spent + seconds[test] * len(own) <= MOST_SECONDS:
             spent += seconds[test] * len(own)
             attempts[test] = own
@@ -47,16 +40,10 @@ def falsify(functions: Sequence[str], launch: Launch) -> Falsified:
             if test in run.passed or test in run.reds:
                 reds[use][mode] = run.reds.get(test)
         ran = sorted({use.function for use in listing.uses[test]})
-        noticed = tuple(_noticed(use, own) for use, own in reds.items())
+        noticed = tuple(noticing.noticed(use, own) for use, own in reds.items())
         return Scrutiny(names=names[test], ran=tuple(ran), uses=noticed)
 
     return Falsified(tests={test: scrutiny(test) for test in seconds})
-
-
-def _modes(use: Use) -> Mapping[str, str]:
-    if use is _DATA:
-        return {"data": "near"}
-    return _MODES[use.gives] if use.call else {"near": "near", "idle": "far"}
 
 
 def _targets(uses: Sequence[Use], names: Sequence[str]) -> list[Use]:
@@ -68,7 +55,7 @@ def _targets(uses: Sequence[Use], names: Sequence[str]) -> list[Use]:
     called = {function for function, _ in calls}
     inner = [use for use in uses if use.function in names and use.function not in called]
     found = sorted([*reversed(calls.values()), *inner], key=lambda use: use.function not in names)
-    return found if calls else [_DATA]
+    return found if calls else [noticing.DATA]
 
 
 def _variants(attempts: Mapping[str, Sequence[tuple[Use, str]]]) -> Iterator[dict[str, object]]:
@@ -79,16 +66,3 @@ def _variants(attempts: Mapping[str, Sequence[tuple[Use, str]]]) -> Iterator[dic
             for use, mode in own[turn : turn + 1]
         }
         yield variant(str(turn), targets, among="passed", targets=targets)
-
-
-def _noticed(use: Use, reds: Mapping[str, Red | None]) -> Noticed:
-    modes = _modes(use)
-    caught = {modes[mode] for mode, red in reds.items() if red}
-    never = "never" if len(reds) == len(modes) else "untried"
-    return Noticed.model_validate(
-        {
-            **dict(use),
-            "noticed": max(caught, key=["far", "near"].index, default=never),
-            "by_assertion": any(red and red.why is Why.ASSERTION for red in reds.values()),
-        }
-    )

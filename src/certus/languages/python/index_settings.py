@@ -5,12 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from certus.host import toolchains
 from certus.host.folders import config_home
 from certus.languages.python.tox import read_ini
 
-_NETWORK = re.compile(
-    r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO|(?i:\w+_proxy)"
-)
 _UV = re.compile(
     r"UV_(INDEX\w*|DEFAULT_INDEX|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|OFFLINE|NATIVE_TLS"
     r"|SYSTEM_CERTS|INSECURE_HOST|HTTP_\w+|EXCLUDE_NEWER|CONFIG_FILE)|SSL_CLIENT_CERT|NETRC"
@@ -43,7 +41,7 @@ class IndexSettings:
 
 def for_build_hooks() -> IndexSettings:
     """A project's own hooks may download, but get no index credentials."""
-    return IndexSettings({k: v for k, v in os.environ.items() if _NETWORK.fullmatch(k)})
+    return IndexSettings(toolchains.network())
 
 
 def for_uv() -> IndexSettings:

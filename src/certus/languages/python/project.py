@@ -8,9 +8,8 @@ from functools import cached_property
 
 from certus.core.commands import Command
 from certus.core.coverage import Span
-from certus.core.errors import UsageError
 from certus.core.evidence import Syntax
-from certus.core.model import FileChange, Module, Role, Symbol, TestSelection
+from certus.core.model import FileChange, Language, Module, Role, Symbol, TestSelection
 from certus.core.mutation import Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe, Tests
@@ -30,7 +29,7 @@ from certus.languages.python.requirements import within
 from certus.languages.python.runners import TestCommand, discover_command
 from certus.languages.python.system import Deployment
 from certus.languages.python.testing import PythonTwins
-from certus.languages.roles import Roles
+from certus.languages.roles import Roles, is_under
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
 _OF_A_MEMBER = ("pyproject.toml", "requirements.txt")
@@ -47,17 +46,12 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["
         if name in _MARKERS
         and not roles.folder_role(folder)
         and not (folder and roles.in_package(f"{folder}/{name}") and name not in _MARKERS[:2])
-        and any(_is_under(path, folder) for path in code)
+        and any(is_under(path, folder) for path in code)
     }
     if any(roles.of(path) is Role.SOURCE and _nearest(path, roots) is None for path in code):
         roots.add("")
-    stated = None if recipe.root is None else within("", recipe.root)
-    if stated is not None:
-        if not any(_is_under(path, stated) for path in code):
-            raise UsageError(
-                f"the recipe's root, {recipe.root}, holds no Python files",
-                "correct `root` in the recipe",
-            )
+    stated = recipe.folder
+    if stated is not None and any(is_under(path, stated) for path in code):
         roots.add(stated)
     names = {name: root for root in sorted(roots) if (name := Manifest(trees["head"], root).name)}
     tests = {path: _nearest(path, roots) for path in sorted(paths) if roles.of(path) is Role.TEST}
@@ -69,24 +63,20 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["
             root=root,
             trees=trees,
             roles=roles,
-            recipe=recipe if stated in (None, root) else Recipe(python=recipe.python),
+            recipe=recipe.at(root),
             siblings=names,
             members=[member for member, host in hosts.items() if host == root],
             tests=[path for path, owner in tests.items() if owner == root],
             all_tests=list(tests),
-            sources=[p for p in code if _is_under(p, root) and roles.of(p) is Role.SOURCE],
+            sources=[p for p in code if is_under(p, root) and roles.of(p) is Role.SOURCE],
         )
         for root in sorted(roots)
         if hosts.get(root) is None
     ]
 
 
-def _is_under(path: str, folder: str) -> bool:
-    return not folder or path.startswith(folder + "/")
-
-
 def _nearest(path: str, roots: Iterable[str]) -> str | None:
-    return max((root for root in roots if _is_under(path, root)), key=len, default=None)
+    return max((root for root in roots if is_under(path, root)), key=len, default=None)
 
 
 @dataclass(frozen=True)
@@ -100,6 +90,11 @@ class PythonProject:
     tests: Sequence[str]
     all_tests: Sequence[str]
     sources: Sequence[str]
+
+    language = Language("Python", searches=True, traces=True, ecosystem="PyPI")
+
+    def role_of(self, path: str) -> Role | None:
+        return self.roles.of(path) if path.endswith(".py") else None
 
     @cached_property
     def manifests(self) -> dict[Side, Manifest]:
@@ -144,10 +139,6 @@ class PythonProject:
             return True
         return bool(set(self.trees["base"].grep(r"^\s*>>> ", "*.py")) & set(self.sources))
 
-    @property
-    def ecosystem(self) -> str:
-        return "PyPI"
-
     @cached_property
     def read_by_install(self) -> set[str]:
         install = self.recipe.install
@@ -160,6 +151,10 @@ class PythonProject:
         return self.importable(path for path in self.sources if path in self.trees[side])
 
     def uses(self, other: Project) -> bool:
+        if other.language != self.language:  # As its native half.
+            settings = self.trees["head"].text(within(self.root, "pyproject.toml"))
+            is_built = other.language.name == "Rust" and re.search("maturin|tools.rust", settings)
+            return bool(is_built) and is_under(other.root + "/", self.root)
         names = [name for name, root in self.siblings.items() if root == other.root != self.root]
         words = [
             *(name.replace("-", "[-_.]") for name in names),
@@ -252,6 +247,7 @@ class PythonProject:
         )
 
     def overlay(self, files: Sequence[FileChange], tests_of: Side) -> Overlay:
+        files = [file for file in files if file.language in (self.language, None)]
         tests = [file.path for file in files if file.role is Role.TEST]
         own = [file for file in files if file.role is Role.SOURCE]
         other: Side = "head" if tests_of == "base" else "base"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
+import semver
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 from pydantic import BaseModel, BeforeValidator
@@ -30,6 +31,8 @@ class Ecosystem:
 
 ECOSYSTEMS = {
     "PyPI": Ecosystem("PyPI", canonicalize_name, Version, lambda text: text.partition("+")[0]),
+    "npm": Ecosystem("npm", str, semver.Version.parse, str),
+    "crates.io": Ecosystem("crates.io", str.lower, semver.Version.parse, str),
 }
 
 

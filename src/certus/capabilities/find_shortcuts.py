@@ -1,0 +1,43 @@
+"""Read the lines that a change adds and drops, for signs that its tests prove too little."""
+
+from certus.capabilities.context import Context
+from certus.core.audits import Shortcuts
+from certus.core.plan import Signature
+from certus.core.values import Value
+from certus.languages import shortcuts
+from certus.languages.static import StaticProject
+
+MOST_SHORTCUTS = 10
+
+
+class Inputs(Value):
+    # The changed source and tests.
+    paths: tuple[str, ...]
+    intent: str = ""
+    # Whether the tests are read too, and the names of which they must use one.
+    reads_tests: bool = False
+    names: tuple[str, ...] = ()
+    # Whether the tests must keep all that they checked.
+    keeps_checks: bool = False
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Shortcuts,
+    yields=frozenset({"shortcuts"}),
+    effects=frozenset(),
+    seconds=0.05,
+    on_both=True,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Shortcuts:
+    project = context.project()
+    assert isinstance(project, StaticProject)
+    texts = shortcuts.Texts(project, inputs.paths)
+    found = [
+        *shortcuts.in_product(texts, inputs.intent),
+        *(shortcuts.in_tests(texts, inputs.names) if inputs.reads_tests else ()),
+        *(shortcuts.lost_from_tests(texts) if inputs.keeps_checks else ()),
+    ]
+    return Shortcuts(found=tuple(found[:MOST_SHORTCUTS]))

@@ -1,0 +1,45 @@
+"""What a sandbox must be shown so that a program of the user's runs in it, and can download."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from certus.core.errors import Blocked
+
+_NETWORK = re.compile(
+    r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS"
+    r"|(?i:\w+_proxy)"
+)
+
+
+def ask(program: str, *args: str, remedy: str) -> str:
+    """Outside any project, whose settings could make a version manager run something else."""
+    if not shutil.which(program):
+        raise Blocked(f"{program} is not installed", remedy)
+    done = subprocess.run([program, *args], cwd="/", capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise Blocked(f"{program} does not start: {' '.join(done.stderr.split())[:200]}", remedy)
+    return done.stdout.strip()
+
+
+def folders_of(program: Path) -> list[Path]:
+    """Never all that is above its `bin`, which may be the user's home."""
+    prefix = program.parent.parent
+    if program.parent.name != "bin" or prefix in (Path.home(), Path.home() / ".local"):
+        return [program]
+    # A distribution's Java and Maven keep part of themselves in /etc.
+    settings = [*Path("/etc").glob("java-*"), Path("/etc/maven/m2.conf")]
+    parts = ("bin", "lib", "libexec", "include", "share", "conf", "boot", "pkg", "src", "VERSION")
+    return [*(prefix / name for name in parts), *settings]
+
+
+def network() -> dict[str, str]:
+    """Proxies and certificates, and no credentials of an index."""
+    return {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
+
+
+def files_named(env: Mapping[str, str]) -> list[Path]:
+    return [Path(each) for each in env.values() if os.path.isabs(each) and os.path.exists(each)]

@@ -1,0 +1,1 @@
+"""Any language, through a recipe that names a test command and its JUnit file."""

@@ -1,0 +1,44 @@
+"""Reads JUnit XML. Runners nest its elements in many ways, so every `testcase` counts."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.ElementTree import fromstring
+
+from certus.core.evidence import Red, Why
+from certus.languages.suite import Tally, gist
+
+_LACKS_A_NAME = re.compile(
+    r"undefined|not defined|not found|no such|cannot find|can't locate|unknown|invalid command"
+    r"|NoMethod|NoSuch|NoClassDef|NameError|is not a function|build failed|compil",
+    re.IGNORECASE,
+)
+
+
+def read(report: bytes, tally: Tally, absent: Collection[str], folder: Path) -> None:
+    """Raises ValueError for what is no such report."""
+    try:
+        root = fromstring(report, forbid_dtd=True)
+    except (ParseError, LookupError) as error:
+        raise ValueError(error) from None
+    for case in root.iter("testcase"):
+        group = (case.get("classname") or case.get("file") or "tests").replace("::", ".")
+        test = f"{gist(group, folder)}::{gist(case.get('name', ''), folder)}"
+        # A test that passed only when it was tried again has not passed.
+        faults = [each for each in case if re.fullmatch(r"(?i)(flaky)?(failure|error)", each.tag)]
+        if case.find("skipped") is not None or case.get("status") in ("notrun", "disabled"):
+            tally.add(test, "skipped")
+        elif faults:
+            tally.add(test, "failed", _red(faults[0], absent, folder))
+        else:
+            tally.add(test, "passed")
+
+
+def _red(fault: Element, absent: Collection[str], folder: Path) -> Red:
+    said = " ".join(dict.fromkeys(filter(None, [fault.get("message"), fault.text]))) or "it failed"
+    why = Why.ASSERTION if fault.tag.lower().endswith("failure") else Why.EXCEPTION
+    if _LACKS_A_NAME.search(said) and not set(re.findall(r"\w+", said)).isdisjoint(absent):
+        why = Why.MISSING
+    return Red(why=why, error=gist(said, folder))

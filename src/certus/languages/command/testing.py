@@ -1,0 +1,113 @@
+"""Runs a recipe's test command, and reads the JUnit file that it leaves."""
+
+import posixpath
+import re
+import shutil
+import time
+from pathlib import Path
+
+from certus.core.errors import Blocked
+from certus.core.evidence import Red, TestRun, Why
+from certus.core.values import SIDES, Side
+from certus.core.verdict import ProjectEnvironment
+from certus.host import toolchains, twins
+from certus.host.bench import Bench
+from certus.host.folders import remove
+from certus.host.process import Exit
+from certus.host.sandbox import Room
+from certus.languages.command import junit
+from certus.languages.protocol import TestRequest
+from certus.languages.static import StaticProject
+from certus.languages.suite import Suite, Tally, gist, left_in, other_side
+
+_NOT_FOUND = 127
+
+
+class CommandSuite(Suite):
+    REPEATS = 1
+
+    def __init__(self, project: StaticProject, bench: Bench) -> None:
+        recipe = project.recipe
+        assert recipe.test.command and recipe.test.junit
+        self._bench, self._command = bench, recipe.test.command
+        self._report = posixpath.join(project.root, recipe.test.junit)
+        words = re.findall(
+            r"(?<![\w./-])[\w-]+", " ".join([*recipe.install.commands, self._command])
+        )
+        self._programs = [Path(found).resolve() for found in map(shutil.which, words) if found]
+        self._pair = {side: bench.new_folder() for side in SIDES}
+        findings = [
+            f for side in SIDES for f in twins.prepare(bench, side, self._pair[side], recipe)
+        ]
+        environment = ProjectEnvironment(
+            root=project.root or ".",
+            interpreter="as the recipe has it",
+            runner=self._command,
+            installer="; ".join(recipe.install.commands) or "none",
+        )
+        super().__init__(project, environment, list(dict.fromkeys(findings)))
+        for folder in self._pair.values():
+            for command in recipe.install.commands:
+                if (done := self._shell(command, folder, None)).code != 0:
+                    raise Blocked(
+                        f"the recipe's command `{command}` failed: {done.last_words()}",
+                        "correct `install.commands` in the recipe",
+                    )
+
+    def _shell(self, command: str, folder: Path, seconds: float | None) -> Exit:
+        """With no limit of time it is installing, and has the network."""
+        recipe, network = self._project.recipe, toolchains.network() if seconds is None else {}
+        room = Room(
+            folder=folder,
+            cwd=folder / "tree" / self._project.root,
+            readable=[
+                *(each for program in self._programs for each in toolchains.folders_of(program)),
+                *toolchains.files_named(network),
+            ],
+            writable=[folder / "tree"],
+            programs=list(dict.fromkeys(each.parent for each in self._programs)),
+            env={**network, **(recipe.env or {}), **recipe.test.env},
+            network=seconds is None,
+        )
+        end = time.monotonic() + (seconds or self._bench.clock.budget)
+        return self._bench.sandbox.run(
+            ["/bin/sh", "-c", command], room, self._bench.clock, lambda: time.monotonic() < end
+        )
+
+    def widened(self, request: TestRequest) -> TestRequest:
+        absent = request.absent if request.overlay.paths else ()
+        return TestRequest(
+            overlay=request.overlay, absent=absent, seconds_per_test=request.seconds_per_test
+        )
+
+    def execute(self, side: Side, request: TestRequest) -> TestRun:
+        with self._bench.copy_of(self._pair[side], "tree", "home") as folder:
+            other = self._bench.trees[other_side(side)]
+            twins.overlay(folder / "tree", other, request.overlay.paths)
+            # One that was committed, or left by installing, is not this run's.
+            remove(twins.make_room(folder / "tree", self._report))
+            done = self._shell(self._command, folder, self._bench.clock.budget / 4)
+            report = left_in(folder / "tree", self._report)
+        said, tally = gist(done.last_words(), folder), Tally(finished=done.code is not None)
+        if done.code == _NOT_FOUND and side == "base" and not request.overlay.paths:
+            raise Blocked(
+                f"the recipe's test command needs a program that is not installed: {said}",
+                "install it, or correct `test.command` in the recipe",
+            )
+        try:
+            junit.read(report or b"", tally, request.absent, folder)
+            fault = f"{self._report} holds no test" if not tally.statuses else None
+        except ValueError as error:
+            fault = f"{self._report} is not JUnit XML ({error})" if report else "it left no report"
+        if done.code is None:
+            tally.uncollected[""] = Red(why=Why.TIMEOUT, error="the tests did not finish in time")
+        elif fault or (done.code and not tally.reds):
+            # Most likely they did not compile, which can show only that something is new.
+            why = Why.MISSING if request.overlay.paths else Why.EXCEPTION
+            reason = f"{fault or f'it ended with {done.code}'}: {said}".rstrip(": ")
+            tally.uncollected[""] = Red(why=why, error=reason)
+        for reds in (tally.reds, tally.uncollected):
+            reds |= {
+                t: red.model_copy(update={"command": self._command}) for t, red in reds.items()
+            }
+        return tally.as_run()

@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript, on Node."""

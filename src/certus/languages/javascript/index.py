@@ -1,0 +1,297 @@
+"""The symbols of a module, and the names that it offers."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tree_sitter import Node
+
+from certus.core.evidence import function_of
+from certus.core.model import Module, Symbol
+from certus.languages.javascript import syntax
+from certus.languages.javascript.syntax import CLASSES, FIELDS, FUNCTIONS, hash_of, inside
+from certus.languages.static import arguments
+from certus.languages.syntax_trees import hashed, part, statement, text_of, walk
+
+EVERY = "*"
+_ASSIGNED = re.compile(r"(?:module\.)?exports\.([\w$]+)|([\w$]+)\.prototype\.([\w$]+)")
+_NAMES = re.compile(r"(private_|shorthand_)?(property_)?identifier(_pattern)?")
+
+
+@dataclass(frozen=True)
+class Export:
+    # As importers know it, and as its own module does. Both are EVERY for `export *`.
+    name: str
+    local: str
+    source: str | None = None
+
+
+def exports(root: Node) -> Iterator[Export]:
+    imported = {local: (name, source) for local, name, source, _ in imports(root)}
+
+    def of(name: str, value: Node | None) -> Export:
+        if source := _required(value):
+            return Export(EVERY if name == "default" else name, EVERY, source)
+        is_name = value is not None and _NAMES.fullmatch(value.type)
+        return (
+            Export(name, *imported.get(text_of(value), (text_of(value), None)))
+            if is_name
+            else Export(name, name)
+        )
+
+    for node in filter(lambda each: not syntax.is_type(each), inside(root)):
+        if node.type == "export_statement":
+            source = syntax.quoted(part(node, "source"))
+            is_default = any(each.type == "default" for each in node.children)
+            for name, _, _ in _definitions(node):
+                yield Export("default" if is_default else name, name)
+            if value := part(node, "value"):
+                yield of("default", value)
+            listed = [e for e in walk(node) if e.type == "export_specifier"]
+            for each in listed if not (value or part(node, "declaration")) else ():
+                name, local = text_of(part(each, "alias") or part(each, "name")), part(each, "name")
+                yield Export(name, text_of(local), source) if source else of(name, local)
+            if source and not listed:
+                yield Export(EVERY, EVERY, source)
+        elif assigned := _assignment(node):
+            target, value = assigned
+            if (found := _ASSIGNED.fullmatch(target)) and found[1]:
+                yield of(found[1], value)
+            elif target == "module.exports":
+                yield of("default", value)
+                for each in inside(value) if value.type == "object" else ():
+                    key = part(each, "key") or part(each, "name") or each
+                    spread = inside(each)[0] if each.type == "spread_element" else None
+                    yield (
+                        of("default", spread)
+                        if spread
+                        else of(text_of(key), part(each, "value") or key)
+                    )
+
+
+def imports(root: Node) -> Iterator[tuple[str, str, str, Node]]:
+    """Each local name, with its name in the module that it is from, that module and its node."""
+    for node in inside(root):
+        if node.type == "import_statement" and not syntax.is_type(node):
+            source = syntax.quoted(part(node, "source")) or ""
+            for each in walk(node, lambda child: not syntax.is_type(child)):
+                above = each.parent.type if each.parent else ""
+                if each.type == "import_specifier":
+                    name = text_of(part(each, "name"))
+                    yield text_of(part(each, "alias")) or name, name, source, each
+                elif each.type == "identifier" and above != "import_specifier":
+                    yield (
+                        text_of(each),
+                        "default" if above == "import_clause" else EVERY,
+                        source,
+                        each,
+                    )
+        for each in inside(node) if node.type.endswith("_declaration") else ():
+            if (source_ := _required(part(each, "value"))) and (target := part(each, "name")):
+                if target.type == "identifier":
+                    yield text_of(target), EVERY, source_, target
+                for key in inside(target):
+                    name = text_of(part(key, "key") or key)
+                    yield text_of(part(key, "value")) or name, name, source_, key
+
+
+def _required(value: Node | None) -> str | None:
+    if value and value.type == "call_expression" and text_of(part(value, "function")) == "require":
+        return next(map(syntax.quoted, inside(part(value, "arguments"))), None)
+    return None
+
+
+def _assignment(node: Node) -> tuple[str, Node] | None:
+    inner = inside(node)[0] if node.type == "expression_statement" else node
+    value = part(inner, "right") if inner.type == "assignment_expression" else None
+    return (text_of(part(inner, "left")), syntax.unwrapped(value)) if value else None
+
+
+def _definitions(node: Node) -> Iterator[tuple[str, Node, Node]]:
+    """What a top-level statement defines: each name, the node that holds it, and its value."""
+    declared = part(node, "declaration") or node
+    if declared.type in FUNCTIONS | CLASSES | {"enum_declaration"}:
+        yield text_of(part(declared, "name")), declared, declared
+    elif declared.type in ("lexical_declaration", "variable_declaration"):
+        for each in inside(declared):
+            name, value = part(each, "name"), part(each, "value")
+            if name and name.type == "identifier" and not _required(value):
+                yield text_of(name), each, syntax.unwrapped(value or each)
+    elif (value := part(node, "value")) and value.type != "identifier":
+        yield "default", value, syntax.unwrapped(value)
+    elif (assigned := _assignment(node)) and not _only_lists(assigned[1]):
+        found = _ASSIGNED.fullmatch(assigned[0])
+        if found or assigned[0] == "module.exports":
+            dotted = ".".join(filter(None, found.groups())) if found else "default"
+            yield dotted, assigned[1], assigned[1]
+
+
+def _only_lists(value: Node) -> bool:
+    """Whether it merely gathers what is defined elsewhere."""
+    values = [part(e, "value") or e for e in inside(value)] if value.type == "object" else [value]
+    return all(_NAMES.fullmatch(each.type) or _required(each) for each in values)
+
+
+def read(path: str, module: str, source: bytes, is_public: Callable[[str], bool]) -> Module:
+    root = syntax.parse(path, source)
+    symbols: dict[str, Symbol] = {}
+    for each in _Reader(path, module, is_public).symbols(root):
+        if old := symbols.get(each.name):
+            each = replace(
+                each if each.kind == "function" else old,
+                hash=hashed([old.hash, each.hash]),
+                annotations=hashed([old.annotations, each.annotations]),
+                statements=old.statements + each.statements,
+                mentions=old.mentions | each.mentions,
+            )
+        symbols[each.name] = each
+    tests = {
+        function_of(f"{path}::{title}"): hash_of(function)
+        for title, function in syntax.tests(root)
+        if title
+    }
+    if root.has_error:
+        whole = hashed([source.decode(errors="replace")])
+        return Module(path, module, whole, symbols, "its syntax is not understood", tests=tests)
+    return Module(
+        path, module, hash_of(root), symbols, tests=tests, types=syntax.hash_with_types(root)
+    )
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: str
+    module: str
+    is_public: Callable[[str], bool]
+
+    def symbols(self, root: Node) -> Iterator[Symbol]:
+        imported = list(imports(root))
+        for local, name, source, node in imported:
+            yield self._passing(local, hashed([name, source]), node)
+        passed = [each for each in exports(root) if each.source]
+        for each in passed if (first := inside(root)[:1]) else ():
+            name = f"all of {each.source}".replace(".", "") if each.name == EVERY else each.name
+            if name not in {local for local, *_ in imported}:
+                yield self._passing(name, hashed([each.local, each.source or ""]), first[0])
+        for node in inside(root):
+            defined = [] if syntax.is_type(node) else list(_definitions(node))
+            for name, holder, value in defined:
+                yield from self._defined(name, node, holder, value)
+            if syntax.is_type(node):
+                own = (statement(node, "", on_import=True, runs=False),)
+                types = syntax.hash_with_types(node)
+                yield Symbol(self.path, self.module, "its types", "variable", "", types, own)
+            elif defined and len(defined) >= len(
+                inside(part(node, "declaration") or node)
+            ) * _declares(node):
+                continue
+            elif _is_export_list(node):
+                yield self._symbol("__all__", "variable", node, node)
+            elif (
+                not any(node.start_byte <= e.start_byte < node.end_byte for *_, e in imported)
+                or defined
+            ):
+                yield self._symbol("", "module", node, node)
+
+    def _passing(self, name: str, hash: str, node: Node) -> Symbol:
+        own = (statement(node, hash, on_import=True, runs=False),)
+        return Symbol(
+            self.path, self.module, name, "import", hash, "", own, public=self.is_public(name)
+        )
+
+    def _defined(self, name: str, whole: Node, holder: Node, value: Node) -> Iterator[Symbol]:
+        is_public = self.is_public(name.partition(".")[0]) and "._" not in name
+        if value.type not in CLASSES:
+            kind: Literal["function", "variable"] = (
+                "function" if value.type in FUNCTIONS else "variable"
+            )
+            yield self._symbol(name, kind, whole, holder, value, is_public)
+            return
+        members = [each for each in inside(part(value, "body")) if _function_in(each)]
+        yield self._symbol(name, "class", whole, holder, None, is_public, members)
+        for each in members:
+            own = text_of(part(each, "name") or part(each, "property"))
+            is_hidden = own[0] in "#_[" or re.match(r"private|protected", text_of(each))
+            own = re.sub(r"\W", "", own)
+            yield self._symbol(
+                f"{name}.{own}",
+                "function",
+                each,
+                each,
+                _function_in(each),
+                is_public and not is_hidden,
+            )
+
+    def _symbol(
+        self,
+        name: str,
+        kind: Literal["function", "class", "variable", "module"],
+        whole: Node,
+        holder: Node,
+        value: Node | None = None,
+        is_public: bool = False,
+        apart: list[Node] | None = None,
+    ) -> Symbol:
+        """`whole` is the statement that it is in, and `apart` are symbols of their own."""
+
+        def is_apart(node: Node) -> bool:
+            return node in (apart or ())
+
+        nodes = list(walk(holder, lambda each: not is_apart(each) and not syntax.is_type(each)))
+        # Being public is part of how it can be called.
+        header = hashed(
+            [hash_of(holder, without=lambda e: is_apart(e) or syntax.is_step(e)), str(is_public)]
+        )
+        inner = [
+            statement(
+                each,
+                hash_of(each, without=syntax.is_step),
+                syntax.is_on_import(each),
+                syntax.runs(each),
+            )
+            for each in nodes[1:]
+            if syntax.is_step(each)
+        ]
+        listed = (
+            value and kind == "function" and (part(value, "parameters") or part(value, "parameter"))
+        )
+        given = (
+            [] if not listed else inside(listed) if listed.type == "formal_parameters" else [listed]
+        )
+        # A rest parameter takes any number, so it has no place.
+        placed = [each for each in given if not text_of(each).startswith("...")]
+        own_name = part(holder, "name") if name else None
+        return Symbol(
+            self.path,
+            self.module,
+            name,
+            kind,
+            hash_of(holder, without=lambda each: is_apart(each) or each == own_name),
+            hashed([syntax.hash_with_types(holder) if not apart else "", str(is_public)]),
+            statements=(statement(whole, header, True, syntax.runs(whole) or bool(name)), *inner),
+            mentions=frozenset(
+                text_of(e) for e in nodes if _NAMES.fullmatch(e.type) and e != own_name
+            ),
+            parameters=arguments(len(placed)),
+            required=sum(e.type == "required_parameter" and not part(e, "value") for e in placed),
+            public=is_public,
+        )
+
+
+def _declares(node: Node) -> bool:
+    return (part(node, "declaration") or node).type in (
+        "lexical_declaration",
+        "variable_declaration",
+    )
+
+
+def _is_export_list(node: Node) -> bool:
+    assigned = _assignment(node)
+    is_assigned = bool(assigned and re.match(r"(module\.)?exports\b", assigned[0]))
+    return is_assigned or (node.type == "export_statement" and not part(node, "declaration"))
+
+
+def _function_in(member: Node) -> Node | None:
+    value = part(member, "value") if member.type in FIELDS else member
+    return value if value and value.type in FUNCTIONS else None

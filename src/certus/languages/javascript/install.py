@@ -1,0 +1,247 @@
+"""Installs from manifests and lock files alone, so that what is installed belongs to no twin."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from certus.core.advisories import Package
+from certus.core.errors import Unresolved
+from certus.host import toolchains, twins
+from certus.host.bench import Bench
+from certus.host.cache import cached_folder
+from certus.host.folders import cache_folder
+from certus.host.git import Tree
+from certus.host.process import Exit
+from certus.host.sandbox import Room
+from certus.languages.javascript.packages import RUNTIME, Manifest
+from certus.languages.roles import is_under
+from certus.languages.suite import left_in
+
+READ_BY_INSTALL = re.compile(
+    r"(.*/)?(package(-lock)?\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-(lock|workspace)\.yaml"
+    r"|\.npmrc|(\.yarn/)?patches/[^/]*\.patch|[^/]*\.tgz)"
+)
+_DECIDING = (
+    *(*RUNTIME, "devDependencies", "peerDependenciesMeta", "dependenciesMeta", "name", "private"),
+    *("workspaces", "overrides", "resolutions", "pnpm"),
+)
+_CANNOT_BE_MET = re.compile(
+    r"ETARGET|ERESOLVE|EJSONPARSE|NO_MATCHING_VERSION|Couldn't find any versions|No candidates"
+)
+_REMEDY = "install Node 20 or later, with npm"
+_PNPM_BY_LOCK = {"5": "7", "6": "8"}
+
+
+@dataclass(frozen=True)
+class Node:
+    program: Path
+    version: str
+
+    @classmethod
+    def find(cls) -> "Node":
+        said = toolchains.ask(
+            "node", "-p", "process.version + ' ' + process.execPath", remedy=_REMEDY
+        )
+        version, _, program = said.partition(" ")
+        return cls(Path(program), version)
+
+    @property
+    def folders(self) -> list[Path]:
+        return toolchains.folders_of(self.program)
+
+
+@dataclass(frozen=True)
+class Manager:
+    name: str
+    # The package that brings it, unless it comes with Node.
+    package: str | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Manager":
+        def text(name: str) -> str:
+            return manifest.tree.text(posixpath.join(manifest.folder, name))
+
+        pinned = re.match(r"(pnpm|yarn)@(\d+)[.\d]*", str(manifest.data.get("packageManager")))
+        if pinned and (pinned[1] == "pnpm" or pinned[2] == "1"):
+            return cls(pinned[1], pinned[0])
+        if pinned or "__metadata:" in text("yarn.lock"):
+            return cls("yarn berry", "@yarnpkg/cli-dist@4")
+        if text("pnpm-lock.yaml") or text("pnpm-workspace.yaml"):
+            lock = re.search(r"lockfileVersion: '?(\d)", text("pnpm-lock.yaml"))
+            return cls("pnpm", f"pnpm@{_PNPM_BY_LOCK.get(lock[1] if lock else '', '10')}")
+        return cls("yarn", "yarn@1") if text("yarn.lock") else cls("npm")
+
+
+# A lock holds wherever it fits. No hook runs while the user's index settings can be read.
+_INSTALL = {
+    "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
+    "pnpm": "pnpm install --ignore-scripts --ignore-pnpmfile --no-frozen-lockfile "
+    "--package-import-method=copy --config.manage-package-manager-versions=false "
+    '--config.engine-strict=false --store-dir="$DOWNLOADS/pnpm"',
+    "yarn": "yarn install --ignore-scripts --ignore-engines --non-interactive "
+    '--cache-folder="$DOWNLOADS/yarn"',
+    "yarn berry": "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 "
+    'YARN_NPM_REGISTRY_SERVER="$YARN_REGISTRY" YARN_GLOBAL_FOLDER="$DOWNLOADS/berry" '
+    "YARN_ENABLE_TELEMETRY=0 env -u YARN_REGISTRY yarn install --mode=skip-build",
+}
+_RUN_HOOKS = {
+    "npm": "npm rebuild",
+    "pnpm": "pnpm rebuild --recursive --config.manage-package-manager-versions=false",
+    "yarn": "npm rebuild",
+    "yarn berry": "npm rebuild",
+}
+
+
+@dataclass(frozen=True)
+class Installed:
+    manager: Manager
+    # Has the manifests in `tree`, each with its node_modules. None if nothing is needed.
+    folder: Path | None = None
+    packages: Sequence[Package] = ()
+    tool: Path | None = None
+
+    @property
+    def readable(self) -> list[Path]:
+        return list(filter(None, [self.folder, self.tool]))
+
+    @property
+    def programs(self) -> list[Path]:
+        return [self.tool / "tree/node_modules/.bin"] if self.tool else []
+
+    def link(self, tree: Path, folders: Sequence[str]) -> None:
+        """Gives a checkout node_modules of its own, in which the project's packages are its own."""
+        for folder in folders if self.folder else ():
+            assert self.folder
+            source = self.folder / "tree"
+            for entry in _entries(source / folder / "node_modules"):
+                own, real = entry.relative_to(source), entry.resolve()
+                inner = real.relative_to(source) if real.is_relative_to(source) else None
+                is_ours = inner is not None and "node_modules" not in inner.parts
+                if not os.path.lexists(tree / own):
+                    link = twins.make_room(tree, str(own))
+                    link.symlink_to(tree / inner if inner and is_ours else entry)
+
+
+def _entries(modules: Path) -> Iterator[Path]:
+    for entry in modules.iterdir() if modules.is_dir() else ():
+        is_group = entry.name == ".bin" or entry.name.startswith("@")
+        yield from entry.iterdir() if is_group and entry.is_dir() else [entry]
+
+
+@dataclass(frozen=True)
+class Installer:
+    bench: Bench
+    node: Node
+
+    def install(self, manifests: Sequence[Manifest], like: Installed | None = None) -> Installed:
+        """The root's comes first. With no lock of its own, it keeps the versions of `like`."""
+        root = manifests[0]
+        manager = Manager.of(root)
+        if root.path in root.tree and not root.data:
+            raise Unresolved(f"{root.path} is not valid JSON", "correct it", is_certain=True)
+        if len(manifests) == 1 and not root.needs:
+            return Installed(manager)
+        files = _skeleton(root.tree, root.folder, len(manifests) > 1)
+        tool = self._tool(manager.package) if manager.package else None
+        made = Installed(manager, tool=tool)
+        lock = posixpath.join(root.folder, "package-lock.json")
+
+        def fill(folder: Path) -> list[Package]:
+            kept = left_in(like.folder / "tree", lock) if like and like.folder else None
+            for path, content in ({lock: kept} if kept else {}).items():
+                twins.make_room(folder, f"tree/{path}").write_bytes(content)
+            for path, content in files.items():
+                twins.make_room(folder, f"tree/{path}").write_bytes(content)
+            self._get(_INSTALL[manager.name], folder, root.folder, made)
+            # Most packages work without their hooks, and the tests will show if one does not.
+            self._run(_RUN_HOOKS[manager.name], folder, root.folder, made, toolchains.network())
+            return _packages(folder / "tree")
+
+        contents = {path: content.decode(errors="replace") for path, content in files.items()}
+        identity = [self.node.version, manager.package, contents, _index_settings()]
+        folder, packages = cached_folder("node", identity, self.bench.clock, list[Package], fill)
+        return Installed(manager, folder, packages, tool)
+
+    def _tool(self, package: str) -> Path:
+        def fill(folder: Path) -> None:
+            twins.make_room(folder, "tree/package.json").write_text("{}")
+            self._get(f"{_INSTALL['npm']} {package}", folder, "", Installed(Manager("npm")))
+
+        return cached_folder("node", package, self.bench.clock, type(None), fill)[0]
+
+    def _get(self, command: str, folder: Path, cwd: str, made: Installed) -> None:
+        downloads = cache_folder() / "node" / "downloads"
+        downloads.mkdir(parents=True, exist_ok=True)
+        env = {
+            **toolchains.network(),
+            **_index_settings(),
+            "YARN_REGISTRY": toolchains.ask("npm", "config", "get", "registry", remedy=_REMEDY),
+            "DOWNLOADS": str(downloads),
+            "npm_config_cache": str(downloads / "npm"),
+        }
+        if (done := self._run(command, folder, cwd, made, env, downloads)).code != 0:
+            lines = [e for e in done.output.splitlines() if re.search(r"(?i)err|YN0", e)]
+            said = re.sub(r"//[^/@\s]+@", "//", " ".join(" ".join(lines).split()))[:500]
+            said = said or done.last_words()
+            raise Unresolved(
+                f"{made.manager.name} could not install the dependencies: {said}",
+                f"mend that, and try it with: {command.split(' --')[0].rpartition('REGISTRY ')[2]}",
+                is_certain=bool(_CANNOT_BE_MET.search(done.output)),
+            )
+
+    def _run(
+        self,
+        command: str,
+        folder: Path,
+        cwd: str,
+        made: Installed,
+        env: Mapping[str, str],
+        *shared: Path,
+    ) -> Exit:
+        room = Room(
+            folder=self.bench.new_folder(),
+            cwd=folder / "tree" / cwd,
+            readable=[*self.node.folders, *made.readable, *toolchains.files_named(env)],
+            writable=[folder / "tree", *shared],
+            programs=[*made.programs, self.node.program.parent],
+            env={**env, "CI": "true", "NO_COLOR": "1", "YARN_IGNORE_PATH": "1"},
+            network=True,
+        )
+        return self.bench.sandbox.run(["/bin/sh", "-c", command], room, self.bench.clock)
+
+
+def _index_settings() -> dict[str, str]:
+    wanted = re.compile(r"npm_config_(registry|cafile|userconfig|offline|_auth\w*)", re.IGNORECASE)
+    own = {name.lower(): value for name, value in os.environ.items() if wanted.fullmatch(name)}
+    return {"npm_config_userconfig": str(Path.home() / ".npmrc"), **own}
+
+
+def _skeleton(tree: Tree, root: str, has_members: bool) -> dict[str, bytes]:
+    """Manifests keep only what decides an install, so that a new script or version costs none."""
+    paths = [p for p in tree if is_under(p, root) and READ_BY_INSTALL.fullmatch(p)]
+    files = tree.read_all(path for path in paths if "node_modules" not in path.split("/"))
+    for path in [each for each in files if posixpath.basename(each) == "package.json"]:
+        data = Manifest(tree, posixpath.dirname(path)).data
+        is_used = has_members or posixpath.dirname(path) != root
+        kept = (*_DECIDING, *["version", "bin"] * is_used)
+        files[path] = json.dumps({key: data[key] for key in kept if key in data}).encode()
+    return files
+
+
+def _packages(tree: Path) -> list[Package]:
+    found = set()
+    for folder, children, names in os.walk(tree):
+        place = re.search(r"/node_modules/(@[^/]+/)?[^/@.][^/]*$", folder)
+        if place:
+            children[:] = [each for each in children if each == "node_modules"]
+        if place and "package.json" in names:
+            text = (left_in(Path(folder), "package.json") or b"").decode(errors="replace")
+            try:
+                found.add((str((data := json.loads(text))["name"]), str(data["version"])))
+            except (ValueError, KeyError, TypeError):
+                continue
+    return [Package(name=name, version=version) for name, version in sorted(found)]

@@ -1,0 +1,228 @@
+"""One start of a project's runners, in a copy of a twin that nothing else is using."""
+
+import contextlib
+import json
+import posixpath
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from certus.core.errors import Blocked
+from certus.core.evidence import Red, Why
+from certus.core.model import Role
+from certus.core.values import Side
+from certus.host import toolchains, twins
+from certus.host.bench import Bench
+from certus.host.folders import remove
+from certus.host.process import Exit
+from certus.host.sandbox import Room
+from certus.languages.javascript import rewriting, syntax
+from certus.languages.javascript.install import Installed, Node
+from certus.languages.javascript.packages import Manifest
+from certus.languages.javascript.report import Report
+from certus.languages.javascript.runners import PROBE, Runner
+from certus.languages.protocol import TestRequest
+from certus.languages.suite import gist, left_in, other_side
+
+if TYPE_CHECKING:
+    from certus.languages.javascript.project import JavaScriptProject
+
+_NOT_FOUND = 127
+
+
+@dataclass(frozen=True)
+class Twin:
+    bench: Bench
+    project: "JavaScriptProject"
+    side: Side
+    node: Node
+    # Its own, then the other side's, whose tests it must be able to run.
+    installed: Sequence[Installed]
+    checkout: Path
+    # Runners cache compiled files by their path, so folders are used again, on this side only.
+    _idle: SimpleQueue[Path] = field(default_factory=SimpleQueue)
+
+    @contextlib.contextmanager
+    def copy(self) -> Iterator[Path]:
+        try:
+            folder = self._idle.get_nowait()
+        except Empty:
+            folder = self.bench.new_folder()
+        for each in [*folder.glob("tmp/*"), *(folder / name for name in ("tree", "out", "home"))]:
+            if not each.name.startswith(("jest_", "node-compile-cache")):
+                remove(each)
+        shutil.copytree(self.checkout / "tree", folder / "tree", symlinks=True)
+        (folder / "out").mkdir()
+        for installed in self.installed:
+            installed.link(folder / "tree", self.project.folders)
+        yield folder
+        self._idle.put(folder)
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        cwd: str,
+        seconds: float,
+        env: Mapping[str, str] | None = None,
+        network: bool = False,
+    ) -> Exit:
+        places = (cwd, self.project.root)
+        settings = toolchains.network() if network else {}
+        room = Room(
+            folder=folder,
+            cwd=folder / "tree" / cwd,
+            readable=[
+                *(PROBE, *self.node.folders, *toolchains.files_named(settings)),
+                *(path for each in self.installed for path in each.readable),
+            ],
+            writable=[folder / "tree", folder / "out"],
+            programs=[
+                *(folder / "tree" / each / "node_modules/.bin" for each in places),
+                *(*self.installed[0].programs, self.node.program.parent),
+            ],
+            env={
+                "CI": "true",
+                "NO_COLOR": "1",
+                "NODE_COMPILE_CACHE": "/tmp/node-compile-cache",
+                "npm_config_manage_package_manager_versions": "false",
+                **settings,
+                **(self.project.recipe.env or {}),
+                **(env or {}),
+            },
+            network=network,
+        )
+        end = time.monotonic() + seconds
+        return self.bench.sandbox.run(
+            command, room, self.bench.clock, lambda: time.monotonic() < end
+        )
+
+    def script(self, name: str, folder: Path, manifest: Manifest) -> Exit:
+        command = ["/bin/sh", "-c", manifest.table("scripts")[name]]
+        return self.run(command, folder, manifest.folder, self.bench.clock.budget / 4)
+
+    def launch(
+        self,
+        request: TestRequest,
+        edits: Mapping[str, bytes] | None = None,
+        targets: Mapping[str, tuple[str, str]] | None = None,
+        plants: bool = False,
+    ) -> Report:
+        """`targets` says for each test which call goes wrong, and how."""
+        project, is_mixed = self.project, bool(request.overlay.paths or request.overlay.inline)
+        tests_of = other_side(self.side) if is_mixed else self.side
+        with self.copy() as folder:
+            tree = folder / "tree"
+            report = Report(folder, self._lacking(request.absent) if is_mixed else ())
+            self._overlay(tree, request, report)
+            rewritten = self._traced(request, targets is not None) if request.trace else {}
+            for path, source in {**rewritten, **(edits or {})}.items():
+                twins.replace(tree, path, source)
+            tests = [p for p in project.test_files if (tree / p).is_file()]
+            for path in set(tests).intersection(request.files or ()) if plants else ():
+                twins.replace(tree, path, rewriting.planted(path, left_in(tree, path) or b""))
+            asked = {
+                "trace": str(folder / "out/trace"),
+                "traces": request.trace,
+                "tree": str(tree),
+                "tests": [str(tree / path) for path in tests],
+                "files": [
+                    str(tree / p) for p in request.watch_files if not syntax.CODE.fullmatch(p)
+                ],
+                "targets": {f"{tree}/{test}": each for test, each in (targets or {}).items()},
+            }
+            (folder / "out/asked").write_text(json.dumps(asked))
+            for manifest, name in project.builds(self.side):
+                if (done := self.script(name, folder, manifest)).code != 0:
+                    error = gist(f"`{name}` failed: {done.last_words()}", folder)
+                    report.tally.uncollected[""] = Red(
+                        why=Why.EXCEPTION, error=error, command=f"npm run {name}"
+                    )
+            for runner in project.runners(tests_of) if not report.tally.uncollected else ():
+                self._start(runner, runner.files_among(tests), request, report)
+            report.take_trace()
+        return report
+
+    def _start(
+        self, runner: Runner, own: Sequence[str], request: TestRequest, report: Report
+    ) -> None:
+        folder = report.folder
+        files = [path for path in own if request.files is None or path in request.files]
+        if not files:
+            return
+        output = twins.make_room(folder, "out/report")
+        # Jest and Vitest know best what the whole suite is.
+        named = None if request.files is None and runner.kind != "node:test" else files
+        preload = json.dumps(str(PROBE / "preload.cjs"))
+        options = f"{runner.env.get('NODE_OPTIONS', '')} --require {preload}"
+        env = {**runner.env, "NODE_OPTIONS": options, "CERTUS_ASKED": str(folder / "out/asked")}
+        seconds = min(request.seconds_per_test * len(files), self.bench.clock.budget / 3)
+        done = self.run(
+            runner.command(named, output, request.list_only), folder, runner.folder, seconds, env
+        )
+        if report.take(left_in(folder / "out", "report") or b"", runner):
+            return
+        if done.code == _NOT_FOUND:
+            raise Blocked(
+                f"{runner.program[0]} runs the tests, and is not installed",
+                f"add it to the devDependencies of {posixpath.join(runner.folder, 'package.json')}",
+            )
+        red = Red(
+            why=Why.EXCEPTION,
+            error=gist(_gravest(done), folder),
+            command=runner.for_one(files[0], ""),
+        )
+        if done.code is None:
+            red = red.model_copy(update={"why": Why.TIMEOUT, "error": "it did not finish in time"})
+        # Among several files, it is not known which is to blame.
+        if done.code is not None or len(files) == 1:
+            report.tally.uncollected |= dict.fromkeys(files, red)
+        else:
+            report.tally.finished = False
+
+    def written_in(self, path: str, request: TestRequest) -> list[str]:
+        """The tests of a file whose titles are spelt out in it."""
+        tree = self.bench.trees[
+            other_side(self.side) if path in request.overlay.paths else self.side
+        ]
+        return [test for each in self.project.index(tree, [path]).values() for test in each.tests]
+
+    def _lacking(self, words: Sequence[str]) -> set[str]:
+        """Not those that also name something which this side does have."""
+        project, tree = self.project, self.bench.trees[self.side]
+        return set(words) - {each.short for each in project.symbols_naming(tree, words)}
+
+    def _overlay(self, tree: Path, request: TestRequest, report: Report) -> None:
+        own, other = self.bench.trees[self.side], self.bench.trees[other_side(self.side)]
+        twins.overlay(tree, other, request.overlay.paths)
+        lacking = {path for path in self.project.having(Role.SOURCE, other) if path not in own}
+        tests = set(self.project.test_files).intersection(request.overlay.paths)
+        for path, source in other.read_all(tests).items():
+            twins.replace(
+                tree, path, rewriting.stubbed(path, source, report.absent, lacking, other)
+            )
+            imported = rewriting.imported_from(path, source, lacking, other)
+            report.absent = {*report.absent, *imported}
+        for path in request.overlay.inline:
+            ours, theirs = (Manifest(each, posixpath.dirname(path)).data for each in (own, other))
+            merged = {key: value for key, value in ours.items() if key != "jest"}
+            merged |= {"jest": theirs["jest"]} if "jest" in theirs else {}
+            twins.replace(tree, path, json.dumps(merged).encode())
+
+    def _traced(self, request: TestRequest, falsifies: bool) -> dict[str, bytes]:
+        tree = self.bench.trees[self.side]
+        return {
+            path: self.project.traced(
+                path, source, tuple(e for e in request.watch if e.path == path), falsifies
+            )
+            for path, source in tree.read_all(self.project.having(Role.SOURCE, tree)).items()
+        }
+
+
+def _gravest(done: Exit) -> str:
+    errors = [line for line in done.output.splitlines() if "Error" in line]
+    return errors[0] if errors else done.last_words()

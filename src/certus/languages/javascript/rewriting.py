@@ -1,0 +1,155 @@
+"""Edits to a checkout's source, by which any runner and any compiler reports what it runs."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+
+from tree_sitter import Node
+
+from certus.core.coverage import Span
+from certus.host.git import Tree
+from certus.languages.javascript import index, syntax
+from certus.languages.javascript.packages import resolve
+from certus.languages.javascript.syntax import BLOCKS, FUNCTIONS, inside
+from certus.languages.syntax_trees import (
+    Edit,
+    blanked,
+    edited,
+    first_line,
+    last_line,
+    part,
+    text_of,
+    walk,
+)
+
+PLANTED = "a failure planted by certus"
+# `process` is the one global that every runner hands on to the code under test.
+_PROBE = "globalThis.process?.__certus"
+
+
+def unchecked(path: str, source: bytes) -> bytes:
+    """So that a compiler which checks types lets it run. It goes below the runner's pragmas."""
+    if not path.endswith(("ts", "tsx")):
+        return source
+    first = next(
+        (e for e in inside(syntax.parse(path, source)) if e.type != "hash_bang_line"), None
+    )
+    return edited(source, [(first.start_byte,) * 2 + ("// @ts-nocheck\n",)] if first else [])
+
+
+def traced(path: str, source: bytes, watch: Sequence[Span], falsifies: bool) -> bytes:
+    root, opening, closing = syntax.parse(path, source), list[Edit](), list[Edit]()
+    watched = {(each.first, each.last, each.on_import) for each in watch}
+
+    def wrap(node: Node, before: str, after: str = "") -> None:
+        opening.append((node.start_byte, node.start_byte, before))
+        closing.append((node.end_byte, node.end_byte, after))
+
+    for node in walk(root, lambda each: not (each.is_error or syntax.is_type(each))):
+        around = node.parent
+        if around and around.type in FUNCTIONS and node == part(around, "body"):
+            where = f"{json.dumps(path)}, {json.dumps(_name(around))}"
+            enter = f"{_PROBE}?.enter(globalThis, {where}, () => [{_given(around)}])"
+            start = f"const __call = {enter};" + "if (__call?.idle) return;" * _may_idle(
+                around, falsifies
+            )
+            if node.type != "statement_block":
+                wrap(
+                    node,
+                    f"{{{start} return ((__out) => __call ? __call.give(__out) : __out)(",
+                    ")}",
+                )
+            else:
+                # After any directive, which must come first.
+                directives = [e for e in inside(node)[:1] if text_of(e)[0] in "'\""]
+                at = directives[0].end_byte if directives else node.start_byte + 1
+                opening.append((at, at, f";{start}"))
+        if falsifies and around and node == next(iter(inside(around)), None):
+            if around.type == "return_statement" and not syntax.is_on_import(node):
+                wrap(node, " ((__out) => __call ? __call.give(__out) : __out)((", "))")
+            elif around.type == "throw_statement":
+                wrap(node, f" ({_PROBE}?.throws(), ", ")")
+        place = (first_line(node), last_line(node))
+        if around and syntax.is_step(node) and (*place, syntax.is_on_import(node)) in watched:
+            hit = f"{_PROBE}?.hit(globalThis, {json.dumps(path)}, {place[0]})"
+            if around.type in BLOCKS:
+                wrap(node, f";{hit};")
+            elif node.type.endswith("_statement"):
+                wrap(node, f"{{{hit};", "}")
+            else:
+                wrap(node, f"({hit}, ", ")")
+    return unchecked(path, edited(source, [*reversed(closing), *opening]))
+
+
+def _may_idle(function: Node, falsifies: bool) -> bool:
+    return falsifies and text_of(part(function, "name")) != "constructor"
+
+
+def _name(function: Node) -> str:
+    holder = function if part(function, "name") else function.parent or function
+    name = text_of(part(holder, "name") or part(holder, "key") or part(holder, "left"))
+    owner = holder.parent.parent if holder.parent and holder.parent.type == "class_body" else None
+    name = name.rpartition(".")[2] or "a function"
+    return f"{text_of(part(owner, 'name'))}.{name}" if owner else name
+
+
+def _given(function: Node) -> str:
+    """Its parameters that have plain names. They are read before it can change them."""
+    listed = part(function, "parameters")
+    found = []
+    for each in inside(listed) if listed else filter(None, [part(function, "parameter")]):
+        target = part(each, "pattern") or part(each, "left") or each
+        names = (
+            e
+            for e in walk(target, _is_bound)
+            if e.type.endswith(("identifier", "identifier_pattern"))
+        )
+        found += [text_of(name) for name in names]
+    return ", ".join(found)
+
+
+def _is_bound(node: Node) -> bool:
+    """Of the parts of a pattern, not a key or a default."""
+    return node.parent is not None and node not in (
+        part(node.parent, "key"),
+        part(node.parent, "right"),
+    )
+
+
+def planted(path: str, source: bytes) -> bytes:
+    edits: list[Edit] = []
+    failure = f"if (globalThis) throw new Error({json.dumps(PLANTED)});"
+    for _, function in syntax.tests(syntax.parse(path, source)):
+        if (body := part(function, "body")) and body.type == "statement_block":
+            edits.append((body.start_byte + 1, body.start_byte + 1, failure))
+        elif body:
+            edits.append((body.start_byte, body.end_byte, f"{{{failure}}}"))
+    return unchecked(path, edited(source, edits))
+
+
+def stubbed(
+    path: str, source: bytes, absent: Collection[str], lacking: Collection[str], other: Tree
+) -> bytes:
+    """The other side's test, without its imports of the names and files that this side lacks."""
+    root = syntax.parse(path, source)
+    return unchecked(path, edited(source, _unmet(path, root, absent, lacking, other)))
+
+
+def _unmet(
+    path: str, root: Node, absent: Collection[str], lacking: Collection[str], other: Tree
+) -> Iterator[Edit]:
+    for _, name, specifier, node in index.imports(root):
+        whole = next(each for each in inside(root) if each.end_byte >= node.end_byte)
+        theirs = resolve(other, path, specifier) if specifier.startswith(".") else None
+        if theirs in lacking:
+            yield blanked(whole)
+        elif name in absent and node.type == "import_specifier":
+            after = node.next_sibling
+            yield blanked(node, after if after and after.type == "," else None)
+
+
+def imported_from(path: str, source: bytes, files: Collection[str], tree: Tree) -> set[str]:
+    """The names that it takes from any of these files."""
+    found = index.imports(syntax.parse(path, source))
+    return {
+        local for local, _, at, _ in found if at[:1] == "." and resolve(tree, path, at) in files
+    }

@@ -1,0 +1,236 @@
+"""The twins of a JavaScript project: its tests, their mutants, and failures planted in them."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from certus.core.advisories import Dependencies
+from certus.core.audits import Audit, Falsified, Rigged, Scrutiny, Use
+from certus.core.errors import Blocked, Unresolved
+from certus.core.evidence import Loaded, Red, TestRun, Why, by_function, file_of, function_of
+from certus.core.inspection import Inspection
+from certus.core.mutation import Fate, Mutant, MutantRun
+from certus.core.values import SIDES, Side
+from certus.core.verdict import ProjectEnvironment
+from certus.host import twins
+from certus.host.bench import Bench
+from certus.host.folders import remove
+from certus.languages import noticing
+from certus.languages.javascript import inspecting, mutants, rewriting
+from certus.languages.javascript.install import Installer, Node
+from certus.languages.javascript.launching import Twin
+from certus.languages.javascript.report import Report
+from certus.languages.protocol import MutantRequest, TestRequest
+from certus.languages.suite import Suite, files_asked, other_side
+
+if TYPE_CHECKING:
+    from certus.languages.javascript.project import JavaScriptProject
+
+# Each of a test's calls costs a start of the runner or two.
+MOST_CALLS = 5
+
+
+class NodeSuite(Suite):
+    def __init__(self, project: "JavaScriptProject", bench: Bench) -> None:
+        installer = Installer(bench, node := Node.find())
+        installed = {"base": installer.install(project.manifests("base"))}
+        try:
+            installed["head"] = installer.install(project.manifests("head"), installed["base"])
+        except Unresolved as error:
+            raise error.as_of_head() from None
+        self._packages = {side: tuple(installed[side].packages) for side in SIDES}
+        self._pair = {
+            side: Twin(
+                bench,
+                project,
+                side,
+                node,
+                (installed[side], installed[other_side(side)]),
+                bench.new_folder(),
+            )
+            for side in SIDES
+        }
+        findings = [
+            finding
+            for side, twin in self._pair.items()
+            for finding in twins.prepare(bench, side, twin.checkout, project.recipe)
+        ]
+        for twin in self._pair.values() if project.recipe.install.commands else ():
+            _run_install_commands(twin)
+        environment = ProjectEnvironment(
+            root=project.root or ".",
+            interpreter=f"Node {node.version}",
+            runner=", ".join(sorted({each.kind for each in project.runners("base")})) or "none",
+            installer=installed["head"].manager.package or "npm",
+            packages={side: tuple(map(str, own)) for side, own in self._packages.items()},
+        )
+        super().__init__(project, environment, list(dict.fromkeys(findings)))
+
+    def widened(self, request: TestRequest) -> TestRequest:
+        is_mixed = bool(request.overlay.paths or request.overlay.inline)
+        return TestRequest(
+            overlay=request.overlay,
+            list_only=request.list_only,
+            files=files_asked(request),
+            absent=request.absent if is_mixed else (),
+            trace=request.trace,
+            watch=request.watch if request.trace else (),
+            watch_files=request.watch_files,
+            seconds_per_test=request.seconds_per_test,
+        )
+
+    def execute(self, side: Side, request: TestRequest) -> TestRun:
+        report = self._pair[side].launch(request)
+        run, on_import = report.tally.as_run(), report.on_import
+        traces = {}
+        for test in report.keys if request.trace else ():
+            trace = report.of(test).as_trace(failed=test in run.reds)
+            # What a test runs in a child process cannot be told from what the others do.
+            traces[test] = trace.model_copy(update={"files": trace.files or on_import.files})
+        update = {"traces": traces, "on_import": on_import, "read": tuple(sorted(report.read))}
+        return run.model_copy(update=update)
+
+    def run_mutants(self, side: Side, request: MutantRequest, seed: int) -> MutantRun:
+        began = time.monotonic()
+        repeats = super().run_mutants(side, request, seed).repeats
+        if not request.mutants:
+            return MutantRun(repeats=repeats)
+        killers = request.model_copy(update={"only": tuple(test for test, _ in request.reach)})
+        steady = set(self.run_tests(side, killers, seed).passed) - set(repeats.failed)
+        patience = {"seconds_per_test": 5 + 3 * (time.monotonic() - began)}
+        wide = self.widened(killers).model_copy(update=patience)
+        ends = [self._try(side, mutant, request, wide, steady) for mutant in request.mutants]
+        fates = tuple(zip(request.mutants, (fate for fate, _ in ends), strict=True))
+        return MutantRun(
+            fates=fates,
+            survivors=tuple(mutant for mutant, fate in fates if fate == "survived"),
+            asserted=any(asserted for _, asserted in ends),
+            repeats=repeats,
+        )
+
+    def _try(
+        self,
+        side: Side,
+        mutant: Mutant,
+        request: MutantRequest,
+        wide: TestRequest,
+        steady: set[str],
+    ) -> tuple[Fate, bool]:
+        """With whether an assertion noticed it."""
+        span, path = mutant.statement, mutant.statement.path
+        early = span.reached([request.on_import])
+        reaching = {test for test, trace in request.reach if early or span.reached([trace])}
+        files = {file_of(test) for test in steady if function_of(test) in reaching}
+        if not files:
+            return "untried", False
+        source = mutants.applied(self._project.trees[side].read_all([path])[path], mutant)
+        asked = wide.model_copy(update={"files": tuple(sorted(files))})
+        run = (
+            self._pair[side].launch(asked, {path: rewriting.unchecked(path, source)}).tally.as_run()
+        )
+        reds = [red for test in steady if test not in run.passed and (red := run.red(test))]
+        if not run.finished or any(red.why is Why.TIMEOUT for red in reds):
+            return "hung", False
+        return "killed" if reds else "survived", any(red.why is Why.ASSERTION for red in reds)
+
+    def audit(self, side: Side, request: TestRequest, seed: int) -> Audit:
+        wide, twin = self.widened(request), self._pair[side]
+        report = twin.launch(wide, plants=True)
+        asked = set(map(function_of, request.only or ()))
+        tests = [test for test in report.keys if function_of(test) in asked]
+        failed = [test for test in tests if test in report.tally.reds]
+        # Where nothing could be planted, as in a test made by a helper, nothing is shown.
+        written = {test for path in wide.files or () for test in twin.written_in(path, request)}
+        unfailing = [
+            test
+            for test in tests
+            if report.tally.statuses[test] == "passed" and function_of(test) in written
+        ]
+        rigged = [
+            Rigged(test=test, fault=f"{name} was replaced")
+            for name in sorted(report.rigged)
+            for test in tests[:1]
+        ]
+        return Audit(
+            failed=tuple(failed),
+            unfailing=tuple(unfailing),
+            rigged=tuple(rigged),
+            suspects=tuple(dict.fromkeys([*unfailing, *(each.test for each in rigged)])),
+        )
+
+    def falsify(self, side: Side, request: TestRequest, seed: int) -> Falsified:
+        twin = self._pair[side]
+        wide = self.widened(request.model_copy(update={"trace": True}))
+        plain = twin.launch(wide, targets={})
+        passed = by_function(t for t, status in plain.tally.statuses.items() if status == "passed")
+        tests = [test for each in request.only or () for test in passed.get(function_of(each), ())]
+        uses = {test: plain.of(test).uses[::-1] for test in tests}
+        reds: dict[str, dict[Use, dict[str, Red | None]]] = {
+            test: {use: {} for use in own} for test, own in uses.items()
+        }
+        while targets := dict(_next_targets(reds)):
+            wanted = {plain.keys[test]: (use.call, mode) for test, (use, mode) in targets.items()}
+            run = twin.launch(wide, targets=wanted).tally.as_run()
+            for test, (use, mode) in targets.items():
+                reds[test][use][mode] = None if test in run.passed else run.red(test)
+        return Falsified(tests={test: self._scrutiny(plain, test, reds[test]) for test in tests})
+
+    def _scrutiny(
+        self, plain: Report, test: str, reds: Mapping[Use, Mapping[str, Red | None]]
+    ) -> Scrutiny:
+        # A title is prose, so only what is spelt as code counts as a name.
+        words = re.findall(r"\b[a-z]+[A-Z]\w*|\w+(?=\(\))", test.partition("::")[2])
+        return Scrutiny(
+            names=tuple(filter(self._project.defines, dict.fromkeys(words))),
+            ran=tuple(sorted({name for _, name in plain.of(test).ran})),
+            uses=tuple(noticing.noticed(use, own) for use, own in reds.items()),
+        )
+
+    def load(
+        self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float
+    ) -> Loaded:
+        loaded = inspecting.load(self._pair[side], paths, seconds)
+        update = {"loaded": loaded.loaded, "errors": loaded.errors}
+        return super().load(side, paths, names, seconds).model_copy(update=update)
+
+    def inspect(
+        self, side: Side, paths: Sequence[str], released: bool, seconds: float
+    ) -> Inspection:
+        return inspecting.inspect(self._pair[side], seconds)
+
+    def dependencies(self, paths: Sequence[str]) -> Dependencies:
+        return Dependencies(base=self._packages["base"], head=self._packages["head"])
+
+
+def _next_targets(
+    reds: Mapping[str, Mapping[Use, Mapping[str, Red | None]]],
+) -> Iterator[tuple[str, tuple[Use, str]]]:
+    """For each test, a way of going wrong that it has yet to meet. One that it notices will do."""
+    for test, uses in reds.items():
+        untried = (
+            (use, mode)
+            for use, met in list(uses.items())[:MOST_CALLS]
+            for mode in noticing.modes(use)
+            if mode not in met and not any(met.values())
+        )
+        if target := next(untried, None):
+            yield test, target
+
+
+def _run_install_commands(twin: Twin) -> None:
+    with twin.copy() as folder:
+        for command in twin.project.recipe.install.commands:
+            parts = (folder, twin.project.root, twin.bench.clock.budget)
+            if (done := twin.run(["/bin/sh", "-c", command], *parts, network=True)).code != 0:
+                raise Blocked(
+                    f"the recipe's command `{command}` failed: {done.last_words()}",
+                    "correct `install.commands` in the recipe",
+                )
+        # Each copy gets links of its own.
+        for each in [
+            twin.checkout / "tree",
+            *(folder / "tree" / f / "node_modules" for f in twin.project.folders),
+        ]:
+            remove(each)
+        (folder / "tree").rename(twin.checkout / "tree")

@@ -1,0 +1,1 @@
+"""Rust, through cargo, at the level of tests."""

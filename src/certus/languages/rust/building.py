@@ -1,0 +1,138 @@
+"""Compiles one side's source with one side's tests, in a folder that nothing else builds in."""
+
+import os
+import posixpath
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from certus.core.evidence import Red, Why
+from certus.core.model import Role
+from certus.core.values import Side
+from certus.host import twins
+from certus.languages.protocol import Overlay
+from certus.languages.rust import source
+from certus.languages.rust.cargo import Cargo, lock_of
+from certus.languages.suite import gist, left_in, other_side
+
+MOST_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: str
+    # Its crate's first file, and its package's folder.
+    root: str
+    package: str
+
+
+@dataclass
+class Build:
+    folder: Path
+    binaries: list[Binary] = field(default_factory=list)
+    # The other side's tests that were left out since they would not compile here.
+    left_out: dict[str, Red] = field(default_factory=dict)
+    # By file. The empty path stands for all of them.
+    errors: dict[str, Red] = field(default_factory=dict)
+    # Its tests share a tree, which is compiled into them.
+    in_use: threading.Lock = field(default_factory=threading.Lock)
+
+    def file_of(self, binary: Binary, name: str) -> str:
+        """The id of a test: the file of its module, and its name there."""
+        *modules, _ = parts = name.split("::")
+        for count in range(len(modules), 0, -1):
+            stem = posixpath.join(posixpath.dirname(binary.root), *modules[:count])
+            for path in (f"{stem}.rs", f"{stem}/mod.rs"):
+                if (self.folder / "tree" / path).is_file():
+                    return "::".join([path, *parts[count:]])
+        return f"{binary.root}::{name}"
+
+
+def build(cargo: Cargo, side: Side, overlay: Overlay) -> Build:
+    bench, project = cargo.bench, cargo.project
+    made, other = Build(bench.new_folder()), bench.trees[other_side(side)]
+    tree = made.folder / "tree"
+    twins.prepare(bench, side, made.folder, project.recipe)
+    shutil.copytree(cargo.dependencies / "target", made.folder / "target", symlinks=True)
+    if lock := left_in(cargo.dependencies / "tree", lock_of(project)):
+        twins.make_room(tree, lock_of(project)).write_bytes(lock)
+    twins.overlay(tree, other, overlay.paths)
+    theirs = other.read_all(overlay.inline)
+    for path in overlay.inline:
+        if (own := left_in(tree, path)) is not None:
+            twins.make_room(tree, path).write_bytes(
+                source.with_tests_of(own, theirs.get(path, b""))
+            )
+        else:
+            made.errors[path] = Red(why=Why.MISSING, error=f"there is no {path} on this side")
+    borrowed = {p for p in overlay.paths if project.role_of(p) is Role.TEST} | {*overlay.inline}
+    command = ["cargo", "build", "--workspace", "--tests", "--keep-going", "--message-format=json"]
+    for attempts_left in reversed(range(MOST_ATTEMPTS)):
+        done, messages = cargo.run(made.folder, [*command, *(project.recipe.test.args or ())])
+        faults = list(_faults(messages, made.folder, project.root, bool(overlay != Overlay())))
+        if not (attempts_left and _leave_out(made, [f for f in faults if f.path in borrowed])):
+            break
+    made.binaries = [
+        Binary(
+            each["executable"],
+            os.path.relpath(each["target"]["src_path"], tree),
+            os.path.relpath(Path(each["manifest_path"]).parent, tree),
+        )
+        for each in messages
+        if each.get("executable") and each["profile"]["test"]
+    ]
+    for fault in reversed(faults):
+        made.errors |= {fault.path: fault.red, fault.crate: fault.red}
+    if done.code and (not faults or any(fault.in_library for fault in faults)):
+        said = Red(why=Why.EXCEPTION, error=gist(done.last_words(), made.folder))
+        made.errors[""] = faults[0].red if faults else said
+    return made
+
+
+@dataclass(frozen=True)
+class _Fault:
+    path: str
+    line: int
+    column: int
+    red: Red
+    crate: str
+    in_library: bool
+
+
+def _faults(
+    messages: Sequence[dict[str, Any]], folder: Path, root: str, is_mixed: bool
+) -> Iterator[_Fault]:
+    for each in messages:
+        if each.get("reason") != "compiler-message" or each["message"]["level"] != "error":
+            continue
+        for span in [span for span in each["message"]["spans"] if span["is_primary"]][:1]:
+            while span["expansion"]:
+                span = span["expansion"]["span"]
+            path = posixpath.normpath(posixpath.join(root, span["file_name"]))
+            error = gist(f"it does not compile: {each['message']['message']}", folder)
+            why = Why.MISSING if is_mixed else Why.EXCEPTION
+            yield _Fault(
+                path,
+                span["line_start"],
+                span["column_start"],
+                Red(why=why, error=error, command="cargo test --no-run"),
+                os.path.relpath(each["target"]["src_path"], folder / "tree"),
+                in_library=each["target"]["kind"] != ["test"],
+            )
+
+
+def _leave_out(made: Build, faults: Sequence[_Fault]) -> bool:
+    """So that one test's want of a name says nothing of the tests beside it."""
+    dropped = False
+    # From the end, so that no cut moves the place of the next.
+    places = {(each.path, each.line, each.column): each.red for each in faults}
+    for (path, line, column), red in sorted(places.items(), reverse=True):
+        text = left_in(made.folder / "tree", path) or b""
+        if cut := source.without_item_at(text, line, column):
+            twins.make_room(made.folder / "tree", path).write_bytes(cut[0])
+            made.left_out |= {f"{path}::{cut[1]}": red} if cut[1] else {}
+            dropped = True
+    return dropped

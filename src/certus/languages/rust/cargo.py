@@ -1,0 +1,167 @@
+"""cargo in the sandbox, and the dependencies that it compiles once for both twins."""
+
+import json
+import posixpath
+import re
+import time
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import environ
+from pathlib import Path
+from typing import Any
+
+from certus.core.advisories import Package
+from certus.core.errors import Blocked, Unresolved
+from certus.core.model import Role
+from certus.core.values import Side
+from certus.host import toolchains, twins
+from certus.host.bench import Bench
+from certus.host.cache import cached_folder
+from certus.host.process import Exit
+from certus.host.sandbox import Room
+from certus.languages.static import StaticProject
+from certus.languages.suite import left_in
+
+_REMEDY = "install Rust and cargo, with rustup or from your system's packages"
+_CANNOT_BE_MET = re.compile(r"failed to (parse manifest|select a version)")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    sysroot: Path
+    version: str
+
+    @classmethod
+    def find(cls) -> "Toolchain":
+        toolchains.ask("cargo", "--version", remedy=_REMEDY)
+        sysroot = Path(toolchains.ask("rustc", "--print", "sysroot", remedy=_REMEDY))
+        return cls(sysroot, toolchains.ask("rustc", "--version", remedy=_REMEDY))
+
+
+@dataclass(frozen=True)
+class Cargo:
+    bench: Bench
+    project: StaticProject
+    toolchain: Toolchain
+    # Holds the downloads in `cargo`, their compiled form in `target`, and the lock in `tree`.
+    dependencies: Path
+
+    def run(
+        self,
+        folder: Path,
+        command: Sequence[str],
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        network: bool = False,
+        patience: float | None = None,
+    ) -> tuple[Exit, list[dict[str, Any]]]:
+        """With the objects that it printed. It is ended if it prints none for `patience`."""
+        for name in ("target", "out"):
+            (folder / name).mkdir(exist_ok=True)
+        printed, home = twins.make_room(folder, "out/printed"), self.dependencies / "cargo"
+        settings = toolchains.network() if network else {"CARGO_NET_OFFLINE": "true"}
+        is_filling = folder == self.dependencies
+        room = Room(
+            folder=self.bench.new_folder(),
+            cwd=folder / "tree" / (self.project.root if cwd is None else cwd),
+            readable=[self.toolchain.sysroot, home, *toolchains.files_named(settings)],
+            writable=[folder / "tree", folder / "target", folder / "out", *[home] * is_filling],
+            programs=[self.toolchain.sysroot / "bin"],
+            env={
+                "CARGO_HOME": str(home),
+                "CARGO_TARGET_DIR": str(folder / "target"),
+                "CARGO_INCREMENTAL": "0",
+                "CARGO_PROFILE_DEV_DEBUG": "0",
+                "CARGO_TERM_COLOR": "never",
+                **settings,
+                **self.project.recipe.test.env,
+                **(env or {}),
+            },
+            network=network,
+        )
+        redirected = ["/bin/sh", "-c", 'exec "$@" >"$0"', str(printed), *command]
+        done = self.bench.sandbox.run(
+            redirected, room, self.bench.clock, _lively(printed, patience)
+        )
+        return done, list(_objects(left_in(folder / "out", "printed") or b""))
+
+
+def _lively(output: Path, patience: float | None) -> Callable[[], bool]:
+    size, since = 0, time.monotonic()
+
+    def keep_going() -> bool:
+        nonlocal size, since
+        if output.exists() and (now := output.stat().st_size) != size:
+            size, since = now, time.monotonic()
+        return patience is None or time.monotonic() - since < patience
+
+    return keep_going
+
+
+def _objects(printed: bytes) -> Iterator[dict[str, Any]]:
+    for line in printed.splitlines():
+        try:
+            yield dict(json.loads(line[line.index(b"{") :]))
+        except (ValueError, RecursionError):
+            continue  # What a test printed.
+
+
+def install(
+    bench: Bench, project: StaticProject, toolchain: Toolchain, side: Side
+) -> tuple[Cargo, list[Package]]:
+    """The project's own source is left out, so that nothing compiled here belongs to a twin."""
+    tree, mirrors = bench.trees[side], _mirrors()
+    own = {path for path in tree if path.endswith(".rs") and project.role_of(path) is not Role.DATA}
+    deciding = re.compile(r".*(Cargo\.(toml|lock)|\.cargo/.*|vendor/.*|(lib|main|build)\.rs)")
+    identity = [
+        *(toolchain.version, project.root, project.recipe.test.as_json(), mirrors),
+        {p: "" if p in own else e.blob for p, e in tree.entries.items() if deciding.fullmatch(p)},
+    ]
+
+    def fill(folder: Path) -> list[Package]:
+        cargo = Cargo(bench, project, toolchain, folder)
+        twins.check_out(tree, folder / "tree")
+        for path in own:
+            twins.replace(folder / "tree", path, b"fn main() {}\n")
+        (folder / "cargo").mkdir()
+        (folder / "cargo" / "config.toml").write_text(mirrors)
+        listing = ["cargo", "metadata", "--format-version=1", "--quiet"]
+        done, printed = cargo.run(folder, listing, network=True)
+        if done.code or not printed:
+            raise Unresolved(
+                f"cargo could not get the dependencies: {' '.join(done.output.split())[:400]}",
+                "check Cargo.toml and the network with: cargo fetch",
+                is_certain=bool(_CANNOT_BE_MET.search(done.output)),
+            )
+        packages = printed[0]["packages"]
+        if fetched := [
+            Package(name=p["name"], version=p["version"]) for p in packages if p["source"]
+        ]:
+            args = project.recipe.test.args or ()
+            cargo.run(folder, ["cargo", "build", "--workspace", "--tests", "--keep-going", *args])
+            blanks = [f"--package={each['name']}" for each in packages if not each["source"]]
+            if (done := cargo.run(folder, ["cargo", "clean", *blanks])[0]).code:
+                raise Blocked(f"cargo clean failed: {done.last_words()}", "run: certus doctor")
+        return fetched
+
+    folder, packages = cached_folder("cargo", identity, bench.clock, list[Package], fill)
+    return Cargo(bench, project, toolchain, folder), packages
+
+
+def lock_of(project: StaticProject) -> str:
+    return posixpath.join(project.root, "Cargo.lock")
+
+
+def _mirrors() -> str:
+    """Where the user has cargo download from, without any token that the file may hold."""
+    file = Path(environ.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml")
+    settings = tomllib.loads(file.read_text()) if file.is_file() else {}
+    return "".join(
+        f"{table}.{json.dumps(name)}.{key} = {json.dumps(value)}\n"
+        for table in ("source", "registries")
+        for name, own in settings.get(table, {}).items()
+        for key, value in own.items()
+        if key in ("registry", "replace-with", "index")
+    )

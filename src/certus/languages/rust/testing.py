@@ -1,0 +1,190 @@
+"""Runs the test programs that cargo has built."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from certus.core.advisories import Dependencies
+from certus.core.errors import Unresolved
+from certus.core.evidence import Loaded, Red, TestRun, Trace, Why, file_of, function_of
+from certus.core.values import SIDES, Side
+from certus.core.verdict import ProjectEnvironment
+from certus.host.bench import Bench
+from certus.languages.protocol import Overlay, TestRequest
+from certus.languages.rust import cargo, source
+from certus.languages.rust.building import Binary, Build, build
+from certus.languages.static import StaticProject
+from certus.languages.suite import Once, Status, Suite, Tally, files_asked, gist, left_in
+
+MOST_RESTARTS = 4
+# The test harness reports in JSON only when it is told that unstable options may be used.
+_AS_JSON, _UNSTABLE = ("-Zunstable-options", "--format=json"), {"RUSTC_BOOTSTRAP": "1"}
+_STATUSES: dict[str, Status] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
+_PANIC = re.compile(r"panicked at ([^\n]+?):(\d+):\d+:\n(.*?)(?:\nnote: |\Z)", re.DOTALL)
+_DOCTESTS = "the examples in its documentation"
+
+
+class CargoSuite(Suite):
+    def __init__(self, project: StaticProject, bench: Bench) -> None:
+        toolchain = cargo.Toolchain.find()
+        sides = [
+            side
+            for side in SIDES
+            if posixpath.join(project.root, "Cargo.toml") in bench.trees[side]
+        ]
+        installed = {sides[0]: cargo.install(bench, project, toolchain, sides[0])}
+        try:
+            installed[sides[-1]] = cargo.install(bench, project, toolchain, sides[-1])
+        except Unresolved as error:
+            raise error.as_of_head() from None
+        # A side that lacks the package gets the other's dependencies, and fails to build.
+        installed = dict.fromkeys(SIDES, installed[sides[0]]) | installed
+        self._cargo = {side: installed[side][0] for side in SIDES}
+        self._packages = {side: tuple(installed[side][1]) for side in SIDES}
+        self._builds, self._listings = Once[Build](), Once[dict[str, str]]()
+        environment = ProjectEnvironment(
+            root=project.root or ".",
+            interpreter=toolchain.version,
+            runner="cargo test",
+            installer="cargo",
+            packages={side: tuple(map(str, own)) for side, own in self._packages.items()},
+        )
+        super().__init__(project, environment, ())
+
+    def _built(self, side: Side, overlay: Overlay) -> Build:
+        overlay = Overlay(paths=overlay.paths, inline=overlay.inline)
+        key = (side, overlay.paths, overlay.inline)
+        return self._builds(key, lambda: build(self._cargo[side], side, overlay))
+
+    def widened(self, request: TestRequest) -> TestRequest:
+        kept = {"overlay", "list_only", "files", "only", "seconds_per_test"}
+        return TestRequest(**{name: getattr(request, name) for name in kept})
+
+    def execute(self, side: Side, request: TestRequest) -> TestRun:
+        made, files = self._built(side, request.overlay), files_asked(request)
+        only = None if request.only is None else set(map(function_of, request.only))
+
+        def is_asked(test: str) -> bool:
+            return (files is None or file_of(test) in files) and (only is None or test in only)
+
+        tally, traces = Tally(uncollected=dict(made.errors)), dict[str, Trace]()
+        for test, red in made.left_out.items():
+            tally.add(test, "failed", red)
+        with made.in_use:
+            for binary in made.binaries:
+                listed = self._listings(binary, lambda: self._list(side, made, binary))  # noqa: B023
+                tests = {name: test for name, test in listed.items() if is_asked(test)}
+                if request.list_only:
+                    for test in tests.values():
+                        tally.add(test, "skipped")
+                elif tests:
+                    traces |= self._run(side, made, binary, tests, tally, request.seconds_per_test)
+            doctests = f"{posixpath.join(self._project.root, 'Cargo.toml')}::{_DOCTESTS}"
+            if is_asked(doctests) and self._has_doctests and "" not in made.errors:
+                self._run_doctests(side, made, doctests, tally, request.list_only)
+        return tally.as_run().model_copy(update={"traces": traces})
+
+    def _list(self, side: Side, made: Build, binary: Binary) -> dict[str, str]:
+        events = self._start(side, made, binary, ["--list"], 60)[1]
+        names = [str(each["name"]) for each in events if each.get("type") == "test"]
+        return {name: made.file_of(binary, name) for name in names}
+
+    def _start(
+        self, side: Side, made: Build, binary: Binary, args: Sequence[str], seconds: float
+    ) -> tuple[int | None, list[dict[str, str]]]:
+        own = self._cargo[side]
+        libraries = [made.folder / "target/debug/deps", own.toolchain.sysroot / "lib"]
+        libraries += own.toolchain.sysroot.glob("lib/rustlib/*/lib")
+        env = {
+            **_UNSTABLE,
+            "CARGO_MANIFEST_DIR": str(made.folder / "tree" / binary.package),
+            "LD_LIBRARY_PATH": ":".join(map(str, libraries)),
+        }
+        command = [binary.path, *_AS_JSON, *args]
+        done, events = own.run(made.folder, command, cwd=binary.package, env=env, patience=seconds)
+        return done.code, [{key: str(value) for key, value in each.items()} for each in events]
+
+    def _run(
+        self,
+        side: Side,
+        made: Build,
+        binary: Binary,
+        tests: Mapping[str, str],
+        tally: Tally,
+        seconds: float,
+    ) -> dict[str, Trace]:
+        waiting, traces = dict(tests), {}
+        for restart in range(MOST_RESTARTS + 1):
+            # After a crash or a hang they go in turn, so that it is plain which one is to blame.
+            args = ["--exact", *waiting, *["--test-threads=1"] * bool(restart)]
+            code, events = self._start(side, made, binary, args, seconds)
+            for event in events:
+                name, status = event.get("name", ""), _STATUSES.get(event.get("event", ""))
+                if status == "failed" and name in waiting:
+                    red, call = self._red(
+                        made, name, event.get("stdout") or event.get("message", "")
+                    )
+                    traces[tally.add(waiting.pop(name), status, red)] = Trace(failing_call=call)
+                elif status and name in waiting:
+                    tally.add(waiting.pop(name), status)
+            begun = [each["name"] for each in events if each.get("name") in waiting]
+            if begun and (restart or len(begun) == 1):
+                why, error = Why.CRASH, f"it ended the test program, with {code}"
+                if code is None:
+                    why, error = Why.TIMEOUT, "it did not finish in time"
+                red = Red(why=why, error=error, command=self._command(begun[0]))
+                tally.add(waiting.pop(begun[0]), "failed", red)
+            if not waiting:
+                break
+        tally.finished &= not waiting
+        return traces
+
+    def _red(self, made: Build, name: str, output: str) -> tuple[Red, tuple[str, ...]]:
+        statement, call = "", tuple[str, ...]()
+        if panic := _PANIC.search(output):
+            path = posixpath.join(self._project.root, panic[1])
+            text = left_in(made.folder / "tree", path) or b""
+            statement, call = source.failing_call(text, int(panic[2]))
+        error = gist(panic[3] if panic else output, made.folder) or "it failed"
+        why = Why.ASSERTION if "assert" in statement else Why.EXCEPTION
+        return Red(why=why, error=error, statement=statement, command=self._command(name)), call
+
+    def _command(self, name: str) -> str:
+        manifest = [f"--manifest-path={self._project.root}/Cargo.toml"] * bool(self._project.root)
+        return shlex.join(["cargo", "test", "--workspace", *manifest, "--", "--exact", name])
+
+    @property
+    def _has_doctests(self) -> bool:
+        """They live in comments, so each side runs its own, and they count as one test."""
+        fenced = (tree.grep(r"^\s*//[/!].*```", "*.rs") for tree in self._project.trees.values())
+        return all(any(map(self._project.holds, paths)) for paths in fenced)
+
+    def _run_doctests(
+        self, side: Side, made: Build, test: str, tally: Tally, listing: bool
+    ) -> None:
+        if listing:
+            tally.add(test, "skipped")
+            return
+        command = ["cargo", "test", "--workspace", "--doc", *(self._project.recipe.test.args or ())]
+        done, _ = self._cargo[side].run(made.folder, command)
+        printed = (left_in(made.folder / "out", "printed") or b"").decode(errors="replace")
+        if failed := re.findall(r"(?m)^test (.*) \.\.\. FAILED$", printed):
+            error = gist(f"{', '.join(failed)} failed", made.folder)
+            tally.add(
+                test, "failed", Red(why=Why.ASSERTION, error=error, command=shlex.join(command))
+            )
+        else:
+            tally.add(test, "passed" if not done.code and " ... ok" in printed else "skipped")
+
+    def load(
+        self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float
+    ) -> Loaded:
+        """To load is to compile."""
+        own = [path for path in paths if path in self._project.trees[side]]
+        red = self._built(side, Overlay()).errors.get("") if own else None
+        update = {"errors": dict.fromkeys(own, red)} if red else {"loaded": tuple(own)}
+        return self._project.look_up(side, names).model_copy(update=update)
+
+    def dependencies(self, paths: Sequence[str]) -> Dependencies:
+        return Dependencies(base=self._packages["base"], head=self._packages["head"])
