@@ -177,6 +177,7 @@ def repeat_tests(target: Target, draft: Draft, listing: Step | None) -> Step:
     request = MutantRequest(**dict(steps.request("head", "base", quick)))
     control = step(f"repeating the tests of {target.name} on BASE", "run-mutants", "base", request)
     parameters = steadiness.Parameters(tests=tuple(firsts), any_one=True, again=again)
+    draft.negative_control = control.id
     draft.ask("steady", parameters, {"head": run, "base": control.model_copy(update={"repeat": 2})})
 
     if changed := steps.hooks:
