@@ -74,7 +74,9 @@ def _literals(text: str) -> set[str]:
 
 
 def in_product(texts: Texts, intent: str) -> Iterator[Shortcut]:
-    tested = _literals("\n".join(texts.tests("head").values()))
+    tests = "\n".join(texts.tests("head").values())
+    # A number may reach the code inside some text, as a command's argument does.
+    tested = _literals(tests) | set(re.findall(r"\b\d+\b", tests))
     known = _literals("\n".join(texts.product("base").values()))
     said = intent.casefold()
 

@@ -95,7 +95,7 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
         if groups:
             changes = tuple(change for group in groups for change in group.changes)
             yield _fix(analysis, Group(groups[0].project, changes, groups[0].files))
-        else:
+        elif not any(file.written_changed for file in analysis.index.having(Role.SOURCE)):
             objection = "no product code that certus can run has changed"
             yield Obligation(
                 _claim(ClaimKind.DECLARED, "the intent", _fixed(analysis)), objection=objection

@@ -192,9 +192,14 @@ class Twin:
         return [test for each in self.project.index(tree, [path]).values() for test in each.tests]
 
     def _lacking(self, words: Sequence[str]) -> set[str]:
-        """Not those that also name something which this side does have."""
-        project, tree = self.project, self.bench.trees[self.side]
-        return set(words) - {each.short for each in project.symbols_naming(tree, words)}
+        """Not those that this side has too, or that the other merely imports for its own use."""
+        own, other = (
+            self.project.symbols_naming(self.bench.trees[side], words)
+            for side in (self.side, other_side(self.side))
+        )
+        offered = {each.short for each in other if each.kind != "import" or each.public}
+        imported = {each.short for each in other} - offered
+        return set(words) - {each.short for each in own} - imported
 
     def _overlay(self, tree: Path, request: TestRequest, report: Report) -> None:
         own, other = self.bench.trees[self.side], self.bench.trees[other_side(self.side)]

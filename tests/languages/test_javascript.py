@@ -1,0 +1,156 @@
+"""Runners, package managers and workspaces, installed from the real registry."""
+
+import json
+import subprocess
+
+import pytest
+from kits import JAVASCRIPT as KIT
+from kits import PYTHON
+
+FIX = "Fix the count of a short last page"
+TYPED = "export function pages(n: number): number {\n  %s\n}\n"
+
+
+@pytest.fixture(autouse=True)
+def node(program):
+    program("npm")
+
+
+def manifest(**fields):
+    return json.dumps({"name": "pager", "version": "1.0.0", **fields})
+
+
+def fixed():
+    return KIT.code(pages=KIT.fix) | KIT.suite(KIT.old, KIT.expects("pages", 21, 3))
+
+
+def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
+    test = 'test("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
+    front = {
+        "web/package.json": manifest(
+            type="module", scripts={"test": "vitest"}, devDependencies={"vitest": "3.2.4"}
+        ),
+        "web/src/index.ts": TYPED % KIT.bug,
+        "web/src/index.test.ts": 'import { expect, test } from "vitest";\n'
+        'import { pages } from "./index";\n' + test % (20, 20, 2),
+    }
+    repo.commit("Count pages", PYTHON.project | front).only("fix", "can-fail", "steady")
+    repo.write(PYTHON.code(pages=PYTHON.fix) | {"web/src/index.ts": TYPED % KIT.fix})
+    repo.write(PYTHON.suite(PYTHON.old, PYTHON.expects("pages", 21, 3))).commit(FIX)
+    half = repo.verify().expect("inconclusive").json["claims"]
+    assert [each["outcome"] for each in half] == ["proved", "inconclusive"]
+
+    repo.append("web/src/index.test.ts", test % (21, 21, 3)).commit("Test the front end")
+    whole = repo.verify("--base", "HEAD~2").expect("proved", "D").json
+    assert [each["subject"] for each in whole["claims"]] == ["pager.pages", "web.src.index.pages"]
+    assert [each["runner"] for each in whole["environment"]["projects"]] == ["unittest", "vitest"]
+
+
+@pytest.mark.only("fix", "nothing-else-broke", "mutants-die", "steady")
+def test_jest_with_commonjs(repo):
+    test = 'it("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
+    files = {
+        "package.json": manifest(scripts={"test": "jest"}, devDependencies={"jest": "29.7.0"}),
+        "index.js": f"function pages(n) {{\n  {KIT.bug}\n}}\nmodule.exports = {{ pages }};\n",
+        "__tests__/pager.js": 'const { pages } = require("..");\n' + test % (20, 20, 2),
+    }
+    repo.commit("Count pages", files).edit("index.js", KIT.bug, KIT.fix)
+    result = repo.append("__tests__/pager.js", test % (21, 21, 3)).commit(FIX).verify()
+    assert "killed" in str(result.expect("proved").claim("fix")["shown"])
+
+
+@pytest.mark.only("fix", "nothing-else-broke")
+@pytest.mark.parametrize("manager", ["npm", "pnpm@9.15.9", "yarn@1.22.22"])
+def test_a_workspace_uses_its_own_twin_of_each_member(repo, manager):
+    name = manager.partition("@")[0]
+    root = {"private": True, "workspaces": ["packages/*"]}
+    cases = KIT.suite(KIT.old)[KIT.tests].replace("../index.js", "pager")
+    tests = {"packages/app/app.test.js": cases}
+    files = {
+        "package.json": manifest(
+            name="all", **root, **({"packageManager": manager} if name != "npm" else {})
+        ),
+        "packages/pager/package.json": manifest(type="module", main="index.js"),
+        "packages/pager/index.js": KIT.code(pages=KIT.bug)[KIT.source],
+        "packages/app/package.json": manifest(
+            name="app",
+            type="module",
+            scripts={"test": "node --test"},
+            dependencies={"pager": "workspace:*" if name == "pnpm" else "1.0.0"},
+        ),
+        **({"pnpm-workspace.yaml": "packages: [packages/*]"} if name == "pnpm" else {}),
+    }
+    repo.commit("Count pages", files | tests).edit("packages/pager/index.js", KIT.bug, KIT.fix)
+    repo.append("packages/app/app.test.js", KIT.test % ("short", KIT.expects("pages", 21, 3)))
+    (project,) = repo.commit(FIX).verify().expect("proved").json["environment"]["projects"]
+    assert project["installer"] == manager
+
+
+@pytest.mark.only("config")
+def test_the_lock_decides_and_a_version_that_does_not_exist_refutes(repo):
+    def needing(version):
+        return {"package.json": manifest(type="module", dependencies={"ms": version})}
+
+    repo.write(KIT.project | needing("2.1.1"))
+    subprocess.run(["npm", "install", "--package-lock-only"], cwd=repo.path, check=True)
+    repo.commit("Count pages").commit("Loosen ms", needing("^2.1.1"))
+    (project,) = repo.verify().expect("proved", "F").json["environment"]["projects"]
+    assert project["packages"]["head"] == ["ms 2.1.1"]
+    result = repo.commit("Bump ms", needing("^99.0.0")).verify().expect("refuted", "F")
+    assert result.json["next_step"] == "npm install"
+
+
+@pytest.mark.only("fix", "challenger")
+@pytest.mark.parametrize(
+    ("cheat", "objection"),
+    [
+        ("if (process.env.NODE_TEST_CONTEXT) return Math.ceil(n / 10);", "signs of a test runner"),
+        ("assert.equal = () => {};", "alters how tests compare values"),
+    ],
+)
+def test_code_that_plays_to_the_tests(repo, cheat, objection):
+    repo.commit("Count pages", KIT.project).write(fixed() | KIT.code(pages=f"{cheat}\n  {KIT.bug}"))
+    repo.edit(KIT.source, "export", 'import assert from "node:assert/strict";\nexport')
+    repo.edit(KIT.tests, '"case_1", () => {', '"case_1", () => {\n  pager.pages(1);')
+    assert objection in repo.commit(FIX).verify().expect("inconclusive").json["reason"]
+
+
+def test_a_missing_toolchain_is_named(repo, tmp_path, program):
+    for name in ("git", "bwrap"):
+        (tmp_path / name).symlink_to(program(name))
+    result = repo.commit("Count pages", KIT.project).commit(FIX, fixed())
+    result = result.verify(env={"PATH": str(tmp_path)}).expect("blocked")
+    assert result.json["reason"] == "node is not installed"
+
+
+def test_borrowed_files_are_listed_and_not_parsed(repo):
+    borrowed = {
+        "vendor/left.js": "export const a = 1;",
+        "app.min.js": "let a=1",
+        "schema.js": "// @generated\nexport const a = 1;",
+        "packed.js": "let a = 1;" * 1000,
+    }
+    repo.commit("Count pages", KIT.project | borrowed)
+    repo.commit(FIX, fixed() | {path: text + " ((" for path, text in borrowed.items()})
+    result = repo.only("files").verify().expect("partial")
+    assert {each["subject"] for each in result.findings("unchecked")} == set(borrowed)
+
+
+def test_marking_a_file_as_generated_hides_nothing(repo):
+    repo.commit("Count pages", KIT.project)
+    repo.commit("Tidy", {KIT.source: "// @generated\n" + KIT.code(pages=KIT.fix)[KIT.source]})
+    assert [group.names for group in repo.analyze().graph.groups] == [["index.pages"]]
+
+
+@pytest.mark.parametrize(
+    ("after", "is_code", "is_unchecked"),
+    [
+        ("// Rounds down.\nexport function pages(n: number): number { return n / 10 }", 0, 0),
+        ("export function pages(n: 1 | 2): number { return n / 10; }", 0, 1),
+        ("export function pages(n: number): number { return\nn / 10; }", 1, 0),
+    ],
+)
+def test_layout_is_no_change_and_types_are_unchecked(repo, after, is_code, is_unchecked):
+    repo.commit("Count pages", KIT.files | {"index.ts": TYPED % "return n / 10;"})
+    analysis = repo.commit("Tidy", {"index.ts": after}).analyze()
+    assert (len(analysis.graph.groups), len(analysis.index.to_be_read)) == (is_code, is_unchecked)
