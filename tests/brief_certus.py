@@ -9,7 +9,7 @@ from certus.core.attacks import ATTACKS
 from certus.core.claim import ClaimKind
 from certus.languages.python import interpreters
 from certus.search import explore
-from certus.stages import desk, rounds
+from certus.stages import desk, recall, rounds
 from certus.surfaces import cli
 from certus.systems import exploring
 
@@ -30,6 +30,8 @@ def parts(*names):
 class Cuts:
     left_out: frozenset[str] = frozenset()
     short_search: bool = True
+    # A run does not know what was cut from an earlier one.
+    recalls: bool = False
 
     def only(self, *names):
         return replace(self, left_out=self.left_out | PARTS - parts(*names))
@@ -44,6 +46,8 @@ class Cuts:
             explore.MOST_EDGES //= 6
             exploring.GENERATIONS = (30, 10)
             import_module("certus.search.confirm").PATIENCE_FOR_A_HANG //= 10
+        if not self.recalls:
+            recall.recall = lambda *args: None
         derive, make_challenge = desk.derive, rounds.make_challenge
 
         def fewer(analysis):

@@ -49,5 +49,12 @@ class Warned:
     message: str
 
 
-Event = Started | StageStarted | Classified | Working | Worked | Judged | Warned
+@dataclass(frozen=True)
+class Recalled:
+    """The verdict will be that of an earlier run."""
+
+    run: str
+
+
+Event = Recalled | Started | StageStarted | Classified | Working | Worked | Judged | Warned
 Sink = Callable[[Event], None]

@@ -89,6 +89,8 @@ class RunEnvironment(Value):
     certus: str
     isolation: Isolation
     seed: int
+    # A hash of all that was asked and of the machine, by which an identical run is known.
+    identity: str | None = None
     recipe: str | None = None
     # BASE's, as HEAD narrows it.
     policy: Policy = Policy()

@@ -1,7 +1,11 @@
-"""Folders in the user's cache, each made once and named by all that decides its contents."""
+"""Entries of the user's cache, each named by all that decides its contents."""
 
+import contextlib
 import json
+import os
+import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,11 +19,52 @@ _READY = "ready.json"
 _T = TypeVar("_T")
 
 
+@cache
+def own_hash() -> str:
+    """Of certus's own source, since two builds may share a version and differ in their results."""
+    package = Path(__file__).parents[1]
+    files = sorted(each for each in package.rglob("*.*") if each.suffix in (".py", ".cjs", ".mjs"))
+    return digest(b"".join(each.read_bytes() for each in files))
+
+
+def hash_of(identity: object) -> str:
+    return digest(json.dumps(identity, sort_keys=True, default=str).encode())
+
+
+def _place(kind: str, identity: object) -> Path:
+    return cache_folder() / kind / hash_of(identity)[-24:]
+
+
+def _seal(place: Path, content: bytes) -> bytes:
+    return digest(place.name.encode() + content).encode()
+
+
+def recalled(kind: str, identity: object) -> bytes | None:
+    """None too for an entry that is damaged."""
+    place = _place(kind, [own_hash(), identity])
+    with contextlib.suppress(OSError):
+        seal, _, content = place.read_bytes().partition(b"\n")
+        if seal == _seal(place, content):
+            place.touch()
+            return content
+    return None
+
+
+def remember(kind: str, identity: object, content: bytes) -> None:
+    """A cache that cannot be written costs only time."""
+    place = _place(kind, [own_hash(), identity])
+    with contextlib.suppress(OSError):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=place.parent, prefix=".") as folder:
+            (draft := Path(folder, "draft")).write_bytes(_seal(place, content) + b"\n" + content)
+            os.replace(draft, place)
+
+
 def cached_folder(
     kind: str, identity: object, clock: Clock, says: type[_T], fill: Callable[[Path], _T]
 ) -> tuple[Path, _T]:
     """The folder, and what `fill` said of it when it was made."""
-    folder = cache_folder() / kind / digest(json.dumps(identity, sort_keys=True).encode())[-24:]
+    folder = _place(kind, identity)
     note = TypeAdapter(says)
     with locked(folder.with_suffix(".lock"), clock):
         try:

@@ -27,8 +27,26 @@ def data_home() -> Path:
     return _user_folder("XDG_DATA_HOME", ".local/share")
 
 
-def cache_folder() -> Path:
+_stand_ins: list[Path] = []
+
+
+def users_cache_folder() -> Path:
     return _user_folder("XDG_CACHE_HOME", ".cache") / "certus"
+
+
+def cache_folder() -> Path:
+    return _stand_ins[-1] if _stand_ins else users_cache_folder()
+
+
+@contextlib.contextmanager
+def empty_cache() -> Iterator[None]:
+    """Within it, this whole process finds nothing cached, and keeps nothing."""
+    with scratch_folder() as folder:
+        _stand_ins.append(folder)
+        try:
+            yield
+        finally:
+            _stand_ins.pop()
 
 
 def keys_folder() -> Path:

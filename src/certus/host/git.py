@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO
 
 from certus.core.errors import Blocked, UsageError
 
@@ -83,7 +82,6 @@ def git(
     feed: bytes = b"",
     env: Mapping[str, str] | None = None,
     allow: Sequence[int] = (0,),
-    into: IO[bytes] | None = None,
 ) -> bytes:
     lfs = () if shutil.which("git-lfs") else _WITHOUT_LFS
     settings = [part for setting in (*_SETTINGS, *lfs) for part in ("-c", setting)]
@@ -91,7 +89,7 @@ def git(
         done = subprocess.run(
             ["git", "-C", str(folder), *settings, *args],
             input=feed,
-            stdout=into or subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**inherited_environment(), **_FIXED, **(env or {})},
             check=False,
@@ -101,7 +99,7 @@ def git(
     if done.returncode not in allow:
         said = " ".join(text(done.stderr).split())[-400:]
         raise GitFailed(f"git {args[0]} failed: {said}", "check the repository with: git fsck")
-    return done.stdout or b""
+    return done.stdout
 
 
 def text(output: bytes) -> str:
@@ -157,10 +155,9 @@ class Repository:
         feed: bytes = b"",
         env: Mapping[str, str] | None = None,
         allow: Sequence[int] = (0,),
-        into: IO[bytes] | None = None,
     ) -> bytes:
         merged = {**self._env, **(env or {})}
-        return git(self.folder, *args, feed=feed, env=merged, allow=allow, into=into)
+        return git(self.folder, *args, feed=feed, env=merged, allow=allow)
 
     def ask(self, *args: str, allow: Sequence[int] = (0,)) -> str:
         return text(self.run(*args, allow=allow)).strip()

@@ -79,9 +79,13 @@ class Store:
             remove(draft)
 
     def runs(self) -> list[Path]:
-        """The latest first. Ids count whole seconds, so the folder's time breaks a tie."""
-        found = [path for path in self.folder.glob("[!.]*") if path.is_dir()]
-        return sorted(found, key=lambda e: (e.name[:15], e.stat().st_mtime_ns), reverse=True)
+        """The latest first, by when its verdict was last given."""
+
+        def given(folder: Path) -> tuple[int, str]:
+            verdict = folder / VERDICT
+            return (verdict if verdict.exists() else folder).stat().st_mtime_ns, folder.name
+
+        return sorted(filter(Path.is_dir, self.folder.glob("[!.]*")), key=given, reverse=True)
 
     def find(self, run: str | None) -> StoredRun:
         """By id, or by its start or its end. With none, the latest."""

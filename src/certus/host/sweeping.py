@@ -14,6 +14,8 @@ from certus.host.store import Store
 
 # No run lasts this long, so what is older belongs to none that is under way.
 _DAY = 86_400
+_HOUR = 3600
+CACHE_BYTES = 5000 * 10**6
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,13 @@ def sweep_cache(most_bytes: int, pretend: bool = False) -> Swept | None:
             if (total := total + size_of(entry)) > most_bytes:
                 evicted.append(entry)
         return Swept(len(evicted), _discard(evicted, pretend))
+
+
+def sweep_cache_if_due() -> None:
+    """At most once an hour, since it walks the whole cache."""
+    stamp = cache_folder() / "swept"
+    with contextlib.suppress(OSError):
+        if not stamp.exists() or (
+            stamp.stat().st_mtime < time.time() - _HOUR and sweep_cache(CACHE_BYTES)
+        ):
+            stamp.touch()

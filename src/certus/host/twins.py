@@ -3,7 +3,8 @@
 import os
 import shutil
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from certus.core.claim import Finding
@@ -17,7 +18,8 @@ from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tr
 
 def check_out(tree: Tree, folder: Path) -> list[Finding]:
     """Fill `folder` with the tree, and return what could not be filled in."""
-    _clone(tree, folder)
+    unpack(packed([tree]), folder)
+    git(folder, "read-tree", "--reset", "-u", tree.commit, env=NO_USER_SETTINGS)
     # Compiled files could stand in for the source beside them.
     for path in tree:
         if "__pycache__" in Path(path).parts and tree.entries[path].mode != SUBMODULE:
@@ -50,34 +52,50 @@ def prepare(bench: Bench, side: Side, folder: Path, recipe: Recipe) -> list[Find
     return findings
 
 
-def _clone(tree: Tree, folder: Path) -> None:
-    """Copy this commit's files, and the commits and tags behind it.
+@dataclass(frozen=True)
+class Packed:
+    """Some commits' files, and the commits and tags behind them.
 
     That is what `git describe` needs to give a build its version. Other branches, and the
     contents of earlier commits, stay out of the sandbox.
     """
-    source, commit = tree.repository, tree.commit
-    folder.mkdir(parents=True, exist_ok=True)
-    algorithm = {40: "sha1", 64: "sha256"}[len(commit)]
-    git(folder, "init", "-q", "--template=", f"--object-format={algorithm}", env=NO_USER_SETTINGS)
-    tags = source.run(
-        "for-each-ref", "--format=%(objectname) %(refname)", f"--merged={commit}", "refs/tags"
-    )
+
+    commit: str
+    pack: bytes
+    tags: bytes
+    shallow: bytes
+
+
+def packed(trees: Sequence[Tree]) -> Packed:
+    source, commits = trees[0].repository, [tree.commit for tree in trees]
+    merged = [f"--merged={commit}" for commit in commits]
+    tags = source.run("for-each-ref", "--format=%(objectname) %(refname)", *merged, "refs/tags")
     objects = [
-        source.run("rev-list", commit, "--"),
-        source.run("rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--"),
+        source.run("rev-list", *commits, "--"),
+        *(
+            source.run("rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--")
+            for commit in commits
+        ),
         *(line.split()[0] + b"\n" for line in tags.splitlines()),
     ]
+    options = ("--stdout", "--quiet", "--window=0", "--compression=1")
+    pack = source.run("pack-objects", *options, feed=b"".join(objects))
+    shallow = (source.common_folder / "shallow").read_bytes() if source.is_shallow else b""
+    return Packed(commits[-1], pack, tags, shallow)
+
+
+def unpack(history: Packed, folder: Path) -> None:
+    """Makes a repository with no files checked out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    algorithm = {40: "sha1", 64: "sha256"}[len(history.commit)]
+    git(folder, "init", "-q", "--template=", f"--object-format={algorithm}", env=NO_USER_SETTINGS)
     pack = folder / ".git" / "objects" / "pack" / "pack-twin.pack"
-    with pack.open("wb") as file:
-        options = ("--stdout", "--quiet", "--window=0", "--compression=1")
-        source.run("pack-objects", *options, feed=b"".join(objects), into=file)
+    pack.write_bytes(history.pack)
     git(folder, "index-pack", str(pack), env=NO_USER_SETTINGS)
-    (folder / ".git" / "packed-refs").write_bytes(tags)
-    (folder / ".git" / "HEAD").write_text(commit + "\n")
-    if source.is_shallow:
-        shutil.copyfile(source.common_folder / "shallow", folder / ".git" / "shallow")
-    git(folder, "read-tree", "--reset", "-u", commit, env=NO_USER_SETTINGS)
+    (folder / ".git" / "packed-refs").write_bytes(history.tags)
+    (folder / ".git" / "HEAD").write_text(history.commit + "\n")
+    if history.shallow:
+        (folder / ".git" / "shallow").write_bytes(history.shallow)
 
 
 def _submodule(tree: Tree, path: str) -> Tree | None:

@@ -21,7 +21,7 @@ from certus.stages.challenger import CHALLENGE_VALIDATOR
 from certus.stages.claims import WHOLE_CHANGE
 from certus.stages.executor import Evidence
 from certus.stages.planner import VALIDATOR
-from certus.stages.stored import read_evidence
+from certus.stages.results import read_evidence
 from certus.stages.trial import DEFERRED
 
 Record = tuple[Plan, Evidence]
@@ -82,7 +82,9 @@ def _opened(
         _require(same, f"the plan of {claim.id} is for another claim")
         _require(not validator.validate(plan, policy), f"the plan of {claim.id} is not valid")
         hashes, steps = statement.predicate.evidence[name], runnable(plan, SIGNATURES)
-        return plan, {step.id: read_evidence(step, run.object(hashes[step.id])) for step in steps}
+        return plan, {
+            step.id: read_evidence(step.capability, run.object(hashes[step.id])) for step in steps
+        }
 
     own = [opened(claim.plan, VALIDATOR)] if claim.plan else []
     return [*own, opened(claim.challenge, CHALLENGE_VALIDATOR)] if own and claim.challenge else own

@@ -1,12 +1,15 @@
 """One run, from a request to a signed verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.debt import Debt
 from certus.core.errors import Blocked, UsageError
-from certus.core.events import Classified, Sink, Warned
+from certus.core.events import Classified, Recalled, Sink, Warned
 from certus.core.policy import POLICY_PATH, Policy
 from certus.core.verdict import ModelUse, ProjectEnvironment, RunEnvironment, Stage, Status, Verdict
 from certus.host import keys
@@ -15,8 +18,10 @@ from certus.host.folders import keys_folder
 from certus.host.git import Repository
 from certus.host.sandbox import Sandbox
 from certus.host.store import Store, new_run_id
+from certus.host.sweeping import sweep_cache_if_due
 from certus.models import MODELS
 from certus.models.consultant import Consultant
+from certus.stages import recall
 from certus.stages.accounts import settle_accounts
 from certus.stages.analyze import Analysis, analyze
 from certus.stages.consulting import break_ties
@@ -61,6 +66,7 @@ class _Run:
     trigger: Trigger | None = None
     analysis: Analysis | None = None
     consultant: Consultant | None = None
+    identity: str | None = None
     debt: tuple[Debt, ...] = ()
     trials: list[Trial] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -73,7 +79,11 @@ class _Run:
             sandbox = sandbox_for(repository)
             key = keys.signing_key(sandbox.isolation)
         try:
-            self._stages(repository, sandbox)
+            with self.timeline.stage(Stage.TRIGGER):
+                files = self._trigger(repository, sandbox)
+                if earlier := self._recall(Store(repository), files, sandbox, key.public_key()):
+                    return earlier
+            self._stages(files, sandbox)
             conclusion = conclude(self.trials)
         except Blocked as error:
             self.timeline.mark(self.timeline.current, Status.BLOCKED, error.cause)
@@ -83,21 +93,40 @@ class _Run:
         with self.timeline.stage(Stage.VERDICT):
             if self.trigger and self.analysis and self.trials:
                 parts = (self.trigger, self.analysis, self.trials, conclusion.outcome)
-                self.debt, notes = settle_accounts(*parts)
-                self.findings += notes
+                if not self.request.is_audit:
+                    self.debt, notes = settle_accounts(*parts)
+                    self.findings += notes
+                # With the ledger as this run leaves it, which is how a repeat will find it.
+                self.identity = recall.identity_of(self.request, self.trigger, files, sandbox)
             verdict = self._verdict(conclusion, sandbox)
             publish(verdict, self.trials, key, Store(repository))
+        recall.remember(verdict)
+        sweep_cache_if_due()
         return verdict
 
-    def _stages(self, repository: Repository, sandbox: Sandbox) -> None:
+    def _trigger(self, repository: Repository, sandbox: Sandbox) -> list[PlanFile]:
+        files = [PlanFile.read(path) for path in self.request.plans]
+        self.trigger = trigger(repository, self.request)
+        self.sink(self.trigger.started)
+        if sandbox.why_reduced and "reduced-isolation" in self.trigger.policy.forbid:
+            cause = f"{sandbox.why_reduced}, and {POLICY_PATH} says `forbid: reduced-isolation`"
+            raise Blocked(cause, "get the sandbox working: certus doctor")
+        return files
+
+    def _recall(
+        self, store: Store, files: Sequence[PlanFile], sandbox: Sandbox, key: Ed25519PublicKey
+    ) -> Verdict | None:
+        """Not for a caller that has already given the run's id to someone."""
+        assert self.trigger
+        identity = not self.id and recall.identity_of(self.request, self.trigger, files, sandbox)
+        if identity and (earlier := recall.recall(identity, store, key, self.request.is_audit)):
+            self.sink(Recalled(earlier.run))
+            return earlier
+        return None
+
+    def _stages(self, files: Sequence[PlanFile], sandbox: Sandbox) -> None:
+        assert self.trigger
         stage = self.timeline.stage
-        with stage(Stage.TRIGGER):
-            files = [PlanFile.read(path) for path in self.request.plans]
-            self.trigger = trigger(repository, self.request)
-            self.sink(self.trigger.started)
-            if sandbox.why_reduced and "reduced-isolation" in self.trigger.policy.forbid:
-                cause = f"{sandbox.why_reduced}, and {POLICY_PATH} says `forbid: reduced-isolation`"
-                raise Blocked(cause, "get the sandbox working: certus doctor")
         with stage(Stage.INDEX):
             indexed = index(self.trigger)
         with stage(Stage.ANALYZE):
@@ -118,14 +147,14 @@ class _Run:
             if proposer:
                 proposer.note("it was asked for no plan or input, which only the sandbox may run")
                 proposer = None
-        parts = (self.trigger.trees, indexed.projects, sandbox, self.clock, self.sink)
-        with executing(*parts, self.consultant) as execution:
+        parts = (self.trigger, indexed.projects, sandbox, self.clock, self.sink)
+        with executing(*parts, self.consultant, self.request.cluster) as execution:
             has_model = self.consultant is not None
             rounds = Rounds(execution, self.timeline, self.sink, supplied, has_model, proposer)
             self.analysis, self.trials = rounds.run(desk)
-        for _, twins in sorted(execution.installs.done.items()):
-            self.environments.append(twins.environment)
-            self.findings += twins.findings
+        for _, installed in sorted(execution.performer.installed.items()):
+            self.environments.append(installed.environment)
+            self.findings += installed.findings
 
     def _verdict(self, conclusion: Judgement, sandbox: Sandbox) -> Verdict:
         triggered, analysis, model = self.trigger, self.analysis, self.consultant
@@ -159,6 +188,7 @@ class _Run:
                     certus=version("certus-verify"),
                     isolation=sandbox.isolation,
                     seed=self.request.seed,
+                    identity=self.identity,
                     recipe=triggered.recipe_hash if triggered else None,
                     policy=triggered.policy if triggered else Policy(),
                     python=self.request.python,

@@ -50,7 +50,8 @@ def replay(checked: Checked, repo: Path, recipe: Path | None, sink: Sink) -> lis
     if triggered.recipe_hash != environment.recipe:
         raise UsageError("the run was made with another recipe", "name that file with --recipe")
     clock = Clock(max(plan.budget for plan in plans))
-    with executing(triggered.trees, index(triggered).projects, sandbox, clock, sink) as execution:
+    parts = (triggered, index(triggered).projects, sandbox, clock, sink)
+    with executing(*parts, uses_cache=False) as execution:
         fresh = iter(evidence for _, evidence in sorted(execution.run(plans), key=lambda e: e[0]))
     return [
         Replayed(claim, recompute(claim, list(_renewed(own, fresh)), environment.policy))

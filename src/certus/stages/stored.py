@@ -2,28 +2,18 @@
 
 import base64
 import contextlib
-import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from certus.capabilities import CAPABILITIES
 from certus.core.attestation import Envelope, Statement
 from certus.core.errors import UsageError
-from certus.core.evidence import Stopped
 from certus.core.plan import Plan, Step
 from certus.core.values import Value
 from certus.core.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
+from certus.stages.results import read_evidence
 
 Observed = tuple[Step, Value]
-
-
-def read_evidence(step: Step, content: bytes) -> Value:
-    stored = json.loads(content)
-    if "stopped" in stored:
-        return Stopped.model_validate_json(json.dumps(stored["stopped"]))
-    kind = CAPABILITIES[step.capability].signature.evidence
-    return kind.model_validate_json(json.dumps(stored["observed"]))
 
 
 class OpenedRun:
@@ -66,7 +56,7 @@ class OpenedRun:
 
     def _piece(self, step: Step, hash: str) -> Value:
         if (key := (step.capability, hash)) not in self._evidence:
-            self._evidence[key] = read_evidence(step, self._stored.object(hash))
+            self._evidence[key] = read_evidence(step.capability, self._stored.object(hash))
         return self._evidence[key]
 
     def of(self, claim: ClaimResult) -> list[Observed]:

@@ -15,7 +15,7 @@ from certus.core.rejection import Refusal
 from certus.core.values import Side, digest, listed
 from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
-from certus.host.folders import cache_folder
+from certus.host.folders import users_cache_folder
 from certus.host.git import Repository, Tree
 from certus.models import MODELS
 from certus.stages.policies import read_policy
@@ -42,6 +42,10 @@ class Request:
     target: str | None = None
     # The plans that were submitted for it before, and rejected.
     refused: tuple[Refusal, ...] = ()
+    # The address of a Dask scheduler, whose workers run the steps.
+    cluster: str | None = None
+    # A look at the past opens and pays no debt, and keeps even a verdict that may not repeat.
+    is_audit: bool = False
 
     def __post_init__(self) -> None:
         # An unset variable in a script must not turn into a comparison of something else.
@@ -133,7 +137,7 @@ def _sides(repository: Repository, request: Request) -> Started:
         head, tip, head_label = current, current, repository.branch() or "the current commit"
         if repository.has_working_tree:
             _refuse_unfinished_work(repository)
-            if saved := repository.snapshot(current, [cache_folder(), *keys.private_paths()]):
+            if saved := repository.snapshot(current, [users_cache_folder(), *keys.private_paths()]):
                 head, head_label = saved, "the working tree"
     if request.base:
         return Started(_resolve(repository, request.base), request.base, head, head_label)

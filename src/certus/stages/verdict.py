@@ -8,10 +8,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from certus.core.attestation import Predicate, Statement, seal, subjects
 from certus.core.claim import Difference, Finding, Judgement, Outcome, fold
 from certus.core.drive import Drive
-from certus.core.evidence import Stopped
 from certus.core.values import Value, counted, digest
 from certus.core.verdict import Verdict
 from certus.host.store import Store
+from certus.stages.results import stored_form
 from certus.stages.trial import Trial
 
 # Regressions hide behind tests that were rewritten or removed, so those are read first.
@@ -38,14 +38,6 @@ def differences_of(trials: Sequence[Trial]) -> tuple[Difference, ...]:
 
 def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(dict.fromkeys(findings), key=lambda each: each.kind not in _FIRST))
-
-
-def stored_form(evidence: Value) -> bytes:
-    kind = b"stopped" if isinstance(evidence, Stopped) else b"observed"
-    return b'{"schema":1,"%b":%b}' % (
-        kind,
-        evidence.model_dump_json(exclude_defaults=True).encode(),
-    )
 
 
 def publish(

@@ -10,6 +10,7 @@ import click
 
 from certus.core.errors import Blocked, CertusError, NotAuthentic
 from certus.surfaces import options, runs
+from certus.surfaces.audit import audit
 from certus.surfaces.debt import debt
 from certus.surfaces.plan import plan
 from certus.surfaces.starting import EXIT, INTERRUPTED, OUR_BUG, exit_code, prepare_process
@@ -23,7 +24,7 @@ def certus() -> None:
     """Prove a change, or show what breaks it."""
 
 
-for command in (plan, debt, *runs.COMMANDS):
+for command in (audit, plan, debt, *runs.COMMANDS):
     certus.add_command(command)
 
 
@@ -38,6 +39,8 @@ for command in (plan, debt, *runs.COMMANDS):
     type=click.Choice(["claude", "codex"], case_sensitive=False),
     help="Let this CLI's model propose. Default: none.",
 )
+@options.cluster
+@options.no_cache
 @options.fail_on
 @click.option(
     "--emit-tests",
@@ -238,7 +241,9 @@ def _run() -> int:
         return USAGE
     except (KeyboardInterrupt, click.Abort):
         return _fail(
-            "interrupted; nothing was stored", "run it again when you are ready", INTERRUPTED
+            "interrupted; the run under way was not stored",
+            "run it again when you are ready",
+            INTERRUPTED,
         )
     except CertusError as error:
         codes = {NotAuthentic: NOT_AUTHENTIC, Blocked: EXIT["blocked"]}

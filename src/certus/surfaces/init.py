@@ -9,7 +9,7 @@ from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.values import listed
 from certus.core.yaml_file import write_yaml
 from certus.host import keys
-from certus.host.folders import cache_folder
+from certus.host.folders import users_cache_folder
 from certus.host.git import Repository, Tree
 from certus.languages.roles import Roles
 from certus.languages.table import discover
@@ -37,7 +37,7 @@ def write_recipe(folder: Path, force: bool) -> None:
             "there is no checked-out commit", "commit the project, then run certus init"
         )
     repository.use_own_objects()
-    snapshot = repository.snapshot(current, [cache_folder(), *keys.private_paths()])
+    snapshot = repository.snapshot(current, [users_cache_folder(), *keys.private_paths()])
     tree = Tree(repository, snapshot or current)
     projects = list(discover({"base": tree, "head": tree}, Roles(tree), Recipe()).values())
     if not projects:

@@ -43,6 +43,31 @@ advisories = click.option(
 recipe = click.option(
     "--recipe", type=Path, metavar="FILE", help="Use this recipe in place of BASE's."
 )
+running = _together(
+    click.option(
+        "--budget", type=float, metavar="SECONDS", help="Time for the run. Default: 1800."
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Fixes the search. Default: 0."),
+    click.option("--python", metavar="VERSION", help="The project's interpreter, such as 3.12."),
+    recipe,
+)
+cluster = click.option("--cluster", metavar="ADDRESS", help="Run the steps on this Dask scheduler.")
+
+
+def _empty_cache(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        from certus.host.folders import empty_cache
+
+        context.with_resource(empty_cache())
+
+
+no_cache = click.option(
+    "--no-cache",
+    is_flag=True,
+    expose_value=False,
+    callback=_empty_cache,
+    help="Install and run everything afresh.",
+)
 change = _together(
     repo,
     click.option("--base", metavar="REV", help="Default: the merge base with the default branch."),
@@ -58,12 +83,7 @@ change = _together(
     click.option(
         "--intent-file", type=click.File(encoding="utf-8-sig"), help="The same, from a file."
     ),
-    click.option(
-        "--budget", type=float, metavar="SECONDS", help="Time for the run. Default: 1800."
-    ),
-    click.option("--seed", type=int, default=0, metavar="N", help="Fixes the search. Default: 0."),
-    click.option("--python", metavar="VERSION", help="The project's interpreter, such as 3.12."),
-    recipe,
+    running,
 )
 trust = _together(
     click.option(

@@ -48,6 +48,7 @@ class Terminal:
         self._stage = ""
         self._tasks: dict[str, str] = {}
         self._drawn = 0
+        self._is_recalled = False
         self._shown: set[tuple[str, str, Outcome]] = set()
         self._last_shown: ClaimResult | None = None
 
@@ -73,6 +74,8 @@ class Terminal:
                     self._print(
                         self._noted(title, f": {found.rule}", f"{found.confidence} confidence")
                     )
+                case events.Recalled():
+                    self._is_recalled = True
                 case events.Warned():
                     self._print(self._paint(f"warning: {as_text(event.message)}", YELLOW))
                 case events.StageStarted():
@@ -92,15 +95,20 @@ class Terminal:
             self._print(
                 f"BASE {verdict.base:.10}  HEAD {verdict.head:.10}  {as_text(verdict.title)}"
             )
+        self._class(verdict)
+        self.conclude(verdict)
+
+    def _class(self, verdict: Verdict) -> None:
         if verdict.change_class and verdict.rule and verdict.confidence:
             found = Classification(
                 change_class=verdict.change_class, rule=verdict.rule, confidence=verdict.confidence
             )
             self(events.Classified(found))
-        self.conclude(verdict)
 
     def conclude(self, verdict: Verdict) -> None:
         self.__exit__()
+        if self._is_recalled:
+            self._class(verdict)
         for claim in verdict.claims:
             self._claim(claim)
         self._differences(verdict)
@@ -119,11 +127,10 @@ class Terminal:
             spent = f"Asked {model.name} {counted(cost.calls, 'question')}: {tokens}{price}"
             self._print(self._paint(spent, DIM))
         seconds = sum(stage.seconds for stage in verdict.stages)
-        self._print(
-            self._paint(
-                f"Signed after {seconds:.1f} s. Re-check it: certus check {verdict.run}", DIM
-            )
-        )
+        signed = f"Signed after {seconds:.1f} s"
+        if self._is_recalled:
+            signed = "An identical run signed this; --no-cache runs it afresh"
+        self._print(self._paint(f"{signed}. Re-check it: certus check {verdict.run}", DIM))
 
     def _claim(self, claim: ClaimResult) -> None:
         if (identity := (claim.kind, claim.subject, claim.outcome)) in self._shown and self._live:
@@ -150,6 +157,10 @@ class Terminal:
             self._wrapped(f"- left out: {cut}", DIM)
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
+
+    def say(self, line: str) -> None:
+        with self._lock:
+            self._print(as_text(line))
 
     def wrote(self, tests: Sequence[Path]) -> None:
         for path in tests:

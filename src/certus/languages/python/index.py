@@ -16,6 +16,7 @@ from certus.core.errors import Blocked
 from certus.core.evidence import Red, Syntax, Why
 from certus.core.model import Module, Statement, Symbol
 from certus.core.values import digest
+from certus.host import cache
 from certus.host.git import Tree
 from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.layout import Layout
@@ -64,6 +65,10 @@ def encoded(layout: Layout, tree: Tree, paths: Iterable[str]) -> dict[str, list[
 
 def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
     """One that reads source and runs none of it, and so needs no sandbox."""
+    asked = json.dumps(request).encode()
+    identity = [str(interpreter.version), script, digest(asked)]
+    if content := cache.recalled("indexes", identity):
+        return json.loads(content)
     try:
         package = compiled(interpreter)
     except OSError:  # Only a step that installs needs the cache, and it says what is wrong.
@@ -71,7 +76,7 @@ def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
     start = _START.format(package.name, script)
     done = subprocess.run(
         [interpreter.executable, "-I", "-S", "-B", "-c", start, package.parent],
-        input=json.dumps(request).encode(),
+        input=asked,
         capture_output=True,
         check=False,
     )
@@ -81,6 +86,7 @@ def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
             f"Python {interpreter.version} could not read the changed files: {said}",
             "name another interpreter with --python",
         )
+    cache.remember("indexes", identity, done.stdout)
     return json.loads(done.stdout)
 
 

@@ -4,10 +4,9 @@ import contextlib
 import shutil
 import subprocess
 import tempfile
-from functools import cache
 from pathlib import Path
 
-from certus.core.values import digest
+from certus.host.cache import own_hash
 from certus.host.folders import cache_folder
 from certus.languages.python.interpreters import Interpreter
 
@@ -15,15 +14,9 @@ PROBES = Path(__file__).resolve().parents[2] / "probes"
 PACKAGE = "_certus_probe"
 
 
-@cache
-def _key() -> str:
-    sources = sorted(PROBES.glob("*.py"))
-    return digest(b"".join(each.name.encode() + each.read_bytes() for each in sources))[-16:]
-
-
 def compiled(interpreter: Interpreter) -> Path:
     """A copy with its bytecode. No run can write that, so each would otherwise compile afresh."""
-    folder = cache_folder() / "probes" / f"{interpreter.version}-{_key()}" / PACKAGE
+    folder = cache_folder() / "probes" / f"{interpreter.version}-{own_hash()[-16:]}" / PACKAGE
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

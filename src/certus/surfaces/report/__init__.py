@@ -1,7 +1,6 @@
 """The Reasoning view: one stored run as one page, with no script and no outside request."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 
 from certus.core.claim import Difference, Outcome
@@ -12,11 +11,10 @@ from certus.host.store import StoredRun
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import brief
 from certus.surfaces.report import claims, diff
-from certus.surfaces.report.markup import Content, Markup, lines_of, more, scrolling, tag
+from certus.surfaces.report.markup import Content, Markup, document, lines_of, more, scrolling, tag
 from certus.surfaces.terminal import LOOKS
 
 MOST_DIFFERENCES, MOST_ITEMS, MOST_PICTURE_BYTES = 30, 200, 1_500_000
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _MEANS = {
     Outcome.PROVED: "Every claim of this change is proved.",
     Outcome.PARTIAL: "What can be run is proved. The rest is listed below.",
@@ -45,14 +43,6 @@ def page(run: OpenedRun, repo: Path) -> str:
         "Debt": _debt(verdict),
     }
     shown = {name: content for name, content in parts.items() if content}
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{verdict.verdict.title()}: {verdict.title or verdict.run}"),
-        tag("style", Markup(files(__name__).joinpath("style.css").read_text("utf-8"))),
-    )
     body = tag(
         "body",
         _banner(verdict),
@@ -60,7 +50,7 @@ def page(run: OpenedRun, repo: Path) -> str:
         tag("main", (tag("section", tag("h2", n), c, id=n.lower()) for n, c in shown.items())),
         _footer(verdict),
     )
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+    return document(f"{verdict.verdict.title()}: {verdict.title or verdict.run}", body)
 
 
 def _banner(verdict: Verdict) -> Markup:
@@ -84,7 +74,7 @@ def _why(verdict: Verdict) -> Content:
         "p.reason", f"The claim “{brief(claim.statement)}”, of ", tag("code", brief(claim.subject))
     )
     if verdict.differences and " on BASE, and " in verdict.reason:
-        return [about, _difference(verdict.differences[0])]
+        return [about, difference(verdict.differences[0])]
     return [about, tag("p.reason", brief(verdict.reason, 1500))]
 
 
@@ -127,7 +117,7 @@ def _class(verdict: Verdict) -> Content:
     ]
 
 
-def _difference(each: Difference) -> Markup:
+def difference(each: Difference) -> Markup:
     sides = {"base": each.base, "head": each.head}
     return tag(
         "div.difference",
@@ -147,7 +137,7 @@ def _differences(verdict: Verdict) -> Content:
     shown = [
         [
             tag("h3", each.subject, " ", tag("span.note", each.kind, ", tested" * each.covered)),
-            _difference(each),
+            difference(each),
         ]
         for each in found[:MOST_DIFFERENCES]
     ]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from html import escape
+from importlib.resources import files
 from typing import TypeAlias
 
 from certus.surfaces.screen import visible
 
 _EMPTY = ("img", "meta")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
 class Markup(str):
@@ -46,3 +48,15 @@ def scrolling(label: str, *children: Content) -> Markup:
 
 def more(count: int, where: str) -> Markup | None:
     return tag("p.note", f"{count:,} more: {where}") if count > 0 else None
+
+
+def document(title: str, body: Markup) -> str:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", Markup(files(__package__).joinpath("style.css").read_text("utf-8"))),
+    )
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"

@@ -1,0 +1,79 @@
+"""Gives the stored verdict of an identical run."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from certus.core.errors import NotAuthentic
+from certus.core.verdict import Verdict
+from certus.host import cache
+from certus.host.folders import data_home
+from certus.host.ledger import REF
+from certus.host.sandbox import Sandbox
+from certus.host.store import VERDICT, Store, StoredRun
+from certus.stages.check import Checked, check
+from certus.stages.results import may_repeat
+from certus.stages.supplied import PlanFile
+from certus.stages.trigger import Request, Trigger
+
+_KIND = "verdicts"
+
+
+def identity_of(
+    request: Request, trigger: Trigger, plans: Sequence[PlanFile], sandbox: Sandbox
+) -> str | None:
+    """None for a run that rests on what no hash here covers."""
+    if request.model or request.refused or trigger.recipe.carry:
+        return None
+    repository, started = trigger.trees["head"].repository, trigger.started
+    return cache.hash_of(
+        [
+            *(cache.own_hash(), repository.common_folder, started.base, started.head),
+            *(request.change_class, request.intent, request.budget, request.seed, request.cluster),
+            *(request.is_audit, trigger.again, trigger.recipe_hash, trigger.policy),
+            *(trigger.findings, [each.proposal for each in plans], sandbox.isolation),
+            *(None if request.is_audit else repository.commit(REF), _machine()),
+        ]
+    )
+
+
+def _machine() -> list[tuple[str, int]]:
+    """Installing a program, an extra or an interpreter alters one of these folders."""
+    packages = [each for each in sys.path if each.endswith("-packages")]
+    interpreters = [data_home() / "uv/python", Path.home() / ".pyenv/versions"]
+    folders = map(str, [*os.get_exec_path(), *packages, *interpreters])
+    return [(each, os.stat(each).st_mtime_ns) for each in folders if os.path.isdir(each)]
+
+
+def remember(verdict: Verdict) -> None:
+    if identity := verdict.environment.identity:
+        cache.remember(_KIND, identity, verdict.run.encode())
+
+
+def recall(identity: str, store: Store, key: Ed25519PublicKey, is_audit: bool) -> Verdict | None:
+    """The cache only says where to look. The run must be authentic, and itself name `identity`."""
+    if not (run := cache.recalled(_KIND, identity)):
+        return None
+    stored = StoredRun(store.folder / run.decode())
+    try:
+        checked = check(stored, [key], allow_reduced=True)
+    except NotAuthentic:
+        return None
+    verdict = checked.verdict
+    if verdict.environment.identity != identity or verdict.verdict == "blocked":
+        return None
+    if not (is_audit or _would_repeat(checked)):
+        return None
+    (stored.folder / VERDICT).touch()
+    return verdict
+
+
+def _would_repeat(checked: Checked) -> bool:
+    records = [record for own in checked.records for record in own]
+    return not any(each.kind == "flaky" for each in checked.verdict.findings) and all(
+        "network" not in plan.frontier.effects and all(map(may_repeat, evidence.values()))
+        for plan, evidence in records
+    )

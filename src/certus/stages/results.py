@@ -1,0 +1,36 @@
+"""Evidence as it is stored, cached and sent."""
+
+import json
+
+from certus.capabilities import CAPABILITIES
+from certus.core.advisories import Advisories
+from certus.core.evidence import Loaded, Stopped, TestRun, Why
+from certus.core.values import Value
+
+
+def stored_form(evidence: Value) -> bytes:
+    kind = b"stopped" if isinstance(evidence, Stopped) else b"observed"
+    return b'{"schema":1,"%b":%b}' % (
+        kind,
+        evidence.model_dump_json(exclude_defaults=True).encode(),
+    )
+
+
+def read_evidence(capability: str, content: bytes) -> Value:
+    stored = json.loads(content)
+    if "stopped" in stored:
+        return Stopped.model_validate_json(json.dumps(stored["stopped"]))
+    kind = CAPABILITIES[capability].signature.evidence
+    return kind.model_validate_json(json.dumps(stored["observed"]))
+
+
+def may_repeat(evidence: Value) -> bool:
+    """Not so what was cut short, or read from outside."""
+    if isinstance(evidence, TestRun):
+        reds = [*evidence.reds.values(), *evidence.uncollected.values()]
+        return evidence.finished and not any(red.why is Why.TIMEOUT for red in reds)
+    if isinstance(evidence, Loaded):
+        return not any(red.why is Why.TIMEOUT for red in evidence.errors.values())
+    if isinstance(evidence, Advisories):
+        return not evidence.source
+    return not isinstance(evidence, Stopped)
