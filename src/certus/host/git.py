@@ -89,8 +89,7 @@ def git(
         done = subprocess.run(
             ["git", "-C", str(folder), *settings, *args],
             input=feed,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            capture_output=True,
             env={**inherited_environment(), **_FIXED, **(env or {})},
             check=False,
         )

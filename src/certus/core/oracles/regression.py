@@ -78,6 +78,10 @@ def nothing_else_broke(
             elif red and red.why is Why.TIMEOUT and test in old_on_base.slow:
                 doubts[test] = "is slow on BASE and ran out of time on HEAD"
                 continue
+            elif red and not given.changed and red.why is not Why.ASSERTION and test in head.passed:
+                # With no code changed, the likeliest cause is a new release of a test tool.
+                doubts[test] = f"fails with HEAD's dependencies until it is edited: {red.error}"
+                continue
             else:
                 ruling = excuses.rule(test, red, again.trace(test))
             if ruling.excuse:

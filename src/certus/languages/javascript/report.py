@@ -127,7 +127,7 @@ class Report:
         why = Why.ASSERTION if _ASSERTION.search(words[:200]) else Why.EXCEPTION
         named = set(re.findall(r"[\w$]+", f"{statement} {error if _LACKS.search(error) else ''}"))
         if not named.isdisjoint(self.absent) or re.search(
-            r"Cannot find module '[./]|not provide an", error
+            r"Cannot find module '[./]|not provide an|\bdefault is not a", error
         ):
             why = Why.MISSING
         elif _TIMEOUT.search(error):
