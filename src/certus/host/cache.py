@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from certus.core.values import digest
 from certus.host.clock import Clock
 from certus.host.folders import cache_folder, locked, remove
 
-_READY = "ready.json"
+_READY = "certus.ready"
 _T = TypeVar("_T")
 
 
@@ -63,17 +63,34 @@ def remember(kind: str, identity: object, content: bytes) -> None:
 def cached_folder(
     kind: str, identity: object, clock: Clock, says: type[_T], fill: Callable[[Path], _T]
 ) -> tuple[Path, _T]:
-    """The folder, and what `fill` said of it when it was made."""
-    folder = _place(kind, identity)
-    note = TypeAdapter(says)
-    with locked(folder.with_suffix(".lock"), clock):
-        try:
-            said = note.validate_json((folder / _READY).read_bytes())
+    """The folder, and what `fill` said of it when it was made. A damaged one is made again."""
+    folder, note = _place(kind, identity), TypeAdapter(says)
+    if (said := _said_of(folder)) is None:
+        with locked(folder.with_suffix(".lock"), clock):
+            if (said := _said_of(folder)) is None:
+                remove(folder)
+                folder.mkdir()
+                said = note.dump_json(fill(folder))
+                # Last, so that work which was killed is never taken for finished.
+                (folder / _READY).write_bytes(_seal(folder, _listing(folder) + said) + b"\n" + said)
+    return folder, note.validate_json(said)
+
+
+def _said_of(folder: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        seal, _, said = (folder / _READY).read_bytes().partition(b"\n")
+        if seal == _seal(folder, _listing(folder) + said):
             folder.touch()  # Those that were used last are evicted last.
-        except (OSError, ValidationError):
-            remove(folder)
-            folder.mkdir()
-            said = fill(folder)
-            # Last, so that work which was killed is never taken for finished.
-            (folder / _READY).write_bytes(note.dump_json(said))
-    return folder, said
+            return said
+    return None
+
+
+def _listing(folder: Path) -> bytes:
+    """Sizes and times, since reading every file would cost as much as installing it."""
+    found = []
+    for parent, _, names in os.walk(folder):
+        # With no sandbox to stop it, pytest compiles its plugins in place.
+        for name in (each for each in names if each != _READY and "-pytest-" not in each):
+            status = os.lstat(path := f"{parent}/{name}")
+            found.append(f"{path} {status.st_size} {int(status.st_mtime)}")
+    return os.fsencode("\n".join(sorted(found)))

@@ -319,6 +319,12 @@ class Tree:
         contents = read(tuple(self.entries[p].blob for p in files)) if files else []
         return dict(zip(files, contents, strict=True))
 
+    def sizes(self, paths: Iterable[str]) -> dict[str, int]:
+        files = [path for path in paths if path in self and self.entries[path].mode != SUBMODULE]
+        feed = "".join(f"{self.entries[path].blob}\n" for path in files).encode()
+        said = self.repository.run("cat-file", "--batch-check=%(objectsize)", feed=feed)
+        return {p: int(n) for p, n in zip(files, said.splitlines(), strict=True) if n.isdigit()}
+
     def text(self, path: str) -> str:
         """Empty if there is no such file."""
         return self.read_all([path]).get(path, b"").decode("utf-8-sig", errors="replace")

@@ -22,6 +22,7 @@ from certus.host.sandbox import Sandbox
 from certus.languages.protocol import Project
 from certus.models.consultant import Consultant
 from certus.stages.jobs import Job, Performer, Station
+from certus.stages.results import may_repeat
 from certus.stages.trigger import Trigger
 
 Evidence = dict[str, Value]
@@ -31,6 +32,10 @@ class Execution:
     def __init__(self, performer: Performer, workers: Executor) -> None:
         self.performer, self._workers = performer, workers
         self._jobs: dict[Job, Future[Value]] = {}
+
+    @property
+    def is_steady(self) -> bool:
+        return all(may_repeat(each.result()) for each in self._jobs.values())
 
     def run(self, plans: Sequence[Plan]) -> Iterator[tuple[int, Evidence]]:
         """Yield each plan's position and evidence as soon as it has all of it."""

@@ -3,13 +3,16 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from certus.core.errors import UsageError
 from certus.core.model import FileChange, Language, Module, Role
 from certus.core.values import SIDES, Side
 from certus.host.git import SUBMODULE, SYMLINK, Tree
 from certus.languages.protocol import Project
-from certus.languages.roles import Roles
+from certus.languages.roles import Roles, is_foreign
 from certus.languages.table import discover, owner_of
 from certus.stages.trigger import Trigger
+
+MOST_SOURCE_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ def index(trigger: Trigger) -> Index:
         path: _role(path, claimed[path][0] if path in claimed else roles.of(path), trees)
         for path in owners
     }
+    _refuse_huge_files([path for path, role in changed.items() if role in _MODELLED], trees)
 
     def model(side: Side) -> dict[str, Module]:
         return {
@@ -85,6 +89,17 @@ def index(trigger: Trigger) -> Index:
 
 
 _MODELLED = (Role.SOURCE, Role.TEST)
+
+
+def _refuse_huge_files(paths: list[str], trees: dict[Side, Tree]) -> None:
+    code = [path for path in paths if path.endswith(".py") or is_foreign(path)]
+    for tree in trees.values():
+        for path, size in tree.sizes(code).items():
+            if size > MOST_SOURCE_BYTES:
+                raise UsageError(
+                    f"{path} is over {MOST_SOURCE_BYTES >> 20} MiB, which is the limit for code",
+                    "keep its data in a file of another kind, or verify the change without it",
+                )
 
 
 def _role(path: str, role: Role, trees: dict[Side, Tree]) -> Role:

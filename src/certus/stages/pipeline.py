@@ -67,6 +67,7 @@ class _Run:
     analysis: Analysis | None = None
     consultant: Consultant | None = None
     identity: str | None = None
+    is_steady: bool = False
     debt: tuple[Debt, ...] = ()
     trials: list[Trial] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -100,7 +101,7 @@ class _Run:
                 self.identity = recall.identity_of(self.request, self.trigger, files, sandbox)
             verdict = self._verdict(conclusion, sandbox)
             publish(verdict, self.trials, key, Store(repository))
-        recall.remember(verdict)
+        recall.remember(verdict, self.trials, self.is_steady, self.request.is_audit)
         sweep_cache_if_due()
         return verdict
 
@@ -119,7 +120,7 @@ class _Run:
         """Not for a caller that has already given the run's id to someone."""
         assert self.trigger
         identity = not self.id and recall.identity_of(self.request, self.trigger, files, sandbox)
-        if identity and (earlier := recall.recall(identity, store, key, self.request.is_audit)):
+        if identity and (earlier := recall.recall(identity, store, key)):
             self.sink(Recalled(earlier.run))
             return earlier
         return None
@@ -152,6 +153,7 @@ class _Run:
             has_model = self.consultant is not None
             rounds = Rounds(execution, self.timeline, self.sink, supplied, has_model, proposer)
             self.analysis, self.trials = rounds.run(desk)
+            self.is_steady = execution.is_steady
         for _, installed in sorted(execution.performer.installed.items()):
             self.environments.append(installed.environment)
             self.findings += installed.findings

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from certus.core.claim import Outcome
 from certus.core.errors import NotAuthentic
 from certus.core.verdict import Verdict
 from certus.host import cache
@@ -14,9 +15,9 @@ from certus.host.folders import data_home
 from certus.host.ledger import REF
 from certus.host.sandbox import Sandbox
 from certus.host.store import VERDICT, Store, StoredRun
-from certus.stages.check import Checked, check
-from certus.stages.results import may_repeat
+from certus.stages.check import check
 from certus.stages.supplied import PlanFile
+from certus.stages.trial import Trial
 from certus.stages.trigger import Request, Trigger
 
 _KIND = "verdicts"
@@ -48,32 +49,26 @@ def _machine() -> list[tuple[str, int]]:
     return [(each, os.stat(each).st_mtime_ns) for each in folders if os.path.isdir(each)]
 
 
-def remember(verdict: Verdict) -> None:
-    if identity := verdict.environment.identity:
+def remember(verdict: Verdict, trials: Sequence[Trial], is_steady: bool, is_audit: bool) -> None:
+    """It `is_steady` if every job that it ran may repeat. An audit resumes from any verdict."""
+    is_offline = all("network" not in plan.frontier.effects for t in trials for plan, _ in t.plans)
+    is_flaky = any(each.kind == "flaky" for each in verdict.findings)
+    identity = verdict.environment.identity
+    would_repeat = is_steady and is_offline and not is_flaky
+    if identity and verdict.verdict is not Outcome.BLOCKED and (would_repeat or is_audit):
         cache.remember(_KIND, identity, verdict.run.encode())
 
 
-def recall(identity: str, store: Store, key: Ed25519PublicKey, is_audit: bool) -> Verdict | None:
+def recall(identity: str, store: Store, key: Ed25519PublicKey) -> Verdict | None:
     """The cache only says where to look. The run must be authentic, and itself name `identity`."""
     if not (run := cache.recalled(_KIND, identity)):
         return None
     stored = StoredRun(store.folder / run.decode())
     try:
-        checked = check(stored, [key], allow_reduced=True)
+        verdict = check(stored, [key], allow_reduced=True).verdict
     except NotAuthentic:
         return None
-    verdict = checked.verdict
-    if verdict.environment.identity != identity or verdict.verdict == "blocked":
-        return None
-    if not (is_audit or _would_repeat(checked)):
+    if verdict.environment.identity != identity:
         return None
     (stored.folder / VERDICT).touch()
     return verdict
-
-
-def _would_repeat(checked: Checked) -> bool:
-    records = [record for own in checked.records for record in own]
-    return not any(each.kind == "flaky" for each in checked.verdict.findings) and all(
-        "network" not in plan.frontier.effects and all(map(may_repeat, evidence.values()))
-        for plan, evidence in records
-    )

@@ -22,6 +22,7 @@ from certus.stages.policies import read_policy
 from certus.systems.advisories import snapshot
 
 DEFAULT_BUDGET = 1800.0
+MOST_CHANGED_FILES = 10_000
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         raise UsageError(
             f"nothing changed between {started.base_label} and {started.head_label}",
             "change something, or name an earlier commit with --base",
+        )
+    if (count := len(trees["head"].changed_from(trees["base"]))) > MOST_CHANGED_FILES:
+        raise UsageError(
+            f"{count:,} files changed, and the limit is {MOST_CHANGED_FILES:,}",
+            "check --base, list what is installed or built in .gitignore, or split the change",
         )
     _refuse_tracked_keys(repository, trees)
     if request.advisories:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from certus.core.advisories import Dependencies, Package
+from certus.core.errors import Unresolved
 from certus.core.values import SIDES, Side
-from certus.languages.python.environments import Unresolved
 from certus.languages.python.install import Installed
 from certus.languages.python.needs import Needs
 from certus.languages.python.requirements import Listing, name_of

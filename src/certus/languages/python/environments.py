@@ -1,6 +1,5 @@
 """Virtual environments of dependencies: made with uv, once per distinct set of needs."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,10 +8,11 @@ from pathlib import Path
 
 import uv
 
-from certus.core.errors import Blocked
+from certus.core.errors import Blocked, Unresolved
 from certus.core.values import digest
 from certus.host.bench import Bench
-from certus.host.folders import cache_folder, locked, remove
+from certus.host.cache import cached_folder
+from certus.host.folders import cache_folder, remove
 from certus.host.process import Exit
 from certus.host.sandbox import Room
 from certus.languages.python import index_settings
@@ -21,7 +21,6 @@ from certus.languages.python.needs import Needs
 
 # Part of every key, so raising it retires the environments that an earlier layout made.
 LAYOUT = 1
-_READY = "ready.json"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
@@ -31,12 +30,13 @@ _MAY_BE_LOCAL = re.compile(
 )
 
 
-class Unresolved(Blocked):
-    @property
-    def is_certain(self) -> bool:
-        """Whether the requirements would fail on any machine."""
-        said = re.search(r"No solution found|(Couldn't|Failed to) parse", self.cause)
-        return bool(said) and not _MAY_BE_LOCAL.search(self.cause)
+# What was installed, and what was skipped.
+_Said = tuple[list[str], dict[str, str]]
+
+
+def _unresolved(cause: str, next_step: str) -> Unresolved:
+    said = re.search(r"No solution found|(Couldn't|Failed to) parse", cause)
+    return Unresolved(cause, next_step, bool(said) and not _MAY_BE_LOCAL.search(cause))
 
 
 def installer() -> str:
@@ -130,31 +130,17 @@ class Installer:
                 if tree and (tree / each).is_file()
             ],
         ]
-        key = digest(json.dumps(identity).encode())[-24:]
-        folder = cache_folder() / "environments" / key
-        with locked(folder.with_suffix(".lock"), self.bench.clock):
-            if found := _published(folder):
-                folder.touch()  # Those that were used last are evicted last.
-                return found
-            remove(folder)
+
+        def fill(folder: Path) -> _Said:
             try:
-                attempt = _Attempt(self, folder / "work", needs, preferred, own_names, tree)
-                packages, skipped = attempt.install()
+                said = _Attempt(self, folder / "work", needs, preferred, own_names, tree).install()
                 (folder / "work" / "venv").rename(folder / "venv")
-                # Last, so that an install which was killed is never taken for a finished one.
-                (folder / _READY).write_text(json.dumps([packages, skipped]))
+                return said
             finally:
                 remove(folder / "work")
-            return Environment(folder / "venv", tuple(packages), skipped)
 
-
-def _published(folder: Path) -> Environment | None:
-    try:
-        packages, skipped = json.loads((folder / _READY).read_text())
-    except (OSError, ValueError):
-        return None
-    healthy = (folder / "venv" / "bin" / "python").exists()
-    return Environment(folder / "venv", tuple(packages), skipped) if healthy else None
+        folder, said = cached_folder("environments", identity, self.bench.clock, _Said, fill)
+        return Environment(folder / "venv", tuple(said[0]), said[1])
 
 
 @dataclass(frozen=True)
@@ -166,13 +152,13 @@ class _Attempt:
     own_names: Sequence[str]
     tree: Path | None
 
-    def install(self) -> tuple[list[str], dict[str, str]]:
+    def install(self) -> _Said:
         self.installer.create(self.folder / "venv")
         required, optional = self.needs.required, list(dict.fromkeys(self.needs.optional))
         skipped: dict[str, str] = {}
         if failure := self._sync([*required, *optional]):
             if not optional or (failure := self._sync(required)):
-                raise Unresolved(
+                raise _unresolved(
                     f"the dependencies would not install: {failure}",
                     "mend that, or say what to install in a recipe: certus init",
                 )
@@ -184,7 +170,7 @@ class _Attempt:
     def resolve(self) -> list[str]:
         self.installer.create(self.folder / "venv")
         if failure := self._sync(self.needs.required, installing=False):
-            raise Unresolved(failure, "correct the requirements")
+            raise _unresolved(failure, "correct the requirements")
         return self._pins()
 
     def _pins(self) -> list[str]:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from certus.core.claim import Finding
-from certus.core.errors import Blocked, HeadFails
+from certus.core.errors import Blocked, HeadFails, Unresolved
 from certus.core.recipe import Recipe
 from certus.core.values import SIDES, Side, listed
 from certus.host import twins
 from certus.host.bench import Bench
 from certus.languages.python import index_settings
 from certus.languages.python.building import Build, HookFailed
-from certus.languages.python.environments import Environment, Installer, Unresolved
+from certus.languages.python.environments import Environment, Installer
 from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.layout import Layout
 from certus.languages.python.manifest import Manifest
@@ -87,9 +87,8 @@ class Installation:
 
     def _build(self, side: Side) -> _Built:
         folder, manifest = self.bench.new_folder(), self.manifests[side]
-        findings = twins.check_out(manifest.tree, folder / "tree")
+        findings = twins.prepare(self.bench, side, folder, self.recipe)
         (folder / "tree" / manifest.root).mkdir(parents=True, exist_ok=True)
-        twins.carry(manifest.tree.repository, self.recipe.carry, folder / "tree")
         build = Build(self._installer, manifest.tree, folder, self.siblings)
         needs = build.needs(manifest, self.members, self.recipe.install)
         if side == "head":

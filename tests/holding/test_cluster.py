@@ -1,0 +1,80 @@
+"""A real scheduler and two workers on loopback, each with folders of its own."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client
+from harness import FIX_MESSAGE
+
+pytestmark = [pytest.mark.any_runner, pytest.mark.only("fix", "nothing-else-broke", "steady")]
+
+
+def until(happened):
+    for _ in range(3000):
+        if found := happened():
+            return found
+        time.sleep(0.02)
+    raise AssertionError("it never happened")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    processes = {}
+
+    def start(name, *args):
+        (home := tmp_path / name).mkdir()
+        own = {"XDG_CACHE_HOME": str(home / "cache"), "XDG_CONFIG_HOME": str(home / "config")}
+        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *args, *loopback]
+        processes[home] = subprocess.Popen(command, cwd=home, env=os.environ | own)
+
+    file = tmp_path / "scheduler.json"
+    try:
+        start("scheduler", "scheduler", "--port", "0", "--scheduler-file", file)
+        for name in ("one", "two"):
+            start(name, "worker", "--scheduler-file", file, "--no-nanny", "--nthreads", "2")
+        with Client(scheduler_file=str(file), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield json.loads(file.read_text())["address"], dict(list(processes.items())[1:])
+    finally:
+        for each in processes.values():
+            each.kill()
+            each.wait()
+
+
+def test_the_verdict_is_the_local_one_though_a_worker_dies(bills, cluster):
+    address, workers = cluster
+    bills.fix().commit(FIX_MESSAGE)
+    with ThreadPoolExecutor(1) as pool:
+        remote = pool.submit(bills.verify, "--cluster", address)
+        victim = until(lambda: [e for e in workers if list(e.glob("cache/certus/work/*/*/tree"))])
+        assert not remote.done()
+        workers.pop(victim[0]).kill()
+    remote, local = remote.result().expect("proved").json, bills.verify().json
+    assert remote["claims"] == local["claims"]
+    assert remote["environment"]["projects"][0]["runner"] == "unittest"
+    assert bills.certus("check", remote["run"], "--allow-reduced").code == 0
+
+    (survivor,) = workers
+    assert list(survivor.glob("cache/certus/results/*"))
+    assert not [*survivor.glob("config/certus"), *survivor.glob("cache/certus/work/*")]
+    (row,) = bills.certus("audit", "HEAD", "--cluster", address, "--json").json["commits"]
+    assert row["verdict"] == "proved"
+
+
+def test_a_scheduler_that_is_not_there_blocks(bills, monkeypatch):
+    from certus.core.errors import Blocked
+    from certus.stages import cluster
+
+    monkeypatch.setattr(cluster, "MOST_SECONDS_TO_CONNECT", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(Blocked, match="cannot be reached"), cluster.client_of(address):
+            pass
