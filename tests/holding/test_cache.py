@@ -46,7 +46,9 @@ def test_only_an_identical_run_is_recalled(fixed):
 
 
 def test_a_run_that_was_cut_short_is_not_recalled(fixed):
-    runs = [fixed.verify("--budget", "0.01").expect("inconclusive").json["run"] for _ in "12"]
+    fixed.append("test_bills.py", "def test_slow():\n    __import__('time').sleep(60)\n")
+    fixed.only("nothing-else-broke").commit("Test slowly")
+    runs = [fixed.verify("--budget", "4").json["run"] for _ in "12"]
     assert runs[0] != runs[1]
 
 
@@ -57,8 +59,7 @@ def test_bases_results_outlast_an_edit_of_source_and_not_of_tests(own_cache, fix
     fixed.verify().expect("proved")
     first = results()
     fixed.edit("bills.py", FIX, NO_FIX).verify("--base", "HEAD~1").expect("inconclusive")
-    assert results() >= first
-    assert len(results() - first) == 1, "only HEAD's recorded calls are new"
+    assert first and results() == first
     fixed.edit("bills.py", NO_FIX, FIX).edit("test_bills.py", "1000, 3)) == 1000", "9, 3)) == 9")
     assert "no test" in fixed.verify("--base", "HEAD~1").expect("inconclusive").json["reason"]
 

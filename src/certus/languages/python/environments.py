@@ -30,8 +30,10 @@ _MAY_BE_LOCAL = re.compile(
 )
 
 
-# What was installed, and what was skipped.
-_Said = tuple[list[str], dict[str, str]]
+@dataclass(frozen=True)
+class _Said:
+    packages: list[str]
+    skipped: dict[str, str]
 
 
 def _unresolved(cause: str, next_step: str) -> Unresolved:
@@ -140,7 +142,7 @@ class Installer:
                 remove(folder / "work")
 
         folder, said = cached_folder("environments", identity, self.bench.clock, _Said, fill)
-        return Environment(folder / "venv", tuple(said[0]), said[1])
+        return Environment(folder / "venv", tuple(said.packages), said.skipped)
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ class _Attempt:
             kept = self._keep_what_installs(required, optional, skipped)
             if failure := self._sync(kept):
                 raise Blocked(f"the install is not repeatable: {failure}", "run certus again")
-        return self._pins(), skipped
+        return _Said(self._pins(), skipped)
 
     def resolve(self) -> list[str]:
         self.installer.create(self.folder / "venv")
