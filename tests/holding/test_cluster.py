@@ -12,6 +12,9 @@ import pytest
 from distributed import Client
 from harness import FIX_MESSAGE
 
+from certus.core.errors import Blocked
+from certus.stages.cluster import client_of
+
 pytestmark = [pytest.mark.any_runner, pytest.mark.only("fix", "nothing-else-broke", "steady")]
 
 
@@ -68,13 +71,10 @@ def test_the_verdict_is_the_local_one_though_a_worker_dies(bills, cluster):
     assert row["verdict"] == "proved"
 
 
-def test_a_scheduler_that_is_not_there_blocks(bills, monkeypatch):
-    from certus.core.errors import Blocked
-    from certus.stages import cluster
-
-    monkeypatch.setattr(cluster, "MOST_SECONDS_TO_CONNECT", 0.2)
+def test_a_scheduler_that_is_not_there_blocks(monkeypatch):
+    monkeypatch.setattr("certus.stages.cluster.MOST_SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        with pytest.raises(Blocked, match="cannot be reached"), cluster.client_of(address):
+        with pytest.raises(Blocked, match="cannot be reached"), client_of(address):
             pass

@@ -1,5 +1,6 @@
 """Twins whose tests are run whole files at a time, and judged by a report that they leave."""
 
+import contextlib
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -164,10 +165,12 @@ def _among(found: Mapping[str, _T], wanted: Collection[str]) -> dict[str, _T]:
 
 def left_in(folder: Path, name: str) -> bytes | None:
     """A file that the code under test wrote, and so may have made a link or endless."""
-    path = (folder / name).resolve()
-    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
-        return None
-    return path.read_bytes() if path.stat().st_size <= MOST_REPORT_BYTES else None
+    with contextlib.suppress(OSError, ValueError, RuntimeError):  # It may have chosen the name too.
+        path = (folder / name).resolve()
+        is_inside = path.is_relative_to(folder.resolve()) and path.is_file()
+        if is_inside and path.stat().st_size <= MOST_REPORT_BYTES:
+            return path.read_bytes()
+    return None
 
 
 def gist(message: str, folder: Path) -> str:

@@ -135,8 +135,10 @@ def pytest_runtest_setup() -> None:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_makereport(call: Any) -> Wrapper:
+def pytest_runtest_makereport(item: Any, call: Any) -> Wrapper:
     last = recorder.tracer.latest_call()
+    # Nobody reads pytest's account of a failure. It is slow, and made under the test's mocks.
+    item.repr_failure = item._repr_failure_py = lambda *args, **options: "it failed"
     yield
     # Read afterwards: only then does a unittest case's failure show here.
     if call.excinfo:

@@ -89,7 +89,7 @@ class Report:
     rigged: set[str] = field(default_factory=set)
 
     def _path(self, absolute: str) -> str:
-        return os.path.relpath(absolute.removeprefix("file://"), self.folder / "tree")
+        return os.path.relpath(absolute.removeprefix("file://") or "/", self.folder / "tree")
 
     def take(self, report: bytes, runner: Runner) -> bool:
         """False if it is no report."""

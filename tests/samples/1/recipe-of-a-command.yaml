@@ -1,0 +1,1 @@
+{version: 1, test: {command: make test, junit: report.xml}}
