@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from measure import timed
+from measure import SEEDS, timed
 
 import certus
 from certus.stages.rounds import Rounds
@@ -32,7 +32,7 @@ def with_certus(repo: Path, head: str) -> tuple[float, float]:
 
     with mock.patch.object(Rounds, "_challenge", measured):
         began = time.monotonic()
-        verdict = certus.verify(repo, base=f"{head}~1", head=head)
+        verdict = certus.verify(repo, base=f"{head}~1", head=head, seed=next(SEEDS))
     if not any(claim.grade for claim in verdict.claims):
         sys.exit(f"{head} has no proof to challenge: {verdict.reason}")
     return sum(spent), time.monotonic() - began - sum(spent)

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import commit, timed
+from measure import SEEDS, commit, timed
 
 import certus
 
@@ -60,7 +60,7 @@ def generate(repo: Path) -> None:
 def seconds_to_class(repo: Path) -> float:
     """From the command line, so that start-up counts."""
     began = time.monotonic()
-    command = [sys.executable, "-m", "certus", "verify", "--base", "HEAD~1", "--head", "HEAD"]
+    command = [sys.executable, "-m", "certus", "verify", "--seed", str(next(SEEDS))]
     with subprocess.Popen(command, cwd=repo, stdout=subprocess.PIPE, text=True) as child:
         assert child.stdout
         seen = [time.monotonic() - began for line in child.stdout if line.startswith("Class ")]
@@ -74,7 +74,7 @@ def measure(repo: Path, suite: list[str], rounds: int) -> None:
     for _ in range(rounds):
         alone, _ = timed(suite, repo)
         began = time.monotonic()
-        verdict = certus.verify(repo, base="HEAD~1", head="HEAD")
+        verdict = certus.verify(repo, base="HEAD~1", head="HEAD", seed=next(SEEDS))
         ratios.append((time.monotonic() - began) / alone)
         print(f"suite {alone:.1f} s, verdict {ratios[-1]:.2f} times that: {verdict.verdict}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

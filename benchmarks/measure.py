@@ -1,10 +1,14 @@
 """What the benchmarks share: a repository of their own, and a clock."""
 
+import itertools
 import subprocess
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+# Each run takes another, so that no verdict or result of an earlier one comes from the cache.
+SEEDS = itertools.count(int(time.time()) % 10**9)
 
 
 def commit(repo: Path, message: str, files: Mapping[str, str]) -> None:

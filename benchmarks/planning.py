@@ -10,6 +10,7 @@ import timeit
 from pathlib import Path
 
 from fix import generate
+from measure import SEEDS
 
 import certus
 from certus.core.proposal import Proposal
@@ -18,7 +19,7 @@ from certus.stages.trigger import Request
 
 
 def share(repo: Path, head: str) -> None:
-    verdict = certus.verify(repo, base=f"{head}~1", head=head)
+    verdict = certus.verify(repo, base=f"{head}~1", head=head, seed=next(SEEDS))
     seconds = {stage.name: stage.seconds for stage in verdict.stages}
     planning, whole = seconds["frontier"] + seconds["plan"], sum(seconds.values())
     print(f"{head}: frontier and plan take {planning / whole:.3f} of {whole:.1f} s")

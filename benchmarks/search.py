@@ -14,11 +14,10 @@ import sys
 import tarfile
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
-from measure import commit, timed
+from measure import SEEDS, commit, timed
 
 from certus.capabilities import search_differences
 from certus.core.events import Event, Worked, Working
@@ -77,8 +76,9 @@ def with_certus(repo: Path, head: str) -> tuple[float, bool]:
         elif isinstance(event, Worked):
             ended[event.task] = time.monotonic()
 
-    with mock.patch.object(executor, "local_workers", lambda: ThreadPoolExecutor(1)):
-        verdict = pipeline.run(Request(repo=repo, base=f"{head}~1", head=head), sink)
+    with mock.patch.object(executor, "local_width", lambda: 1):
+        request = Request(repo=repo, base=f"{head}~1", head=head, seed=next(SEEDS))
+        verdict = pipeline.run(request, sink)
     return sum(ended[task] - began[task] for task in began), bool(verdict.differences)
 
 

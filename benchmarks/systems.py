@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import commit, timed
+from measure import SEEDS, commit, timed
 from uv import find_uv_bin
 
 import certus
@@ -94,7 +94,7 @@ def main() -> None:
             boots.clear()
             suite, both = timed([python, "-m", "pytest", "-q"], repo)[0], 2 * boot(python, repo)
             began = time.monotonic()
-            verdict = certus.verify(repo, base="HEAD~1", head="HEAD")
+            verdict = certus.verify(repo, base="HEAD~1", head="HEAD", seed=next(SEEDS))
             ratios.append((time.monotonic() - began) / (suite + both))
             print(
                 f"suite {suite:.1f} s and boots {both:.1f} s; {verdict.verdict} in "

@@ -286,6 +286,27 @@ def test_line_for_another_platform_is_an_exclusion(repo):
     assert [each["artifact"] for each in claim["frontier"]["exclusions"]] == ["lib.py:7"]
 
 
+@pytest.mark.only("refactor")
+def test_handler_for_a_missing_package_is_an_exclusion(repo):
+    source = "try:\n    import json\nexcept ImportError:\n    json = None\n\ndef dump(value):\n"
+    project(repo, f"{source}    return json.dumps(value)\n", "assert lib.dump(1) == '1'")
+    changed(repo, "json = None", "import simplejson as json").expect("partial")
+
+
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [("KeyError(key) from None", "proved"), ("LookupError(key) from None", "inconclusive")],
+)
+def test_what_a_linter_asks_for_needs_no_coverage(repo, new, verdict):
+    source = (
+        "def find(key: str):\n    try:\n        return key.upper()\n"
+        "    except MemoryError:\n        raise KeyError(key)\n"
+    )
+    project(repo, source, "assert lib.find('a') == 'A'")
+    changed(repo, "KeyError(key)", new).expect(verdict)
+
+
 HOSTILE = {
     "does not finish": "while True: pass",
     "MemoryError": "return [bytes(2**30) for _ in range(3)]",

@@ -18,6 +18,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from . import lint
+
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _GROWS_EXPORTS = ("__all__.append", "__all__.extend")
@@ -28,6 +30,7 @@ _GATE = re.compile(
     r"(?:sys\.platform|os\.name|platform\.system\(\)|sys\.version_info(?:\[:?\d\]|\.m\w{2}or)?)"
     rf"(?: (?:[=!<>]=?|in|not in) {_LITERALS}|\.startswith\({_LITERALS}\))"
 )
+_LACKS_A_PACKAGE = re.compile(r"\(?([\w.]*(Import|(Module|Package)NotFound)Error(, )?)+\)?")
 _MENTION = re.compile(r"\b(?:id|attr|arg|name)='(\w+)'|value='([A-Za-z_]\w*)'")
 
 
@@ -102,6 +105,12 @@ def _gate(test: ast.expr, known: dict[str, bool]) -> bool | None:
         return None
 
 
+def _is_fallback(node: ast.AST) -> bool:
+    """A handler for a package that is not installed."""
+    caught = node.type if isinstance(node, ast.ExceptHandler) else None
+    return bool(caught and _LACKS_A_PACKAGE.fullmatch(ast.unparse(caught)))
+
+
 def bound_names(node: ast.AST) -> list[str]:
     """The variables that a plain assignment sets, or sets a part of."""
     if isinstance(node, (ast.AnnAssign, ast.AugAssign)):
@@ -128,7 +137,7 @@ class Indexer:
 
     def inside(self, place: str, node: Any, block: str) -> str:
         gate = _gate(node.test, self.gates) if isinstance(node, ast.If) else None
-        shut = gate is (block != "body")
+        shut = gate is (block != "body") or ("def/" not in place and _is_fallback(node))
         return f"{place}{type(node).__name__}.{block}/{_ELSEWHERE * shut}"
 
     def symbol(self, name: str, kind: str) -> dict[str, Any]:
@@ -198,6 +207,7 @@ class Indexer:
     def function(self, symbol: dict[str, Any], node: Any, place: str, runs: bool) -> None:
         symbol["parameters"] = _parameter_names(node)
         self.strip_annotations(symbol, node)
+        symbol["annotations"] += lint.undo(node)
         self.add(symbol, node, _header(node, name=""), place, True, runs)
         self.examples(symbol, node)
         self.block(symbol, node.body, place + "def/", runs)

@@ -28,6 +28,11 @@ from certus.stages.trigger import Trigger
 Evidence = dict[str, Value]
 
 
+def local_width() -> int:
+    # At least two, so that the deciding tests need not wait for the whole suite.
+    return max(2, os.cpu_count() or 1)
+
+
 class Execution:
     def __init__(self, performer: Performer, workers: Executor) -> None:
         self.performer, self._workers = performer, workers
@@ -109,9 +114,8 @@ def executing(
     with contextlib.ExitStack() as stack:
         bench = Bench(trigger.trees, sandbox, clock, stack.enter_context(scratch_folder()), sink)
         station = Station(bench, projects, trigger.recipe, consultant, uses_cache)
-        # At least two, so that the deciding tests need not wait for the whole suite.
         performer: Performer = station
-        width = max(2, os.cpu_count() or 1)
+        width = local_width()
         if cluster:
             from certus.stages.cluster import connected
 

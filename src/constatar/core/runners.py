@@ -91,7 +91,8 @@ RUNNERS: dict[str, Callable[[str], Counts]] = {
 
 
 def _plain(output: str) -> str:
-    return _COLOUR.sub("", output).replace("\r\n", "\n")
+    """No count has so many digits, and Python refuses to read a number that is very long."""
+    return re.sub(r"\d{100,}", "…", _COLOUR.sub("", output)).replace("\r\n", "\n")
 
 
 def count_tests(output: str) -> tuple[str | None, int, int]:

@@ -96,7 +96,8 @@ def _kept(given: Parameters, search: Search) -> dict[str, object]:
     return {
         "outcome": Outcome.PARTIAL,
         "owes": True,
-        "reason": f"the sides agree here, but {places} runs only on another platform or version",
+        "reason": f"the sides agree here, but {places} is for another platform, version or set "
+        "of packages",
         "next_step": f"verify it there too: {given.again}",
     }
 

@@ -249,7 +249,7 @@ class Manifest:
         table = self._table("tox.toml", _TOX) or dig(self.pyproject, "tool", "tox")
         return read_tox(self.text("tox.ini"), table)
 
-    @property
+    @cached_property
     def pytest_settings(self) -> dict[str, Any]:
         """By file. Empty if the project does not configure pytest."""
         found: dict[str, Any] = {

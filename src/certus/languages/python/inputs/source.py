@@ -187,7 +187,11 @@ def tidied(program: str) -> str:
     """Without blank lines, or imports that it no longer uses."""
     lines = [line for line in program.split("\n") if line.strip()]
     rest = "\n".join(line for line in lines if not is_import(line))
-    return "\n".join(line for line in lines if not is_import(line) or _is_used(line, rest))
+    return "\n".join(
+        line
+        for at, line in enumerate(lines)
+        if not is_import(line) or (line not in lines[:at] and _is_used(line, rest))
+    )
 
 
 def is_import(line: str) -> bool:
