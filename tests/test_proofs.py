@@ -120,9 +120,11 @@ def test_docs_and_comments_are_proved(bills):
 
 
 @pytest.mark.any_runner
-def test_class_that_cannot_be_proved_says_so(bills):
-    result = bills.commit("Cache less", {"package.json": "{}\n"}).verify()
-    assert "cannot prove" in result.expect("inconclusive", "F").json["reason"]
+def test_package_json_may_be_empty_but_must_be_json(bills, program):
+    program("node")
+    bills.commit("Add a manifest", {"package.json": "{}\n"}).verify().expect("partial", "F")
+    result = bills.commit("Name it", {"package.json": "{name}\n"}).verify()
+    assert "not valid JSON" in result.expect("refuted").json["reason"]
 
 
 @pytest.mark.any_runner

@@ -79,7 +79,7 @@ def test_written_recipe_reads_back():
         ("test:\n  env:\n    EMPTY:\n", "r.yaml:3: test.env.EMPTY must be text"),
         ("python: 3.10\n", "r.yaml:1: python must be text: put it in quotes"),
         ("test:\n  args: -x\n", "r.yaml:2: test.args must be a list"),
-        ("test:\n  runner: nose\n", "r.yaml:2: test.runner cannot be nose; use one of pytest"),
+        ("test:\n  runner: zzz\n", "r.yaml:2: test.runner cannot be zzz; use one of pytest"),
         ("test:\n\targs: []\n", "r.yaml:2:"),
         ("root: a\nroot: b\n", "r.yaml:2: found duplicate key"),
         ("root: a\n---\nroot: b\n", "r.yaml:2: expected a single document"),
@@ -189,7 +189,7 @@ def test_init_writes_through_no_link(bills, tmp_path, link):
 def test_init_needs_a_committed_python_project(repo):
     assert "commit the project" in repo.certus("init").err
     result = repo.commit("Begin", {"README.md": "Hello\n"}).certus("init")
-    assert result.code == 2 and "no Python project" in result.err
+    assert result.code == 2 and "no Python, JavaScript or Rust project" in result.err
     assert not (repo.path / ".certus").exists()
 
 

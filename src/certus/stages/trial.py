@@ -81,9 +81,6 @@ DEFERRED = Judgement(
 _UNUSED = DEFERRED.model_copy(
     update={"reason": "no code uses it yet, so that is debt", "next_step": "use it, with a test"}
 )
-_CANNOT_PROVE = {
-    ClaimKind.FOREIGN: "source for which it knows no test runner",
-}
 
 
 def without_frontier(
@@ -127,7 +124,8 @@ def without_frontier(
             reason += f"; at the level {ordered[-1].level}, {ordered[-1].reason}"
         next_step = f"review it by hand, or change {POLICY_PATH} on the default branch"
     else:
-        reason = f"this version of certus cannot prove {_CANNOT_PROVE.get(kind, 'it')}"
+        what = "source for which it knows no test runner" if kind is ClaimKind.FOREIGN else "it"
+        reason = f"this version of certus cannot prove {what}"
         next_step = f"review it by hand: git diff {base[:12]}"
     judgement = Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
     return Trial(obligation, judgement, losers=tuple(losers))

@@ -141,7 +141,7 @@ class Installer:
         """The root's comes first. With no lock of its own, it keeps the versions of `like`."""
         root = manifests[0]
         manager = Manager.of(root)
-        if root.path in root.tree and not root.data:
+        if root.path in root.tree and root.parsed is None:
             raise Unresolved(f"{root.path} is not valid JSON", "correct it", is_certain=True)
         if len(manifests) == 1 and not root.needs:
             return Installed(manager)

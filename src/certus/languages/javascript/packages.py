@@ -28,12 +28,16 @@ class Manifest:
         return posixpath.join(self.folder, "package.json")
 
     @cached_property
-    def data(self) -> dict[str, Any]:
-        """Empty if it cannot be read, which installing will report."""
+    def parsed(self) -> dict[str, Any] | None:
         try:
             return dict(json.loads(self.tree.text(self.path)))
         except (ValueError, TypeError, RecursionError):
-            return {}
+            return None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Empty if it cannot be read, which installing will report."""
+        return self.parsed or {}
 
     def table(self, key: str) -> dict[str, str]:
         found = self.data.get(key)
