@@ -111,6 +111,7 @@ def test_name_that_the_intent_gives_and_the_diff_lacks_is_reported(bills):
         ("Keep blanks (fixes #12)", []),
         ("Use a fixed-width font", []),
         ("Fix mypy errors", ["refactor"]),
+        ("fix type/lint/format findings", ["refactor"]),
         ("Add tip and fix split", ["feature", "fix"]),
         ("Remove tip; speed up split", ["removal", "refactor"]),
     ],

@@ -307,6 +307,31 @@ def test_what_a_linter_asks_for_needs_no_coverage(repo, new, verdict):
     changed(repo, "KeyError(key)", new).expect(verdict)
 
 
+@pytest.mark.only("refactor")
+def test_an_address_in_a_repr_is_not_shown_as_the_difference(repo):
+    source = (
+        "class Page:\n    def __init__(self, text):\n        self.size = len(text)\n\n"
+        "    def __repr__(self):\n        return f'<Page memory:{id(self):x}>'\n"
+    )
+    project(repo, source, "assert lib.Page('a').size == 1")
+    result = changed(repo, "len(text)", "len(text.strip())").expect("refuted")
+    assert all(each["head"].isdigit() for each in result.json["differences"])
+
+
+@pytest.mark.only("refactor")
+def test_annotation_of_a_local_variable_needs_no_coverage(repo):
+    source = "def send(client):\n    sent: list = client.post()\n    return sent\n\nLIMIT = 1\n"
+    changed(project(repo, source, "assert lib.LIMIT"), ": list", ": list[int]").expect("proved")
+
+
+@pytest.mark.only("refactor")
+def test_name_that_a_module_serves_on_demand_is_compared(repo):
+    project(repo, "__version__ = '1'\nLIMIT = 1\n", "assert lib.LIMIT")
+    served = "def __getattr__(name):\n    if name == '__version__':\n        return '2'\n"
+    result = changed(repo, "__version__ = '1'\n", f"{served}    raise AttributeError(name)\n")
+    assert "lib.__version__" in result.expect("refuted").json["differences"][0]["call"]
+
+
 HOSTILE = {
     "does not finish": "while True: pass",
     "MemoryError": "return [bytes(2**30) for _ in range(3)]",

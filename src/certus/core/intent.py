@@ -51,7 +51,7 @@ _ABOUT_UPKEEP = _words(_UPKEEP)
 # thing that is fixed: straight after the verb, or at most one word later.
 _NOT_PRODUCT = re.compile(
     r"\bfix\w*:?\s+(?:(?:an?|the|some|more|another|few)\s+)*(?:"
-    rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+\s+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
+    rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
     r"|(?:comments?|formatting|build|imports? order|whitespace)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
     r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$",

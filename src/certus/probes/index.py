@@ -229,6 +229,11 @@ class Indexer:
             silent = isinstance(node, (ast.Global, ast.Nonlocal, ast.Pass)) or (
                 isinstance(node, ast.AnnAssign) and node.value is None
             )
+            # Python never evaluates a function's own annotations of variables. A class's it does.
+            if isinstance(node, ast.AnnAssign) and "ClassDef" not in place.partition("def/")[2]:
+                symbol["annotations"] += ast.dump(node.annotation)
+                value = node.value or ast.Name("", ast.Load())
+                node = ast.copy_location(ast.Assign([node.target], value), node)
             self.add(symbol, node, _header(node), place, False, runs and not silent)
             for target in getattr(node, "targets", [getattr(node, "target", None)]):
                 if isinstance(target, ast.Attribute) and getattr(target.value, "id", "") == "self":

@@ -57,6 +57,11 @@ def _of_subject(session: Session, module: Any, dotted: str) -> None:
     def say(sampler: Sampler, last: str, origin: str = "annotations") -> None:
         say_seed(session, program(sampler.lines, last), origin, f"{module.__name__}.{dotted}")
 
+    if dotted == "__getattr__":  # A module's own: it serves the names that it spells.
+        for name in _names_in(module.__getattr__):
+            lines = {(0, f"import {module.__name__}")}
+            looked_up = program(lines, f"{module.__name__}.{name}")
+            say_seed(session, looked_up, "annotations", f"{module.__name__}.{name}")
     top, _, member = dotted.partition(".")
     thing = getattr(module, top)
     sampler = Sampler(Speller(session))
@@ -75,6 +80,15 @@ def _of_subject(session: Session, module: Any, dotted: str) -> None:
             say(sampler, call, "guess" if guess else "annotations")
         if calls:
             return
+
+
+def _names_in(function: Any) -> list[str]:
+    """Those among its constants, and in the tables of its module that it reads."""
+    code = function.__code__
+    held = [*code.co_consts, *(function.__globals__.get(name) for name in code.co_names)]
+    tables = (dict, list, tuple, set, frozenset)
+    found = [each for value in held for each in (value if type(value) in tables else [value])]
+    return sorted({each for each in found if isinstance(each, str) and each.isidentifier()})[:40]
 
 
 def _calls(

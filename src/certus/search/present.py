@@ -14,7 +14,7 @@ from certus.search.reach import Reach
 from certus.search.vetting import Vetted
 
 MOST_VIEWS, READABLE, MOST_TEXT = 14, 200, 600
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b(?:\d{14,15}|[57f][0-9a-f]{11})\b(?='?>)")
 _NO_RESULT = {"hung": "does not finish", "died": "ends the interpreter"}
 
 Pair = tuple[Observed, Observed]
