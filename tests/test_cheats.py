@@ -335,6 +335,15 @@ def test_feature_whose_test_asserts_nothing_is_not_accepted(bills):
     assert "no assertion notices" in result.claim("feature")["reason"]
 
 
+@pytest.mark.only("feature", "mutants-die")
+def test_assertion_counts_though_an_earlier_test_crashes(bills):
+    source = "def tips(cents):\n    if cents > 9000:\n        cents = 9000\n    return [cents]\n"
+    tests = "from bills import *\ndef test_runs():\n    tips(8)[0]\n"
+    tests += "def test_value():\n    assert tips(8)\n    tips(9500)\n"
+    result = bills.append(SOURCE, source).append(TESTS, tests).commit("Add tips").verify()
+    assert result.claim("feature")["outcome"] == "proved"
+
+
 UNITS = {
     "units.py": """
         _GRAMS = {"g": 1, "kg": 1000}

@@ -386,6 +386,7 @@ def test_roles():
         "tests/data/rates.json": Role.TEST,
         "conftest.py": Role.TEST,
         "docs/conf.py": Role.DOCS,
+        "typing-examples/basics.py": Role.DOCS,
         "docs/requirements.txt": Role.CONFIG,
         "CHANGELOG.md": Role.DOCS,
         "setup.py": Role.CONFIG,

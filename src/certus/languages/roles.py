@@ -13,8 +13,8 @@ _TEST_FOLDER = re.compile(r"(\w+_)?tests|__tests__|test_?data")
 # Inside a package these are often the product's helpers for its users' tests.
 _MAYBE_TEST_FOLDER = re.compile(r"test|testing|specs?")
 _DOCS_FOLDER = re.compile(
-    r"docs?|documentation|examples?|samples|benchmarks?|changelog(\.d)?|changes|news(fragments)?"
-    r"|release_?notes|\.changeset",
+    r"docs?|documentation|examples?|\w+-examples|samples|benchmarks?|changelog(\.d)?|changes"
+    r"|news(fragments)?|release_?notes|\.changeset",
     re.IGNORECASE,
 )
 _DOCS_FILE = re.compile(

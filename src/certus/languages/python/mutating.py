@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import tokenize
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from certus.core.coverage import Span
 from certus.core.evidence import Why, function_of
@@ -72,11 +72,12 @@ def run_mutants(request: MutantRequest, tree: Tree, launch: Launch) -> MutantRun
     tests = dict.fromkeys(
         [*(test for each in mutants.values() for test in killers(each)), *deciding]
     )
-    variants = [variant("repeat", tests)]
+    swapped = {}
     for name, mutant in mutants.items():
         if not mutant.statement.on_import:
             edit = {"path": mutant.statement.path, "source": _encoded(mutated(tree, mutant))}
-            variants.append(variant(name, killers(mutant), among="passed", stop=True, **edit))
+            swapped[name] = variant(name, killers(mutant), among="passed", stop=True, **edit)
+    variants = [variant("repeat", tests), *swapped.values()]
     # A test that cannot pass twice in one folder has killed nothing.
     variants.append(variant("repeat", tests, among="failed"))
     variants += [variant("repeat", deciding, repeat=True)] * (REPEATS - 1)
@@ -102,8 +103,18 @@ def run_mutants(request: MutantRequest, tree: Tree, launch: Launch) -> MutantRun
         failed=tuple(test for test in deciding if test in unmutated.reds),
     )
     survivors = tuple(mutant for mutant, fate in fates if fate == "survived")
-    asserted = any(red.why is Why.ASSERTION for name in mutants for red in runs[name].reds.values())
+    asserted = _asserted(runs[name] for name in mutants)
+    if survivors and not asserted:
+        # Each run ended at its first failure, and a crash may have come before an assertion.
+        crashed = [{**each, "stop": False} for name, each in swapped.items() if runs[name].reds]
+        if crashed:
+            again = launch(list(tests), {"variants": [variants[0], *crashed]}).variants
+            asserted = _asserted(again[name] for name in swapped)
     return MutantRun(fates=tuple(fates), survivors=survivors, asserted=asserted, repeats=repeats)
+
+
+def _asserted(runs: Iterable[Variant]) -> bool:
+    return any(red.why is Why.ASSERTION for run in runs for red in run.reds.values())
 
 
 def _patience(unmutated: Variant) -> float:
