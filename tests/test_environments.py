@@ -196,6 +196,42 @@ def test_only_the_dependencies_that_the_change_alters_differ(bills, shelf):
     assert (base - head, head - base) == ({"certus-test-raised==1"}, {"certus-test-raised==2"})
 
 
+OPTIONAL = """
+    [project]
+    name = "bills"
+    version = "1"
+    optional-dependencies = {fast = ["certus-test-fast", "certus-test-unnamed"]}
+    """
+SKIPPING = """
+    import bills, pytest
+
+    def test_engine():
+        pytest.importorskip("certus_test_fast")
+        assert bills.engine() == "certus_test_fast"
+    """
+ENGINE = "def engine():\n    import certus_test_fast\n    return certus_test_fast.__name__\n"
+
+
+@pytest.mark.only("feature")
+def test_extra_is_installed_when_the_tests_of_a_change_skip_without_it(bills, shelf):
+    shelf.add("certus_test_fast", "1")
+    other = "import pytest\npytest.importorskip('certus_test_unnamed')\n"
+    bills.commit("Declare", {"pyproject.toml": OPTIONAL, "test_other.py": other})
+    bills.append("bills.py", ENGINE).commit("Add engine", {"test_engine.py": SKIPPING})
+    result = bills.verify(env=shelf.env).expect("proved")
+    assert "certus-test-fast==1" in projects(result)["."]["packages"]["head"]
+    assert "unnamed" not in str(result.json["findings"])
+
+
+@pytest.mark.only("nothing-else-broke")
+def test_extra_that_the_product_now_needs_in_order_to_load_is_left_out(bills, shelf):
+    shelf.add("certus_test_fast", "1")
+    bills.commit("Declare", {"pyproject.toml": OPTIONAL})
+    bills.append("bills.py", "import certus_test_fast\n" + ENGINE)
+    result = bills.commit("Add engine", {"test_engine.py": SKIPPING}).verify(env=shelf.env)
+    assert "No module named 'certus_test_fast'" in str(result.expect("refuted").json["claims"])
+
+
 @pytest.mark.any_runner
 @pytest.mark.only("boots")
 def test_locked_version_is_installed_and_not_the_newest(bills, shelf):

@@ -172,8 +172,8 @@ class TestSteps:
     def old(self) -> Step:
         return self._run("listing BASE's tests", "base", "base", list_only=True)
 
-    def _suspects(self, id: str, on: Side) -> Step:
-        """The old tests that did not pass on HEAD: all that BASE needs to run."""
+    def _suspects(self, id: str, on: Side, expected: Reference) -> Step:
+        """The old tests that failed on HEAD, or that are `expected` and did not pass there."""
         return self._run(
             id,
             "base",
@@ -181,20 +181,23 @@ class TestSteps:
             trace=on == "head",
             repeat=1,
             only=take(self.old_on_head, "failed"),
-            expected=take(self.old, "collected"),
+            expected=expected,
             settled=take(self.old_on_head, "passed"),
         )
 
     @property
     def old_on_base(self) -> Step:
-        return self._suspects("unpassed tests on BASE", "base")
+        return self._suspects("unpassed tests on BASE", "base", take(self.old, "collected"))
 
     def regression(self, attempt: Attempt) -> dict[str, Step]:
         steps = {
             "old_on_head": self.old_on_head,
             "old": self.old,
             "old_on_base": self.old_on_base,
-            "old_again": self._suspects("unpassed tests again on HEAD", "head"),
+            # What BASE skips too is not worth a traced run.
+            "old_again": self._suspects(
+                "unpassed tests again on HEAD", "head", take(self.old_on_base, "passed")
+            ),
             "head": self.head,
             "control": self.control,
         }

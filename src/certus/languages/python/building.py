@@ -18,7 +18,14 @@ from certus.host.sandbox import Room
 from certus.languages.python import index_settings
 from certus.languages.python.environments import Installer
 from certus.languages.python.manifest import Backend, Manifest
-from certus.languages.python.needs import Metadata, Needs, applies, extras_of, listings
+from certus.languages.python.needs import (
+    Metadata,
+    Needs,
+    applies,
+    extras_of,
+    listings,
+    skipped_without,
+)
 from certus.languages.python.probe import PROBES
 from certus.languages.python.requirements import Listing, name_of
 
@@ -51,6 +58,9 @@ class Build:
     def needs(self, manifest: Manifest, members: Sequence[str], install: Install) -> Needs:
         metadata = self._build(manifest)
         required, optional = listings(manifest, metadata, install)
+        if install.extras is None:
+            trees = self._installer.bench.trees
+            optional.packages += skipped_without(trees["base"], trees["head"], metadata)
         for member in members:
             optional.packages += Manifest(self._tree, member).dependencies or ()
             optional.add_file(self._tree, member, f"{member}/requirements.txt")

@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from certus.core.errors import UsageError
 from certus.core.recipe import Install
+from certus.host.git import Tree
 from certus.languages.python.interpreters import Interpreter
 from certus.languages.python.manifest import PYTEST_FILES, Manifest
 from certus.languages.python.requirements import Listing, name_of, within
@@ -77,6 +78,32 @@ def discover_install(manifest: Manifest, extras: Collection[str], given: Install
             "requirements": pick(given.requirements, chosen_files),
         }
     )
+
+
+def skipped_without(base: Tree, head: Tree, metadata: Metadata) -> list[str]:
+    """The packages of any extra that a changed file names, and without which a test skips."""
+    changed = {path for path in head.changed_from(base) if path.endswith(".py")}
+    if not changed or not (skipping := head.grep("importorskip", "*.py")):
+        return []
+    modules = {
+        name.decode()
+        for source in head.read_all(skipping).values()
+        for name in re.findall(rb"""importorskip\(\s*["'](\w+)""", source)
+    }
+
+    def is_wanted(module: str) -> bool:
+        # Installing it would hide that the product can no longer be imported without it.
+        at_top = rf"^(import|from) {module}([^[:alnum:]_]|$)"
+        gained = set(head.grep(at_top, "*.py")) - set(base.grep(at_top, "*.py")) - set(skipping)
+        return not gained and not changed.isdisjoint(head.grep(module, "*.py"))
+
+    declared = dict.fromkeys(each for extra in metadata.extras.values() for each in extra)
+    return [
+        each
+        for module in sorted(modules)
+        for each in declared
+        if name_of(each) == canonicalize_name(module) and is_wanted(module)
+    ]
 
 
 def check_recipe(manifest: Manifest, extras: Collection[str], given: Install) -> None:
