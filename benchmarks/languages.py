@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import commit, timed
 
-FILES, ROUNDS = 16, 3
+FILES, ROUNDS = 4, 3
 _BUSY = {
     "javascript": """
         import assert from "node:assert";

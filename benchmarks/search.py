@@ -11,9 +11,9 @@ import io
 import re
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -86,10 +86,10 @@ def with_crosshair(repo: Path, head: str, file: str, function: str) -> tuple[flo
     package, module = Path(file).parent, Path(file).stem
     with tempfile.TemporaryDirectory() as folder:
         for name, revision in (("old", f"{head}~1"), ("new", head)):
-            command = ["git", "-C", str(repo), "archive", f"{revision}:{package}"]
+            command = ["git", "-C", str(repo), "archive", "--format=zip", f"{revision}:{package}"]
             archive = subprocess.run(command, capture_output=True, check=True).stdout
-            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-                files.extractall(Path(folder, name), filter="data")
+            with zipfile.ZipFile(io.BytesIO(archive)) as files:
+                files.extractall(Path(folder, name))
             # It may need what only an installed copy has, such as its version.
             Path(folder, name, "__init__.py").write_text("")
         names = [f"{side}.{module}.{function}" for side in ("old", "new")]
