@@ -287,10 +287,13 @@ def test_line_for_another_platform_is_an_exclusion(repo):
 
 
 @pytest.mark.only("refactor")
-def test_handler_for_a_missing_package_is_an_exclusion(repo):
+@pytest.mark.parametrize(
+    "edit", [("json = None", "import simplejson as json"), ("ImportError", "ModuleNotFoundError")]
+)
+def test_handler_for_a_missing_package_is_an_exclusion(repo, edit):
     source = "try:\n    import json\nexcept ImportError:\n    json = None\n\ndef dump(value):\n"
     project(repo, f"{source}    return json.dumps(value)\n", "assert lib.dump(1) == '1'")
-    changed(repo, "json = None", "import simplejson as json").expect("partial")
+    changed(repo, *edit).expect("partial")
 
 
 @pytest.mark.only("refactor")

@@ -105,9 +105,9 @@ def _gate(test: ast.expr, known: dict[str, bool]) -> bool | None:
         return None
 
 
-def _is_fallback(node: ast.AST) -> bool:
-    """A handler for a package that is not installed."""
-    caught = node.type if isinstance(node, ast.ExceptHandler) else None
+def _is_fallback(node: ast.AST, place: str) -> bool:
+    """A handler, outside any function, for a package that is not installed."""
+    caught = node.type if isinstance(node, ast.ExceptHandler) and "def/" not in place else None
     return bool(caught and _LACKS_A_PACKAGE.fullmatch(ast.unparse(caught)))
 
 
@@ -137,7 +137,7 @@ class Indexer:
 
     def inside(self, place: str, node: Any, block: str) -> str:
         gate = _gate(node.test, self.gates) if isinstance(node, ast.If) else None
-        shut = gate is (block != "body") or ("def/" not in place and _is_fallback(node))
+        shut = gate is (block != "body") or _is_fallback(node, place)
         return f"{place}{type(node).__name__}.{block}/{_ELSEWHERE * shut}"
 
     def symbol(self, name: str, kind: str) -> dict[str, Any]:
@@ -151,7 +151,8 @@ class Indexer:
         self, symbol: dict[str, Any], node: Any, text: str, place: str, on_import: bool, runs: bool
     ) -> None:
         digest = _hash(place + text)
-        symbol["statements"].append([digest, *_lines(node), on_import, runs, _ELSEWHERE in place])
+        elsewhere = _ELSEWHERE in place or _is_fallback(node, place)
+        symbol["statements"].append([digest, *_lines(node), on_import, runs, elsewhere])
         symbol["mentions"].update(a or b for a, b in _MENTION.findall(text))
         self.order.append(digest)
 

@@ -8,7 +8,7 @@ from typing import Any
 from certus.languages.calling import Atom
 from certus.languages.python.inputs.source import Source
 
-MOST_ATOMS = 14
+MOST_ATOMS, MOST_DIGITS = 14, 39
 _TOKEN = re.compile(r"\d+|[^\W\d]+")
 
 
@@ -24,7 +24,9 @@ def _value(node: Any) -> int | float | str | None:
     value = getattr(getattr(node, "operand", node), "value", None)
     if isinstance(value, bytes):
         return value.decode("latin-1")
-    return value if type(value) in (int, float, str) and value == value else None
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value if abs(value) < 10**MOST_DIGITS else None
+    return value if isinstance(value, str) else None
 
 
 def _tokens(value: int | float | str) -> list[str]:
@@ -34,8 +36,8 @@ def _tokens(value: int | float | str) -> list[str]:
 def _rewritten(source: Source, change: Callable[[Any], Any]) -> str:
     """A sign stays, so that equal and opposite numbers move together."""
     text = source.text
-    for node in sorted(_literals(source), key=lambda n: (-n.lineno, -n.col_offset)):
-        node = getattr(node, "operand", node)
+    unsigned = {getattr(node, "operand", node) for node in _literals(source)}
+    for node in sorted(unsigned, key=lambda n: (-n.lineno, -n.col_offset)):
         if (new := change(_value(node))) != _value(node):
             spelt = repr(new.encode("latin-1", "replace") if isinstance(node.value, bytes) else new)
             start = len(source.around(node)[0])
@@ -55,9 +57,9 @@ def _mapped(source: Source, change: Callable[[str], str]) -> str:
 
 
 def _number(token: str) -> int | float | None:
-    if re.fullmatch(r"[0-9]{1,40}", token):
-        return int(token)
-    return float(token) if re.fullmatch(r"[0-9]+\.[0-9]+", token) else None
+    if re.fullmatch(r"[0-9]+", token):
+        return int(token) if len(token) <= MOST_DIGITS else None
+    return float(token) if re.fullmatch(r"[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?", token) else None
 
 
 def _others(token: str) -> Iterator[str]:
