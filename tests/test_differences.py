@@ -398,6 +398,37 @@ def test_fix_that_adds_a_crash_is_refuted(bills):
     assert bills.certus("check").code == 0
 
 
+READER = """
+import abc
+import io
+import typing
+
+class Source:
+    @abc.abstractmethod
+    def read(self): ...
+
+def text(source: {kind}):
+    return source.read()
+"""
+
+
+@pytest.mark.only("behaviour")
+@pytest.mark.parametrize("kind", ["typing.IO[str]", "Source"])
+def test_bare_interface_is_no_input_that_a_fix_must_bear(repo, kind):
+    project(repo, READER.format(kind=kind), "assert lib.text(lib.io.StringIO('a')) == 'a'")
+    changed(repo, "source.read()", "source.read().strip()", "Fix blanks").expect("proved", "D")
+
+
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(
+    ("kind", "made"), [("typing.TextIO", "StringIO"), ("typing.IO[bytes]", "BytesIO")]
+)
+def test_file_is_made_from_its_annotation(repo, kind, made):
+    project(repo, READER.format(kind=kind))
+    result = changed(repo, "source.read()", "source.readline()").expect("refuted")
+    assert f"text({made}(" in result.json["differences"][0]["snippet"]
+
+
 @pytest.mark.only("behaviour")
 def test_side_effect_of_a_fix_is_shown_first_and_marked(bills):
     code = f"if people == 40:\n        return []\n    {FIX}"

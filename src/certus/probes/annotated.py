@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import inspect
+import io
 import os
 import sys
 import typing
@@ -114,3 +115,16 @@ def taken_apart(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     if getattr(origin, "__name__", "") == "UnionType":
         return typing.Union, arguments
     return origin or annotation, arguments
+
+
+def streams_for(origin: type, arguments: tuple[Any, ...]) -> list[type]:
+    """The streams in memory that fit a type of file."""
+    if origin.__module__ not in ("typing", "io", "_io"):
+        return []
+    if origin is typing.IO and arguments[:1] in ((str,), (bytes,)):
+        origin = typing.TextIO if arguments[0] is str else typing.BinaryIO
+    return [
+        kind
+        for kind, declared in ((io.StringIO, typing.TextIO), (io.BytesIO, typing.BinaryIO))
+        if issubclass(kind, origin) or origin in (declared, typing.IO)
+    ]

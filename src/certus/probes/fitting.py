@@ -9,7 +9,7 @@ from collections import abc
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .annotated import UNKNOWN, taken_apart
+from .annotated import UNKNOWN, streams_for, taken_apart
 
 MOST_ITEMS = 30
 _HOLDERS = (list, tuple, set, frozenset, range, dict)
@@ -44,6 +44,8 @@ def fits(value: Any, annotation: Any) -> bool | None:
         return None
     if isinstance(value, bool) and origin in (int, float, complex):
         return False  # Python allows it, but no one means it.
+    if type(value) in streams_for(origin, arguments):
+        return True
     promoted: dict[type, Any] = {float: (int, float), complex: (int, float, complex)}
     try:
         if not isinstance(value, promoted.get(origin, origin)):

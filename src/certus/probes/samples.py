@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import enum
 import inspect
+import io
 import typing
 from collections import abc
 from typing import Any
 
-from .annotated import UNKNOWN, annotations_of, taken_apart
+from .annotated import UNKNOWN, annotations_of, streams_for, taken_apart
 from .spelling import Lines, Speller, Unspellable
 
 _P = inspect.Parameter
@@ -38,6 +39,12 @@ def parameters_of(function: Any, bound: bool) -> list[inspect.Parameter]:
     return []
 
 
+def _is_interface(kind: type) -> bool:
+    """Without `ABCMeta` it can be made all the same, but no caller would pass it."""
+    members = (inspect.getattr_static(kind, name, None) for name in dir(kind))
+    return any(getattr(each, "__isabstractmethod__", False) is True for each in members)
+
+
 class Sampler:
     def __init__(self, speller: Speller) -> None:
         self._speller = speller
@@ -56,6 +63,12 @@ class Sampler:
             return []
         if issubclass(origin, enum.Enum):
             return self._spelt(list(origin)[:6])
+        if streams := streams_for(origin, arguments):
+            return self._spelt(
+                kind(text if kind is io.StringIO else text.encode())
+                for text in ("Ab cd\n12\n", "")
+                for kind in streams
+            )
         standard = origin.__module__.partition(".")[0]
         if standard in ("decimal", "fractions", "datetime", "pathlib"):
             self.lines.add((0, f"import {standard}"))
@@ -65,7 +78,9 @@ class Sampler:
             return _BY_NAME[origin.__name__]
         if standard in ("builtins", "collections") and issubclass(origin, abc.Iterable):
             return self._holders(origin, arguments, depth)
-        return self.instances(origin, depth - 1) if depth and standard != "builtins" else []
+        if not depth or standard in ("builtins", "typing") or _is_interface(origin):
+            return []
+        return self.instances(origin, depth - 1)
 
     def _holders(self, origin: type, arguments: tuple[Any, ...], depth: int) -> list[str]:
         inner = [self.of_type(each, depth)[:3] for each in arguments if each is not ...]
