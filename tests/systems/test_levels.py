@@ -144,7 +144,8 @@ WORKER = """
     if __name__ == "__main__":
         db = pg8000.native.Connection("postgres", host=os.environ["PGHOST"])
         db.run("create table shouted (id serial, text text)")
-        queue = redis.from_url(os.environ["REDIS_URL"])
+        # By default the client gives up on a queue that stays empty for 5 s.
+        queue = redis.from_url(os.environ["REDIS_URL"], socket_timeout=None)
         print("working")
         while True:
             job = queue.blpop("jobs")[1].decode()
