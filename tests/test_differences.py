@@ -529,3 +529,59 @@ def test_a_statement_that_is_always_left_half_way_is_not_reached(repo):
             return _load().upper()
         """
     changed(project(repo, source), "upper", "title").expect("inconclusive")
+
+
+@pytest.mark.only("refactor")
+def test_an_object_is_rebuilt_though_a_decorating_object_made_it(repo):
+    source = """
+        import functools
+
+
+        class Dispatched:
+            def __init__(self, function):
+                functools.update_wrapper(self, function)
+
+            def _run(self, *args):
+                return self.__wrapped__(*args)
+
+
+        def dispatched(function):
+            inner = Dispatched(function)
+            # As a wrapper that is compiled on first use keeps what it needs.
+            def wrapper(*args):
+                return globals().setdefault(f"_for_{function.__name__}", inner)._run(*args)
+
+            return functools.wraps(function)(wrapper)
+
+
+        class Graph:
+            @dispatched
+            def __new__(cls):
+                return object.__new__(cls)
+
+            def __init__(self):
+                self._edges = []
+
+            def link(self, *ends):
+                self._edges.append(ends)
+
+
+        def ends(graph):
+            return [edge[1] for edge in graph._edges]
+        """
+    tests = """
+        import unittest
+
+        import lib
+
+
+        class Tests(unittest.TestCase):
+            def setUp(self):
+                self.graph = lib.Graph()
+                self.graph.link(1, 2)
+
+            def test_ends(self):
+                self.assertEqual(lib.ends(self.graph), [2])
+        """
+    repo.commit("Start", {"lib.py": source, "test_lib.py": tests})
+    changed(repo, "edge[1] for edge in", "each[1] for each in").expect("proved")

@@ -62,7 +62,16 @@ def entry_of(frame: FrameType) -> Entry | None:
             found.setdefault(each.function.__code__, each)
         if not getattr(frame.f_globals.get("__spec__"), "_initializing", False):
             _entries[module] = found
-    return found.get(code)
+    entry = found.get(code)
+    return None if entry and _serves_a_wrapper(entry, frame) else entry
+
+
+def _serves_a_wrapper(entry: Entry, frame: FrameType) -> bool:
+    """A decorator may be an object. Its private methods are then part of the wrapper."""
+    if entry.how != "method" or not entry.name.startswith("_") or entry.name.endswith("__"):
+        return False
+    first = frame.f_locals.get(next(iter(frame.f_code.co_varnames), ""))
+    return inspect.getattr_static(first, "__wrapped__", None) is not None
 
 
 def home(thing: object, module: str, name: str) -> str | None:
