@@ -585,3 +585,14 @@ def test_an_object_is_rebuilt_though_a_decorating_object_made_it(repo):
         """
     repo.commit("Start", {"lib.py": source, "test_lib.py": tests})
     changed(repo, "edge[1] for edge in", "each[1] for each in").expect("proved")
+
+
+@pytest.mark.only("refactor")
+def test_an_invalid_call_of_private_code_is_no_public_caller(repo):
+    source = """
+        def _clip(items: list[int]):
+            return len(items[:3])
+        """
+    project(repo, source, "assert lib._clip([1, 2]) == 2", "assert lib._clip('ab') == 2")
+    result = changed(repo, ":3", ":4").expect("inconclusive")
+    assert "no public caller was seen to reach lib.py:" in result.json["reason"]

@@ -175,7 +175,7 @@ class Explorer:
             gaps = self.ledger.gaps
             if id(trial) in counted:
                 standing = standing_of(self._grammar, program, None, validity)
-                self.ledger.note_agreement(trial, standing)
+                self.ledger.note_agreement(trial, standing, self._grammar.is_private(program))
             if id(trial) in kept and (validity != "invalid" or self.ledger.gaps < gaps):
                 news |= self._corpus.is_news(trial)
                 self._grammar.learn(program, study, False)
@@ -233,7 +233,8 @@ class Explorer:
         elif any(each.path == RESULT for each in found.noise):
             self.ledger.note_noise(found.trial)
         elif found.trial.is_comparable and found.trial.head.tree:
-            self.ledger.note_agreement(found.trial, found.standing)
+            is_private = self._grammar.is_private(found.trial.input.program)
+            self.ledger.note_agreement(found.trial, found.standing, is_private)
 
     def _seek_history(self, trial: Trial, batch: Sequence[Trial]) -> None:
         """It differed only after other calls. Find one that is enough."""

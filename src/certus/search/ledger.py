@@ -24,10 +24,11 @@ class Ledger:
         touch = self._reach.of(trial.base, trial.head)
         return not (touch.statements <= self._publicly and touch.entered <= self._tried)
 
-    def note_agreement(self, trial: Trial, standing: Standing) -> None:
+    def note_agreement(self, trial: Trial, standing: Standing, is_private: bool) -> None:
+        """An input that is both invalid and private has the standing of the first."""
         touch = self._reach.of(trial.base, trial.head)
         self._reached |= touch.statements
-        if standing != "private":
+        if not is_private:
             self._publicly |= touch.statements
         if standing != "invalid" and trial.head.worked:
             self._tried |= touch.entered
