@@ -47,7 +47,7 @@ class Explorer:
         self._parents: dict[str, Trial] = {}
         self._edges: dict[Hashable, Edge] = {}
         self._histories = self._hangs = 0
-        self.groups, self.ledger = Groups(reach), Ledger(reach)
+        self.groups, self.ledger = Groups(reach), Ledger(reach, grammar.is_private)
         # Those that ask for what BASE lacks.
         self.novel: list[Trial] = []
         self.saw_noise = False
@@ -174,8 +174,7 @@ class Explorer:
             validity = self._grammar.validity(study)
             gaps = self.ledger.gaps
             if id(trial) in counted:
-                standing = standing_of(self._grammar, program, None, validity)
-                self.ledger.note_agreement(trial, standing, self._grammar.is_private(program))
+                self.ledger.note_agreement(trial, validity)
             if id(trial) in kept and (validity != "invalid" or self.ledger.gaps < gaps):
                 news |= self._corpus.is_news(trial)
                 self._grammar.learn(program, study, False)
@@ -233,8 +232,7 @@ class Explorer:
         elif any(each.path == RESULT for each in found.noise):
             self.ledger.note_noise(found.trial)
         elif found.trial.is_comparable and found.trial.head.tree:
-            is_private = self._grammar.is_private(found.trial.input.program)
-            self.ledger.note_agreement(found.trial, found.standing, is_private)
+            self.ledger.note_agreement(found.trial, found.standing)
 
     def _seek_history(self, trial: Trial, batch: Sequence[Trial]) -> None:
         """It differed only after other calls. Find one that is enough."""

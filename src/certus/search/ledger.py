@@ -1,13 +1,15 @@
 """What the inputs on which the twins agree have shown."""
 
+from collections.abc import Callable
+
 from certus.core.search import Search, Standing
 from certus.search.reach import Place, Reach, Touch
 from certus.search.vetting import Trial
 
 
 class Ledger:
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
+    def __init__(self, reach: Reach, is_private: Callable[[str], bool]) -> None:
+        self._reach, self._is_private = reach, is_private
         self.inputs = self.reaching = self.noisy = 0
         self._reached: set[Place] = set()
         self._publicly: set[Place] = set()
@@ -24,11 +26,11 @@ class Ledger:
         touch = self._reach.of(trial.base, trial.head)
         return not (touch.statements <= self._publicly and touch.entered <= self._tried)
 
-    def note_agreement(self, trial: Trial, standing: Standing, is_private: bool) -> None:
-        """An input that is both invalid and private has the standing of the first."""
+    def note_agreement(self, trial: Trial, standing: Standing) -> None:
         touch = self._reach.of(trial.base, trial.head)
         self._reached |= touch.statements
-        if not is_private:
+        # Its standing does not tell, since an invalid input may be private too.
+        if not self._is_private(trial.input.program):
             self._publicly |= touch.statements
         if standing != "invalid" and trial.head.worked:
             self._tried |= touch.entered
