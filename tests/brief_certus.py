@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from certus.core.attacks import ATTACKS
-from certus.core.claim import ClaimKind
+from certus.core.verdict.claim import ClaimKind
 from certus.languages.python import interpreters
 from certus.search import explore
 from certus.stages import desk, recall, rounds

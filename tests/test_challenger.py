@@ -3,8 +3,8 @@
 import pytest
 from harness import BUG, FIX, FIX_MESSAGE
 
-from certus.core.challenge import Challenge, Objection, doubt, lowered
-from certus.core.claim import Judgement, Outcome
+from certus.core.verdict.challenge import Challenge, Objection, doubt, lowered
+from certus.core.verdict.claim import Judgement, Outcome
 
 TESTS = "test_bills.py"
 

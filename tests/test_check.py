@@ -14,8 +14,8 @@ from securesystemslib.dsse import Envelope as ForeignEnvelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-from certus.core.attestation import Statement, key_id, seal
 from certus.core.errors import NotAuthentic, UsageError
+from certus.core.verdict.attestation import Statement, key_id, seal
 from certus.host import keys
 from certus.host.git import Repository
 from certus.host.store import ENVELOPE, VERDICT, Store, StoredRun
@@ -188,7 +188,7 @@ def test_another_implementation_verifies_the_envelope(signed, run, key):
 
 KILLED_WHILE_SAVING = """
 import os, pathlib, sys
-from certus.core.verdict import Verdict
+from certus.core.verdict.verdict import Verdict
 from certus.host.git import Repository
 from certus.host.store import VERDICT, Store
 

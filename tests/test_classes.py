@@ -3,9 +3,9 @@
 import pytest
 from harness import BUG, FIX, NO_FIX
 
-from certus.core.claim import ChangeClass
 from certus.core.errors import UsageError
 from certus.core.intent import read_intent
+from certus.core.verdict.claim import ChangeClass
 from certus.stages.claims import derive
 
 TIP = "def tip(cents):\n    return cents // 10\n"

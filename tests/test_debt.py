@@ -10,7 +10,7 @@ import pytest
 from harness import Repo
 from plans import desk_of
 
-from certus.core.claim import Judgement, Outcome
+from certus.core.verdict.claim import Judgement, Outcome
 from certus.host.ledger import REF, Ledger
 from certus.stages.accounts import settle_accounts
 from certus.stages.debts import owed_at, still_open

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from certus.core.claim import Outcome, fold
 from certus.core.coverage import Span
 from certus.core.evidence import Red, TestRun, Trace, Why
 from certus.core.oracles import regression, reproduction
 from certus.core.oracles.excuses import Removals
 from certus.core.oracles.retirement import Scope
+from certus.core.verdict.claim import Outcome, fold
 
 TEST, OTHER = "test_a.py::test_a", "test_a.py::test_other"
 CHANGED = Span(path="a.py", first=3, last=4)

@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from certus.core.verdict import Verdict
+    from certus.core.verdict.verdict import Verdict
     from certus.surfaces.api import verify
 
 __all__ = ["Verdict", "verify"]
 
-_HOMES = {"Verdict": "certus.core.verdict", "verify": "certus.surfaces.api"}
+_HOMES = {"Verdict": "certus.core.verdict.verdict", "verify": "certus.surfaces.api"}
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from verdicts import HOSTILE, false_refactor, hostile, true_fix
 
-from certus.core.verdict import Verdict
+from certus.core.verdict.verdict import Verdict
 from certus.host.folders import scratch_folder
 from certus.host.sweeping import sweep_cache
 from certus.surfaces.markdown import as_markdown, prose

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from certus.core.claim import Classification
-from certus.core.verdict import ClaimResult, Stage
+from certus.core.verdict.claim import Classification
+from certus.core.verdict.verdict import ClaimResult, Stage
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from certus.core.claim import Claim
 from certus.core.frontier import Effect, Frontier
 from certus.core.values import Side, Value, canonical, digest
+from certus.core.verdict.claim import Claim
 
 
 class Reference(Value):

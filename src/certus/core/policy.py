@@ -5,11 +5,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from certus.core.challenge import doubt, lowered
-from certus.core.claim import Grade, Judgement, Outcome
 from certus.core.frontier import Level
 from certus.core.outline import without_parameters
 from certus.core.values import Value
+from certus.core.verdict.challenge import doubt, lowered
+from certus.core.verdict.claim import Grade, Judgement, Outcome
 
 POLICY_PATH = ".certus/policy.yaml"
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from certus.core.claim import Claim, ClaimKind
 from certus.core.frontier import Effect, Exclusion, Frontier, Level, Loser
 from certus.core.plan import Environment, Observation, Oracle, Plan, Step
 from certus.core.values import Value
+from certus.core.verdict.claim import Claim, ClaimKind
 
 MOST_PLAN_BYTES, MOST_STEPS = 512 * 1024, 1000
 

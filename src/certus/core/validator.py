@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-from certus.core.claim import ClaimKind
 from certus.core.lowering import ASKING
 from certus.core.plan import Oracle, OracleSignature, Plan, Reference, Signature, Step
 from certus.core.policy import POLICY_PATH, Policy
@@ -15,6 +14,7 @@ from certus.core.rejection import Place, Redress, Rejection, name_of
 from certus.core.selectors import fits, select, shape_at
 from certus.core.survey import Known, Survey, misfits
 from certus.core.values import digest, listed, suggestion
+from certus.core.verdict.claim import ClaimKind
 
 NEED_A_CONTROL = (ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.REMOVAL, ClaimKind.COMPLETION)
 # The frontier's effects come from the policy and the machine, so no other plan could have more.

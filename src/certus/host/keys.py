@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization as formats
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from certus.core.errors import UsageError
-from certus.core.verdict import Isolation
+from certus.core.verdict.verdict import Isolation
 from certus.host.folders import keys_folder
 
 SUPPLIED = "CERTUS_SIGNING_KEY"

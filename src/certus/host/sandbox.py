@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from certus.core.verdict import Isolation
+from certus.core.verdict.verdict import Isolation
 from certus.host import process
 from certus.host.clock import Clock
 

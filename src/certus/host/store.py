@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from certus.core.attestation import Envelope
 from certus.core.errors import NotAuthentic, UsageError
 from certus.core.values import digest
-from certus.core.verdict import Verdict
+from certus.core.verdict.attestation import Envelope
+from certus.core.verdict.verdict import Verdict
 from certus.host.folders import remove
 from certus.host.git import Repository
 

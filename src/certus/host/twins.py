@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from certus.core.claim import Finding
 from certus.core.errors import CertusError, UsageError
 from certus.core.recipe import Recipe
 from certus.core.values import Side, listed
+from certus.core.verdict.claim import Finding
 from certus.host.bench import Bench
 from certus.host.folders import remove
 from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git, on_disk

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
-from certus.core.claim import Finding
 from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun, Trace
@@ -22,7 +21,8 @@ from certus.core.search import Seed, Seeds, Subject
 from certus.core.system import System
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side, Value
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.claim import Finding
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.calling import Caller, Grammar

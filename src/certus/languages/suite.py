@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from certus.core.advisories import Dependencies
-from certus.core.claim import Finding
 from certus.core.evidence import Loaded, Red, TestRun, file_of, function_of
 from certus.core.inspection import Inspection
 from certus.core.mutation import MutantRun, Repeats
 from certus.core.values import Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.claim import Finding
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.languages.protocol import MutantRequest, Progress, TestRequest
 from certus.languages.static import StaticProject
 

@@ -3,11 +3,11 @@
 import threading
 from typing import TypeVar
 
-from certus.core.claim import Finding
 from certus.core.consulting import Cost
 from certus.core.errors import OutOfTime
 from certus.core.events import Sink, Worked, Working
 from certus.core.values import Value
+from certus.core.verdict.claim import Finding
 from certus.host.clock import Clock
 from certus.models.protocol import Model, ModelFailed
 

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import chain, islice
 
 from certus.core.advisories import Advisories
-from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.debt import DUE, Debt, DebtKind, Mark, Record
 from certus.core.errors import CertusError
 from certus.core.evidence import TestRun
 from certus.core.model import Role, Symbol
 from certus.core.values import digest
+from certus.core.verdict.claim import ClaimKind, Finding, Outcome
 from certus.host.git import Tree
 from certus.host.ledger import REF
 from certus.languages.roles import DECLARES_DEPENDENCIES

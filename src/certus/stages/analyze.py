@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from certus.core.claim import ChangeClass, Classification, Finding
 from certus.core.errors import UsageError
 from certus.core.intent import Declaration
 from certus.core.model import Role, TestSelection
 from certus.core.values import listed
+from certus.core.verdict.claim import ChangeClass, Classification, Finding
 from certus.stages import reconcile
 from certus.stages.boundaries import Boundaries
 from certus.stages.classify import Facts, classify, classify_groups

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from certus.core.claim import ChangeClass, ClaimKind, Outcome
+from certus.core.verdict.claim import ChangeClass, ClaimKind, Outcome
 from certus.stages.analyze import Analysis
 from certus.stages.graph import Group
 from certus.stages.steps import Attempt

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from certus.core.errors import Cancelled, CertusError, UsageError
 from certus.core.events import Event
 from certus.core.model import Role
-from certus.core.verdict import Verdict
+from certus.core.verdict.verdict import Verdict
 from certus.host.clock import Clock
 from certus.host.git import GitFailed, Repository, Tree, text
 from certus.languages.roles import Roles

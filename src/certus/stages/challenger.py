@@ -23,7 +23,6 @@ from certus.core.attacks import (
     templates,
     tests,
 )
-from certus.core.claim import ClaimKind, Judgement
 from certus.core.coverage import Span
 from certus.core.evidence import TestRun, Trace, by_function
 from certus.core.frontier import Level
@@ -32,6 +31,7 @@ from certus.core.plan import Plan, Step
 from certus.core.search import Seeds, Subject
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Value
+from certus.core.verdict.claim import ClaimKind, Judgement
 from certus.languages.protocol import MutantRequest
 from certus.stages.planner import Brief, Draft
 from certus.stages.searches import SearchSteps, recording_id

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from certus.core.attacks import challenge
-from certus.core.attestation import Envelope, Statement, subjects, unseal
-from certus.core.claim import ClaimKind, Judgement, Outcome, fold
 from certus.core.errors import NotAuthentic
 from certus.core.lowering import runnable
 from certus.core.oracles import SIGNATURES, judge
 from certus.core.plan import Plan
 from certus.core.policy import Policy
 from certus.core.validator import Validator
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.attestation import Envelope, Statement, subjects, unseal
+from certus.core.verdict.claim import ClaimKind, Judgement, Outcome, fold
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
 from certus.stages.challenger import CHALLENGE_VALIDATOR
 from certus.stages.claims import WHOLE_CHANGE

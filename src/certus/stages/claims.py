@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from certus.core.claim import ChangeClass, Claim, ClaimKind, Place
 from certus.core.coverage import Span
 from certus.core.model import Language, Role, Symbol
 from certus.core.values import SIDES, listed
+from certus.core.verdict.claim import ChangeClass, Claim, ClaimKind, Place
 from certus.languages.roles import FOREIGN_MANIFEST, is_foreign
 from certus.stages import migrations
 from certus.stages.analyze import Analysis

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from certus.core.claim import ChangeClass, Classification, Confidence
 from certus.core.coverage import Span
 from certus.core.intent import Intent
 from certus.core.model import Role, SymbolChange
 from certus.core.values import listed
+from certus.core.verdict.claim import ChangeClass, Classification, Confidence
 from certus.stages import migrations
 from certus.stages.boundaries import Boundaries
 from certus.stages.debt_history import Owed

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from certus.core.claim import ChangeClass, Classification
 from certus.core.errors import UsageError
 from certus.core.frontier import Frontier
 from certus.core.plan import Plan
@@ -13,6 +12,7 @@ from certus.core.proposal import MOST_PLAN_BYTES, Proposal
 from certus.core.rejection import MOST_REFUSALS, Rejection
 from certus.core.search import Search, Seed
 from certus.core.values import SIDES
+from certus.core.verdict.claim import ChangeClass, Classification
 from certus.core.yaml_file import load_yaml
 from certus.models import questions
 from certus.models.consultant import Consultant

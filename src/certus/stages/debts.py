@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from certus.core.claim import Finding
 from certus.core.coverage import Span
 from certus.core.debt import Debt, Record
 from certus.core.errors import UsageError
 from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.values import listed
+from certus.core.verdict.claim import Finding
 from certus.core.yaml_file import read_yaml
 from certus.host.git import Repository, Tree
 from certus.host.ledger import REF, Ledger

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from certus.core.binding import bind
 from certus.core.candidates import Selection
-from certus.core.claim import Claim, Judgement
 from certus.core.frontier import Frontier, Level
 from certus.core.oracles.served import unrealised
 from certus.core.plan import Plan, Step
@@ -14,6 +13,7 @@ from certus.core.proposal import Proposal
 from certus.core.rejection import Place, Rejection, name_of
 from certus.core.search import Seed
 from certus.core.validator import Validator
+from certus.core.verdict.claim import Claim, Judgement
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation, derive
 from certus.stages.frontier import select_frontier

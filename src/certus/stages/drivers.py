@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from certus.capabilities.drive_system import RESPONSES
 from certus.core.candidates import Candidate, EntryPoint
-from certus.core.claim import ClaimKind
 from certus.core.frontier import Effect, Level
 from certus.core.policy import Policy
 from certus.core.system import System
+from certus.core.verdict.claim import ClaimKind
 from certus.stages.slices import Slice
 
 IN_A_TWIN: tuple[Effect, ...] = ("run-code", "write-twin", "loopback")

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from certus.core.candidates import Candidate, EntryPoint, Selection, select
-from certus.core.claim import OF_THE_SYSTEM, ClaimKind, Judgement
 from certus.core.frontier import Level
 from certus.core.policy import Policy
+from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement
 from certus.stages.boundaries import Boundaries
 from certus.stages.claims import Obligation
 from certus.stages.drivers import DRIVERS, IN_A_TWIN, IN_PROCESS, SERVED, effects_of

@@ -9,14 +9,14 @@ from typing import Protocol
 
 from certus.capabilities import CAPABILITIES
 from certus.capabilities.context import Context
-from certus.core.claim import Finding
 from certus.core.errors import Blocked, CertusError, OutOfTime
 from certus.core.events import Worked, Working
 from certus.core.evidence import Stopped
 from certus.core.model import Role
 from certus.core.recipe import Recipe
 from certus.core.values import Side, Value
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.claim import Finding
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import cache
 from certus.host.bench import Bench
 from certus.languages.protocol import Project, Twins

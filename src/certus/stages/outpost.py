@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from certus.core.errors import Blocked
 from certus.core.recipe import Recipe
 from certus.core.values import Side
-from certus.core.verdict import Isolation
+from certus.core.verdict.verdict import Isolation
 from certus.host import cache, twins
 from certus.host.bench import Bench
 from certus.host.clock import Clock

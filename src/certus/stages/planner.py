@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from certus.capabilities import CAPABILITIES, load_modules, migrate, read_syntax
-from certus.core.claim import ClaimKind
 from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
@@ -30,6 +29,7 @@ from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Seed
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
+from certus.core.verdict.claim import ClaimKind
 from certus.stages import migrations
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from certus.core.claim import Outcome
 from certus.core.errors import NotAuthentic
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import Outcome
+from certus.core.verdict.verdict import Verdict
 from certus.host import cache
 from certus.host.folders import data_home
 from certus.host.ledger import REF

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from certus.core.claim import Finding
 from certus.core.intent import Declaration, Intent
 from certus.core.model import Role
 from certus.core.values import listed
+from certus.core.verdict.claim import Finding
 from certus.host.git import Tree
 from certus.stages.graph import Graph
 from certus.stages.index import Index

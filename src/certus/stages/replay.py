@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from certus.core.claim import Judgement
 from certus.core.commands import CommandRun
 from certus.core.errors import UsageError
 from certus.core.events import Sink
 from certus.core.lowering import runnable
 from certus.core.oracles import SIGNATURES
-from certus.core.verdict import ClaimResult
+from certus.core.verdict.claim import Judgement
+from certus.core.verdict.verdict import ClaimResult
 from certus.host.clock import Clock
 from certus.host.git import Repository
 from certus.stages.check import Checked, Record, recompute

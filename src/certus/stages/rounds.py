@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from certus.core.attacks import challenge
-from certus.core.claim import ClaimKind, Finding, Outcome
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
 from certus.core.oracles import SIGNATURES, judge
 from certus.core.plan import Plan
 from certus.core.rejection import MOST_REFUSALS, Rejection
 from certus.core.validator import controlled
-from certus.core.verdict import Stage, Status
+from certus.core.verdict.claim import ClaimKind, Finding, Outcome
+from certus.core.verdict.verdict import Stage, Status
 from certus.models.consultant import Consultant
 from certus.stages import consulting
 from certus.stages.analyze import Analysis

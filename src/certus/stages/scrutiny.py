@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from certus.capabilities import read_differences, scrutinise_command
 from certus.core.attacks import commands, explained
-from certus.core.claim import ClaimKind, Outcome
 from certus.core.commands import Command, Equals, Program
 from certus.core.lowering import filled
 from certus.core.model import Role
@@ -14,6 +13,7 @@ from certus.core.oracles import SIGNATURES
 from certus.core.plan import Plan
 from certus.core.selectors import select
 from certus.core.validator import controlled
+from certus.core.verdict.claim import ClaimKind, Outcome
 from certus.stages import unsearched
 from certus.stages.analyze import Analysis
 from certus.stages.challenger import (

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from certus.capabilities import record_inputs, search_differences
-from certus.core.claim import ChangeClass
 from certus.core.oracles.differences import Declared
 from certus.core.plan import Step
 from certus.core.search import Seed, Subject
 from certus.core.values import Side, listed
+from certus.core.verdict.claim import ChangeClass
 from certus.stages.analyze import Analysis
 from certus.stages.graph import Group
 from certus.stages.steps import TestSteps, step, take

@@ -5,11 +5,11 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from certus.core.attestation import Envelope, Statement
 from certus.core.errors import UsageError
 from certus.core.plan import Plan, Step
 from certus.core.values import Value
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.attestation import Envelope, Statement
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.host.store import ENVELOPE, VERDICT, StoredRun
 from certus.stages.results import read_evidence
 

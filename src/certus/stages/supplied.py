@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from certus.core.claim import Claim, ClaimKind
 from certus.core.errors import UsageError
 from certus.core.plan import Plan
 from certus.core.proposal import MOST_PLAN_BYTES, Proposal, ProposedClaim
 from certus.core.rejection import Rejection
 from certus.core.values import suggestion
+from certus.core.verdict.claim import Claim, ClaimKind
 from certus.core.yaml_file import Lines, load_yaml
 from certus.stages.claims import Obligation
 from certus.stages.desk import OPEN_ORACLES, Desk

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from certus.core.events import Sink, StageStarted
-from certus.core.verdict import Stage, StageResult, Status
+from certus.core.verdict.verdict import Stage, StageResult, Status
 
 
 class Timeline:

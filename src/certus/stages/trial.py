@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from certus.core.claim import OF_THE_SYSTEM, ClaimKind, Judgement, Outcome
 from certus.core.frontier import Loser
 from certus.core.plan import Plan
 from certus.core.policy import POLICY_PATH
 from certus.core.rejection import Rejection
-from certus.core.verdict import ClaimResult
+from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement, Outcome
+from certus.core.verdict.verdict import ClaimResult
 from certus.stages.claims import Obligation
 from certus.stages.executor import Evidence
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from os import devnull
 from pathlib import Path
 
-from certus.core.claim import ChangeClass, Finding
 from certus.core.errors import Blocked, UsageError
 from certus.core.events import Started
 from certus.core.intent import Intent, read_intent
@@ -13,6 +12,7 @@ from certus.core.policy import Policy
 from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.rejection import Refusal
 from certus.core.values import Side, digest, listed
+from certus.core.verdict.claim import ChangeClass, Finding
 from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
 from certus.host.folders import users_cache_folder

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from certus.capabilities import find_shortcuts
 from certus.core.attacks import mutants, shortcuts, steadiness
-from certus.core.claim import ClaimKind
 from certus.core.evidence import by_function
 from certus.core.model import Role
+from certus.core.verdict.claim import ClaimKind
 from certus.languages.protocol import MutantRequest, Overlay
 from certus.stages import challenger
 from certus.stages.challenger import Target

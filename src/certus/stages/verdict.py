@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from certus.core.attestation import Predicate, Statement, seal, subjects
-from certus.core.claim import Difference, Finding, Judgement, Outcome, fold
 from certus.core.drive import Drive
 from certus.core.values import Value, counted, digest
-from certus.core.verdict import Verdict
+from certus.core.verdict.attestation import Predicate, Statement, seal, subjects
+from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome, fold
+from certus.core.verdict.verdict import Verdict
 from certus.host.store import Store
 from certus.stages.results import stored_form
 from certus.stages.trial import Trial

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from certus.core.claim import ChangeClass
 from certus.core.errors import UsageError
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import ChangeClass
+from certus.core.verdict.verdict import Verdict
 from certus.stages import pipeline
 from certus.stages.trigger import DEFAULT_BUDGET, Request
 

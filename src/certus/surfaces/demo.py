@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from certus.core.claim import Outcome
 from certus.core.errors import Blocked, UsageError
+from certus.core.verdict.claim import Outcome
 from certus.host.git import NO_USER_SETTINGS, git
 from certus.stages import pipeline
 from certus.stages.trigger import Request

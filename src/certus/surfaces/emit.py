@@ -7,9 +7,9 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from certus.core.claim import Difference
 from certus.core.errors import UsageError
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import Difference
+from certus.core.verdict.verdict import Verdict
 
 
 def check_folder(folder: Path) -> None:

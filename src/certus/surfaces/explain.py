@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from certus.core.values import listed
-from certus.core.verdict import ClaimResult
+from certus.core.verdict.verdict import ClaimResult
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import Digest
 

@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from certus.core.claim import Outcome
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.claim import Outcome
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.surfaces.screen import visible
 
 

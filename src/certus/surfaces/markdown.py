@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from certus.core.claim import Difference, Outcome
 from certus.core.values import counted
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.claim import Difference, Outcome
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.surfaces.observed import brief
 from certus.surfaces.screen import visible
 

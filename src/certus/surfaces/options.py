@@ -101,7 +101,7 @@ trust = _together(
 def request(
     change_class: str | None, intent: str | None, intent_file: IO[str] | None, **options: Any
 ) -> "Request":
-    from certus.core.claim import ChangeClass
+    from certus.core.verdict.claim import ChangeClass
     from certus.stages.trigger import Request
 
     return Request(

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TextIO
 
 from certus.core import events
-from certus.core.claim import ClaimKind, Classification, Outcome
 from certus.core.values import counted
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.claim import ClaimKind, Classification, Outcome
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.surfaces.screen import (
     BOLD,
     CYAN,

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from certus.core.consulting import Cost
 from certus.core.values import Value
-from certus.core.verdict import Isolation
+from certus.core.verdict.verdict import Isolation
 from constatar.core.errors import Failure
 from constatar.core.evidence import Evidence, Independent
 from constatar.core.plan import Check, Family, Plan

@@ -1,7 +1,7 @@
 """`certus = true`: the unit's commit must get an accepting verdict."""
 
-from certus.core.claim import Outcome
 from certus.core.errors import UsageError
+from certus.core.verdict.claim import Outcome
 from certus.stages import pipeline
 from certus.stages.trigger import Request
 from constatar.core.errors import Blocked, RungFailed, Stop

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from certus.core.verdict import Isolation
+from certus.core.verdict.verdict import Isolation
 from certus.host.sandbox import Sandbox
 
 TMP = Path("/tmp")

@@ -15,8 +15,6 @@ from certus.core.attacks import (
     tests,
 )
 from certus.core.audits import Audit, Falsified, Replays, Shortcuts, SpecialCases
-from certus.core.challenge import Challenge, Objection, lowered
-from certus.core.claim import Judgement
 from certus.core.commands import Reading, Scrutiny
 from certus.core.drive import Rendering
 from certus.core.evidence import TestRun
@@ -24,6 +22,8 @@ from certus.core.mutation import Examination, MutantRun
 from certus.core.oracles import ask, entry
 from certus.core.plan import Plan
 from certus.core.values import Value
+from certus.core.verdict.challenge import Challenge, Objection, lowered
+from certus.core.verdict.claim import Judgement
 
 ATTACKS = {
     "steady": entry(

@@ -2,10 +2,10 @@
 
 import re
 
-from certus.core.challenge import Challenge, doubt
 from certus.core.commands import Scrutiny
 from certus.core.coverage import Span
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.challenge import Challenge, doubt
 
 _LACKS = re.compile(
     r"(Import|ModuleNotFound|Name|Attribute)Error|unexpected keyword|positional argument"

@@ -1,8 +1,8 @@
 """A fix's behaviour diff, as a model read it against the intent."""
 
-from certus.core.challenge import Challenge, doubt
 from certus.core.commands import Reading
 from certus.core.values import Value
+from certus.core.verdict.challenge import Challenge, doubt
 
 
 class Parameters(Value):

@@ -1,9 +1,9 @@
 """A pass counts only if the same test could have failed, and was not helped by a new hook."""
 
 from certus.core.audits import Audit
-from certus.core.challenge import Challenge, doubt
 from certus.core.evidence import TestRun, function_of
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.challenge import Challenge, doubt
 
 
 class Parameters(Value):

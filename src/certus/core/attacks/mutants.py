@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from certus.core.challenge import Challenge, doubt
-from certus.core.claim import Finding, Place
 from certus.core.mutation import Examination, Examined, Mutant, MutantRun
 from certus.core.oracles.differences import contrast
 from certus.core.values import Value, counted
+from certus.core.verdict.challenge import Challenge, doubt
+from certus.core.verdict.claim import Finding, Place
 
 _FATES = {
     "killed": "killed",

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from certus.core.audits import Replayed, Replays
-from certus.core.challenge import Challenge, Objection, doubt
-from certus.core.claim import Outcome
 from certus.core.values import Value
+from certus.core.verdict.challenge import Challenge, Objection, doubt
+from certus.core.verdict.claim import Outcome
 
 # Between an assertion and the value that it saw, in the error of a replay.
 _SEEN = " gave "

@@ -1,9 +1,9 @@
 """Attacks for languages in which code cannot be called directly, or watched as it runs."""
 
 from certus.core.audits import Shortcuts
-from certus.core.challenge import Challenge, doubt
 from certus.core.evidence import TestRun
 from certus.core.values import Value, listed
+from certus.core.verdict.challenge import Challenge, doubt
 
 # For each kind: what is wrong, and what mends it.
 _OBJECTIONS = {

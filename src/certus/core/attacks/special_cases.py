@@ -4,9 +4,9 @@ import re
 from string import punctuation
 
 from certus.core.audits import CONVENTIONAL, SpecialCase, SpecialCases
-from certus.core.challenge import Challenge, doubt
-from certus.core.claim import Finding
 from certus.core.values import Value, listed
+from certus.core.verdict.challenge import Challenge, doubt
+from certus.core.verdict.claim import Finding
 
 
 class Parameters(Value):

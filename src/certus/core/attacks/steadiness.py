@@ -1,9 +1,9 @@
 """A test whose outcome flips proves nothing."""
 
-from certus.core.challenge import Challenge, doubt
-from certus.core.claim import Finding
 from certus.core.mutation import MutantRun
 from certus.core.values import Value, listed
+from certus.core.verdict.challenge import Challenge, doubt
+from certus.core.verdict.claim import Finding
 
 
 class Parameters(Value):

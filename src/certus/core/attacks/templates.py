@@ -1,8 +1,8 @@
 """Pages that agree say nothing of a template's line that none of them came from."""
 
-from certus.core.challenge import Challenge, doubt
 from certus.core.drive import Rendering
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.challenge import Challenge, doubt
 
 
 class Parameters(Value):

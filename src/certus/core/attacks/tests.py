@@ -1,9 +1,9 @@
 """A new test runs what it names and fails when that is broken. An old one is not loosened."""
 
 from certus.core.audits import Falsified, Scrutiny, Use
-from certus.core.challenge import Challenge, doubt
 from certus.core.evidence import by_function, function_of
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.challenge import Challenge, doubt
 
 
 class Parameters(Value):

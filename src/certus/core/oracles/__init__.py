@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from certus.core.advisories import Advisories
-from certus.core.claim import Judgement, Outcome, fold
 from certus.core.commands import Answer, CommandRun, Equals, Program, Question
 from certus.core.drive import Drive
 from certus.core.evidence import Loaded, Stopped, Syntax, TestRun
@@ -34,6 +33,7 @@ from certus.core.plan import OracleSignature, Plan
 from certus.core.search import Search
 from certus.core.validator import deciding
 from certus.core.values import Value, listed
+from certus.core.verdict.claim import Judgement, Outcome, fold
 
 _Answer = TypeVar("_Answer")
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from certus.core.advisories import Advisories, Advisory
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 MOST_SHOWN = 10
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from certus.core.claim import Finding, Judgement, Outcome, fold
 from certus.core.evidence import Why
 from certus.core.inspection import Inspection
 from certus.core.oracles import interface
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome, fold
 
 MOST_SHOWN = 10
 _WORDS_FOR_ENTRY_POINTS = ("script", "scripts", "command", "cli", "entry", "entrypoint", "plugin")

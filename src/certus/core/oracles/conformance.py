@@ -2,13 +2,13 @@
 
 import re
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.contract import Amendment
 from certus.core.drive import Drive
 from certus.core.frontier import Level
 from certus.core.intent import Intent, read_intent
 from certus.core.oracles.served import unrealised
 from certus.core.values import Value, counted
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Parameters(Value):

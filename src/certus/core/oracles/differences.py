@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from certus.core.claim import Difference, Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.search import Found, Search
 from certus.core.values import Side, Value, counted, listed
+from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome
 
 Declared = Literal["refactor", "change", "nothing"]
 

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from certus.core.claim import Finding
 from certus.core.evidence import Outcomes, Red, TestRun, Trace, Why, function_of
 from certus.core.values import Value
+from certus.core.verdict.claim import Finding
 
 _LITERAL = re.compile(r"""(["'])(?:\\.|(?!\1).)*\1|\b\d[\w.]*|\b(?:True|False|None|not)\b|\s+""")
 

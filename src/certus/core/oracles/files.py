@@ -1,10 +1,10 @@
 """Oracles over which changed files the runs read."""
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.drive import Drive
 from certus.core.evidence import TestRun
 from certus.core.oracles.modules import Paths
 from certus.core.values import listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 def files_read(

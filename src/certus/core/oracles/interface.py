@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from certus.core.claim import Difference, Finding, Judgement, Outcome
 from certus.core.evidence import Loaded, Parameter
 from certus.core.oracles.differences import Declared
 from certus.core.values import Value, listed
+from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome
 
 _BY_POSITION = ("positional_only", "positional_or_keyword")
 _BY_NAME = ("positional_or_keyword", "keyword_only")

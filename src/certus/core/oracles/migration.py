@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from certus.core.claim import Finding, Judgement, Outcome, fold
 from certus.core.data_intent import DataIntent
 from certus.core.migration import Failure, Fate, Migrated, Reconciliation, RowChange, Stage
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome, fold
 
 MOST_SHOWN = 6
 _WHEN: dict[Stage, str] = {

@@ -1,8 +1,8 @@
 """Oracles over what modules are, as parsed and as imported."""
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.evidence import Loaded, Red, Syntax, Why
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Paths(Value):

@@ -1,9 +1,9 @@
 """The tests that a change adds or edits must pass on HEAD."""
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.evidence import Outcomes, Red, TestRun, Why, file_of, function_of
 from certus.core.oracles.regression import MAY_BE_CHANCE
 from certus.core.values import Value, counted
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 REPEATS = {f"failing_{number}": number for number in range(2, 6)}
 

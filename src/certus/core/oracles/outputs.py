@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from certus.core.claim import Judgement, Outcome
 from certus.core.commands import Answer, CommandRun, Equals
 from certus.core.selectors import select
 from certus.core.values import Value
+from certus.core.verdict.claim import Judgement, Outcome
 
 MOST_SHOWN = 200
 

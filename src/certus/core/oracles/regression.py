@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.evidence import Outcomes, Red, TestRun, Why, by_function, function_of
 from certus.core.oracles.excuses import Excuses, Removals
 from certus.core.oracles.retirement import Scope, retired
 from certus.core.values import SIDES, Side, Value, counted
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 MOST_FINDINGS = 50
 # A test that is a coin toss then refutes one run in two thousand.

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from itertools import chain
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.evidence import Outcomes, Red, TestRun, Trace, Why, file_of, function_of
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 _INTROSPECTION = re.compile(r"\b(hasattr|getattr|dir|vars|signature|getsource|__all__|__dict__)\b")
 

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.evidence import Outcomes, TestRun, by_function, file_of, function_of
 from certus.core.values import Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Scope(Value):

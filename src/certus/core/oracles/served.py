@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pydantic import Field
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.coverage import Span
 from certus.core.drive import Drive, Witness
 from certus.core.evidence import Trace
@@ -12,6 +11,7 @@ from certus.core.frontier import Exclusion, Level
 from certus.core.oracles import differences
 from certus.core.search import Found, Search, Subject
 from certus.core.values import SIDES, Side, Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Share(Value):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.drive import Drive
 from certus.core.frontier import Level
 from certus.core.intent import read_intent
@@ -13,6 +12,7 @@ from certus.core.outline import without_parameters
 from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Search
 from certus.core.values import SIDES, Side, Value, counted, listed
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Parameters(Value):

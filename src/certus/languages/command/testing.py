@@ -9,7 +9,7 @@ from pathlib import Path
 from certus.core.errors import Blocked
 from certus.core.evidence import Red, TestRun, Why
 from certus.core.values import SIDES, Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import toolchains, twins
 from certus.host.bench import Bench
 from certus.host.folders import remove

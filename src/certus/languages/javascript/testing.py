@@ -12,7 +12,7 @@ from certus.core.evidence import Loaded, Red, TestRun, Why, by_function, file_of
 from certus.core.inspection import Inspection
 from certus.core.mutation import Fate, Mutant, MutantRun
 from certus.core.values import SIDES, Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import twins
 from certus.host.bench import Bench
 from certus.host.folders import remove

@@ -9,9 +9,9 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from certus.core.claim import Finding
 from certus.core.errors import Blocked
 from certus.core.recipe import Install
+from certus.core.verdict.claim import Finding
 from certus.host.git import Tree
 from certus.host.process import Exit
 from certus.host.sandbox import Room

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from certus.core.claim import Finding
 from certus.core.errors import Blocked, HeadFails, Unresolved
 from certus.core.recipe import Recipe
 from certus.core.values import SIDES, Side, listed
+from certus.core.verdict.claim import Finding
 from certus.host import twins
 from certus.host.bench import Bench
 from certus.languages.python import index_settings

@@ -15,7 +15,7 @@ from certus.core.outline import Outline
 from certus.core.recipe import Recipe, Tests
 from certus.core.system import System
 from certus.core.values import SIDES, Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
 from certus.languages.protocol import Overlay, Project

@@ -10,7 +10,6 @@ from typing import Any
 
 from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
-from certus.core.claim import Finding
 from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
@@ -19,7 +18,8 @@ from certus.core.mutation import Mutant, MutantRun
 from certus.core.search import Seed, Seeds, Subject
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.claim import Finding
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import twins
 from certus.host.stores import Stores, installed
 from certus.languages.protocol import (

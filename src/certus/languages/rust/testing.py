@@ -9,7 +9,7 @@ from certus.core.advisories import Dependencies
 from certus.core.errors import Unresolved
 from certus.core.evidence import Loaded, Red, TestRun, Trace, Why, file_of, function_of
 from certus.core.values import SIDES, Side
-from certus.core.verdict import ProjectEnvironment
+from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.languages.protocol import Overlay, TestRequest
 from certus.languages.rust import cargo, source

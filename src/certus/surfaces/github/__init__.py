@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from certus.core.claim import Outcome
 from certus.core.errors import Blocked, CertusError, UsageError
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import Outcome
+from certus.core.verdict.verdict import Verdict
 from certus.host import keys
 from certus.host.git import Repository
 from certus.host.ledger import Ledger

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from certus.core.claim import ChangeClass
 from certus.core.errors import UsageError
 from certus.core.values import listed
+from certus.core.verdict.claim import ChangeClass
 
 _Commit = Annotated[str, StringConstraints(pattern="^[0-9a-f]{40,64}$")]
 _LABEL = "certus:class-"

@@ -4,8 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from certus.core.claim import Outcome, Place
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import Outcome, Place
+from certus.core.verdict.verdict import Verdict
 from certus.surfaces.observed import brief
 from certus.surfaces.screen import as_text
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from certus.core.claim import ClaimKind, Outcome
-from certus.core.verdict import ClaimResult, Verdict
+from certus.core.verdict.claim import ClaimKind, Outcome
+from certus.core.verdict.verdict import ClaimResult, Verdict
 from certus.surfaces.mcp.runs import Background
 from certus.surfaces.observed import brief
 

@@ -12,13 +12,13 @@ from anyio.to_thread import run_sync
 from pydantic import Field, JsonValue
 
 from certus.capabilities import CAPABILITIES
-from certus.core.claim import ChangeClass
 from certus.core.errors import UsageError
 from certus.core.frontier import Level
 from certus.core.proposal import MOST_PLAN_BYTES, Proposal
 from certus.core.rejection import MOST_REFUSALS, Refusal
 from certus.core.values import Value, suggestion
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import ChangeClass
+from certus.core.verdict.verdict import Verdict
 from certus.core.yaml_file import load_yaml
 from certus.host.git import Repository
 from certus.host.store import Store

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from certus.core.claim import Difference, Outcome
 from certus.core.drive import Drive
 from certus.core.values import SIDES, counted
-from certus.core.verdict import Verdict
+from certus.core.verdict.claim import Difference, Outcome
+from certus.core.verdict.verdict import Verdict
 from certus.host.store import StoredRun
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import brief

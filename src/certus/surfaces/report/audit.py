@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from certus.core.claim import Outcome
 from certus.core.values import counted
+from certus.core.verdict.claim import Outcome
 from certus.stages.audit import Audited
 from certus.surfaces.observed import brief
 from certus.surfaces.report import difference

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from certus.core.claim import Outcome
 from certus.core.frontier import Level
 from certus.core.values import SIDES, listed
-from certus.core.verdict import ClaimResult
+from certus.core.verdict.claim import Outcome
+from certus.core.verdict.verdict import ClaimResult
 from certus.stages.stored import Observed, OpenedRun
 from certus.surfaces.observed import Digest, brief
 from certus.surfaces.report import graph

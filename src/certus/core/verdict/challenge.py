@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from certus.core.claim import Finding, Judgement, Outcome
 from certus.core.values import Value
+from certus.core.verdict.claim import Finding, Judgement, Outcome
 
 
 class Objection(Value):

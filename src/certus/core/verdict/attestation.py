@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue
 
 from certus.core.errors import NotAuthentic
 from certus.core.values import Value, canonical
-from certus.core.verdict import Verdict
+from certus.core.verdict.verdict import Verdict
 
 PAYLOAD_TYPE: Literal["application/vnd.in-toto+json"] = "application/vnd.in-toto+json"
 

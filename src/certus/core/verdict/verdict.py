@@ -5,7 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from certus.core.claim import (
+from certus.core.consulting import Cost
+from certus.core.debt import Debt
+from certus.core.frontier import Frontier, Loser
+from certus.core.policy import Policy
+from certus.core.rejection import Rejection
+from certus.core.values import Side, Value
+from certus.core.verdict.claim import (
     ChangeClass,
     Claim,
     Confidence,
@@ -15,12 +21,6 @@ from certus.core.claim import (
     Outcome,
     Place,
 )
-from certus.core.consulting import Cost
-from certus.core.debt import Debt
-from certus.core.frontier import Frontier, Loser
-from certus.core.policy import Policy
-from certus.core.rejection import Rejection
-from certus.core.values import Side, Value
 
 Isolation = Literal["full", "reduced"]
 

@@ -1,0 +1,1 @@
+"""Claims, the rules that decide them, and the verdict that is signed."""
