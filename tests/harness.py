@@ -88,6 +88,8 @@ class Result:
 
     def expect(self, verdict, change_class=None):
         """On a mismatch, the failure says what each claim came to."""
+        # A run with no claims is inconclusive, which a test might take for its answer.
+        assert self.json["claims"] or self.json["left_out"] or verdict != "inconclusive"
         story = [self.json["reason"]] + [
             f"{claim['id']}: {claim['outcome']}: {claim['reason']} {claim['shown']}"
             for claim in self.json["claims"]

@@ -31,6 +31,7 @@ from certus.capabilities import (
     serve_variants,
 )
 from certus.capabilities.context import Context
+from certus.capabilities.search import mine_laws, undo_edits
 from certus.core.plan import Signature
 from certus.core.values import Value
 
@@ -50,6 +51,8 @@ CAPABILITIES = {
     "migrate": Capability(migrate.SIGNATURE, migrate.run),
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),
     "record-inputs": Capability(record_inputs.SIGNATURE, record_inputs.run),
+    "undo-edits": Capability(undo_edits.SIGNATURE, undo_edits.run),
+    "mine-laws": Capability(mine_laws.SIGNATURE, mine_laws.run),
     "search-differences": Capability(search_differences.SIGNATURE, search_differences.run),
     "call-in-process": Capability(call_in_process.SIGNATURE, call_in_process.run),
     "drive-system": Capability(drive_system.SIGNATURE, drive_system.run),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from certus.core.search import Seed
+from certus.core.search_settings import SearchSettings
 from certus.core.values import Side
 from certus.host.bench import Bench
 from certus.host.git import Tree
@@ -19,6 +20,7 @@ class Context:
     side: Side
     tree: Tree
     seed: int
+    settings: SearchSettings
     # Called only by a step that has something to run, since the first call installs.
     project: Callable[[], Project]
     twins: Callable[[], Twins]
@@ -44,4 +46,4 @@ class Context:
                 stack.enter_context(self.driven().caller(side, reach.watch(side), seeds))
                 for side in sides
             )
-            yield Lab(base, head, other, self.seed)
+            yield Lab(base, head, other, self.seed, self.settings)

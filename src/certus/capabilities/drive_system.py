@@ -41,4 +41,5 @@ def run(inputs: Inputs, context: Context) -> Drive:
         def rigger(side: Side, seed: int) -> Rig:
             return stack.enter_context(twins.rig(side, inputs, seed, None))
 
-        return Driver(inputs, rigger, trees, context.seed, context.progress).drive(threads)
+        driver = Driver(inputs, rigger, trees, context.seed, context.progress, context.settings)
+        return driver.drive(threads)

@@ -1,12 +1,15 @@
 """Search both twins for inputs on which they differ."""
 
-import re
+import contextlib
 
 from certus.capabilities.context import Context
+from certus.core.causes import Needs
+from certus.core.laws import Law
 from certus.core.plan import Signature
 from certus.core.search import Search, Seed, Subject
 from certus.core.values import Value
-from certus.search import search
+from certus.search import Question, search
+from certus.search.corpus import avoiding
 from certus.search.reach import Reach
 
 
@@ -24,6 +27,8 @@ class Inputs(Value):
     kept: bool
     # Whether to wait out a hang on BASE, which otherwise is just a slow input.
     mends_hang: bool = False
+    needs: Needs = Needs()
+    laws: tuple[Law, ...] = ()
 
 
 SIGNATURE = Signature(
@@ -43,12 +48,14 @@ def run(inputs: Inputs, context: Context) -> Search:
     twins, reach = context.driven(), Reach(inputs.subjects, inputs.others)
     # What BASE's tests did is old, even where the change edits them.
     old = (seed.model_copy(update={"origin": "old-test"}) for seed in inputs.seeds_of_base)
-    words = {name.rpartition(".")[2] for name in inputs.excluded}
-    seeds = [
-        each
-        for each in (*inputs.proposed, *inputs.seeds, *old)
-        if not words or words.isdisjoint(re.findall(r"\w+", each.program))
-    ]
-    with context.lab(("base", "head", "base"), reach, seeds) as lab:
-        grammar = twins.grammar(inputs.subjects)
-        return search(lab, grammar, reach, seeds, inputs.kept, inputs.mends_hang, context.progress)
+    seeds = avoiding(inputs.excluded, (*inputs.proposed, *inputs.seeds, *old))
+    needs, grammar = inputs.needs, twins.grammar(inputs.subjects)
+    with contextlib.ExitStack() as stack:
+        lab = stack.enter_context(context.lab(("base", "head", "base"), reach, seeds))
+        if needs.untested:
+            lab.tested_part = stack.enter_context(twins.caller("head", {}, seeds))
+            lab.tested_part.rewrite(twins.without_edits(needs.paths, needs.untested))
+        question = Question(inputs.kept, inputs.mends_hang, needs, inputs.laws)
+        seen = search(lab, grammar, reach, seeds, question, context.progress)
+    found = [e if e.covered else e.model_copy(update={"pin": twins.pin(e)}) for e in seen.found]
+    return seen.model_copy(update={"found": tuple(found)})

@@ -22,6 +22,7 @@ _FINDINGS: dict[str, Forbidden] = {
     "changed-expectation": "changed-expectations",
     "removed-test": "changed-expectations",
 }
+_EXCUSED = ("pinned", "approved")
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
@@ -99,7 +100,7 @@ class Policy(Value):
         if judgement.outcome is Outcome.PARTIAL and judgement.owes:
             met["debt"] = judgement.reason
         for each in reversed(judgement.differences):
-            if each.kind == "behaviour" and not each.covered:
+            if (each.kind == "behaviour" and not each.covered) or each.mark in _EXCUSED:
                 met["uncovered-differences"] = (
                     f"no test of the change shows that {each.call} differs"
                 )

@@ -1,5 +1,6 @@
 """What a search for differences is asked, and the evidence that it gives."""
 
+from enum import StrEnum
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from certus.core.calls import Ending
 from certus.core.coverage import Span
 from certus.core.evidence import Trace
 from certus.core.values import Side, Value
+from certus.core.verdict.claim import Finding, Pin
 
 # Whether a difference may decide a claim and, if not, why not.
 Standing = Literal["valid", "guessed", "invalid", "private", "wording", "internal"]
@@ -20,6 +22,8 @@ class Subject(Value):
     name: str
     public: bool = False
     new: bool = False
+    # Of its code on HEAD.
+    hash: str = ""
     # All of a function, on each side that has it.
     body: dict[Side, Span] = Field(default_factory=dict)
     changed: tuple[Span, ...] = ()
@@ -41,10 +45,18 @@ class Subject(Value):
 
 class Seed(Value):
     program: str
-    origin: Literal["example", "new-test", "old-test", "annotations", "guess"]
+    origin: Literal["example", "new-test", "old-test", "docs", "annotations", "guess"]
+    # The test, document or function that it came from.
     source: str
-    # What an example in the intent says that it gives.
+    # What an example in the intent or a document says that it gives.
     want: str | None = None
+    # Whether it is an expression that its test makes an assertion about.
+    asserted: bool = False
+
+    @property
+    def is_real(self) -> bool:
+        """Whether a person wrote it, so that the types that it passes are valid ones."""
+        return self.origin not in ("annotations", "guess")
 
 
 class Check(Value):
@@ -81,6 +93,36 @@ class Result(Value):
         return self.ending == "hung" or self.error in ("MemoryError", "RecursionError")
 
 
+# The ways in which a difference can be unlike those that the change's tests assert.
+Rule = Literal[
+    "surroundings",
+    "documented",
+    "law",
+    "move",
+    "edit",
+    "statement",
+    "effect",
+    "type",
+    "leak",
+    "direction",
+    "branch",
+    "skips",
+    "old-input",
+    "mended",
+    "path",
+]
+
+
+class Trait(Value):
+    """One thing that is true of a difference, and that a test of the change must share."""
+
+    rule: Rule
+    # Equal for two differences that are alike in this respect. It names no line.
+    key: str
+    # Says so to a person, for a difference whose trait no test shares.
+    sentence: str
+
+
 class Found(Value):
     subject: str
     call: str
@@ -90,6 +132,20 @@ class Found(Value):
     standing: Standing = "valid"
     # Whether the change's own tests show the like of it.
     covered: bool = False
+    # One of those tests.
+    shown_by: str = ""
+    # Its traits that none of those tests shares, the most telling first.
+    unshown: tuple[Trait, ...] = ()
+    # Whether BASE raises HEAD's exception too, on inputs near this one.
+    is_usual_error: bool = False
+    # A hash of the code on HEAD that it ran, so that an approval lapses when that is edited.
+    code: str = ""
+    pin: Pin | None = None
+
+    @property
+    def cause(self) -> str:
+        """Equal for two differences that one pinned test stands for."""
+        return " ".join([self.subject, *(f"{e.rule}:{e.key}" for e in self.unshown[:1])])
 
 
 class Example(Found):
@@ -98,7 +154,17 @@ class Example(Found):
     reaches: bool
 
 
+class StopReason(StrEnum):
+    """Why a search ended. Running out of time is none of these: that leaves no evidence."""
+
+    NOTHING_NEW = "nothing-new"
+    WORK_LIMIT = "work-limit"
+    NO_MORE_INPUTS = "no-more-inputs"
+    FOUND = "found"
+
+
 class Search(Value):
+    stopped_because: StopReason | None = None
     inputs: int = 0
     # Those that entered changed code, and could be compared.
     reaching: int = 0
@@ -114,3 +180,20 @@ class Search(Value):
     found: tuple[Found, ...] = ()
     examples: tuple[Example, ...] = ()
     strays: dict[str, str] = Field(default_factory=dict)
+    # Changed functions that both sides have, and that no input entered.
+    unsearched: tuple[str, ...] = ()
+    # Valid inputs on which the sides agreed, one for each way through the change.
+    agreed: tuple[Seed, ...] = ()
+    # Whether the change's tests show some call giving another value than it did.
+    tests_change_values: bool = False
+    # Where HEAD has the edits that no test needs.
+    untested: tuple[Span, ...] = ()
+    # What could not be compared, and why.
+    notes: tuple[Finding, ...] = ()
+
+    def joined(self, other: "Search | None") -> "Search":
+        """This search, with the differences and notes of another."""
+        if other is None:
+            return self
+        more = {"found": (*self.found, *other.found), "notes": (*self.notes, *other.notes)}
+        return self.model_copy(update=more)

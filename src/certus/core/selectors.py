@@ -68,7 +68,8 @@ def _is_list(shape: Any) -> bool:
 
 def fits(shape: Any, wanted: Any) -> bool:
     choices = get_args(wanted) if get_origin(wanted) in (Union, UnionType) else ()
-    return wanted is JsonValue or shape == wanted or shape in choices
+    is_whole = isinstance(shape, Mapping) and shape == _fields(wanted)
+    return wanted is JsonValue or shape == wanted or shape in choices or is_whole
 
 
 def select(path: str, source: Value | JsonValue) -> JsonValue:

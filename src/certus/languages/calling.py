@@ -6,6 +6,7 @@ from random import Random
 from typing import Literal, Protocol
 
 from certus.core.calls import Mode, Observed, Path
+from certus.core.laws import Law
 from certus.core.mutation import Mutant
 
 Validity = Literal["valid", "guessed", "invalid"]
@@ -19,6 +20,9 @@ class Caller(Protocol):
 
     def mutate(self, mutant: Mutant | None) -> None:
         """From the next restart on, run this in place of the twin's own code."""
+
+    def rewrite(self, sources: Mapping[str, bytes]) -> None:
+        """From the next restart on, run these files in place of HEAD's, and HEAD's other files."""
 
     def send(self, programs: Sequence[str], mode: Mode, patience: int, alone: bool) -> None:
         """With `alone`, none sees what an earlier one left behind."""
@@ -87,12 +91,35 @@ class Grammar(Protocol):
 
     def vary(self, program: str, chance: Random) -> Variant | None: ...
 
+    def sweep(self, program: str) -> list[Variant]:
+        """The few neighbours of a studied input that are always worth trying, likeliest first."""
+
     def atoms(self, program: str) -> list[Atom]: ...
 
     def in_proportion(self, program: str) -> list[str]:
         """With all its numbers moved together."""
 
     def with_value(self, program: str, old: str, new: str) -> str: ...
+
+    def literals(self, program: str) -> set[str]:
+        """The numbers and texts that are written out in an input."""
+
+    def type_of(self, label: str) -> str:
+        """The type of a value, from its text or label in a tree. Each truth value is a type."""
+
+    def ends_in_a_comparison(self, program: str) -> bool: ...
+
+    def leaks(self, text: str) -> set[str]:
+        """The words in a text that are how the language spells nothing, or an opaque object."""
+
+    def results_in(self, program: str) -> list[str]:
+        """The input, and inputs that end in an object that it holds or the error that it raises."""
+
+    def compose(self, law: Law, program: str, result_type: str) -> str | None:
+        """The program that tests a law on an input. None if the law says nothing about it."""
+
+    def performs(self, law: Law, program: str) -> bool:
+        """Whether an input itself makes the round trip that a law is about."""
 
     def disguised(self, program: str, test: str) -> str:
         """The same, with the signs of a test runner about it."""

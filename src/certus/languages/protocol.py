@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import Field
 
+from certus.core import causes
 from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
 from certus.core.commands import Command, CommandRun
@@ -17,11 +18,11 @@ from certus.core.model import FileChange, Language, Module, Role, Symbol, TestSe
 from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe
-from certus.core.search import Seed, Seeds, Subject
+from certus.core.search import Found, Seed, Seeds, Subject
 from certus.core.system import System
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side, Value
-from certus.core.verdict.claim import Finding
+from certus.core.verdict.claim import Finding, Pin
 from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host.bench import Bench
 from certus.host.git import Tree
@@ -152,6 +153,22 @@ class DrivenTwins(TracedTwins, Protocol):
     def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
         """BASE first. Each leaves its results in `shared`, and gives its command to upgrade."""
 
+    def edits(self, paths: Sequence[str]) -> list[causes.Edit]:
+        """The change to these files, split into the smallest parts that can be undone alone."""
+
+    def without_edits(
+        self, paths: Sequence[str], undone: Sequence[causes.Edit]
+    ) -> dict[str, bytes]:
+        """The files of HEAD that differ once these edits are undone."""
+
+    def rerunning(
+        self, request: TestRequest, seed: int
+    ) -> AbstractContextManager[Callable[[Mapping[str, bytes]], bool]]:
+        """Gives a function that says whether these tests still pass with other source in HEAD."""
+
+    def pin(self, found: Found) -> Pin | None:
+        """A test, for the project's own runner, that expects HEAD's side of a difference."""
+
     def grammar(self, subjects: Sequence[Subject]) -> Grammar: ...
 
     def caller(
@@ -213,6 +230,9 @@ class Project(Protocol):
 
     def importable(self, paths: Iterable[str]) -> list[str]:
         """Those that are modules, and not scripts that would act when imported."""
+
+    def pinned_tests(self) -> dict[str, str]:
+        """The tests on HEAD that `certus pin` wrote, each with the hash of its code."""
 
     def select_tests(self, files: Sequence[FileChange]) -> TestSelection: ...
 

@@ -167,6 +167,10 @@ class StaticProject(ABC):
         )
         return Outline({each.name: each for each in units})
 
+    def pinned_tests(self) -> dict[str, str]:
+        """There are none, since only a difference can be pinned and only a search finds one."""
+        return {}
+
     def defines(self, word: str) -> bool:
         symbols = self.symbols_naming(self.trees["base"], [word])
         return any(each.short == word and each.kind in ("function", "class") for each in symbols)

@@ -247,12 +247,14 @@ class Scope:
 
 def inputs(
     body: list[ast.stmt], instance: str | None, scope: Scope, speller: Speller
-) -> Iterator[str]:
+) -> Iterator[tuple[str, bool]]:
+    """Each input, and whether the test makes an assertion about what it ends in."""
     plain = [Plain(instance).visit(copy.deepcopy(node)) for node in body]
     statements = list(_flat([ast.fix_missing_locations(node) for node in plain]))
+    asserted = {id(node) for node, builds in statements if not builds}
     slices = list(_slices(statements))
     for kept in slices[:: len(slices) // MOST_SLICES + 1]:
         try:
-            yield scope.program(kept, speller)
+            yield scope.program(kept, speller), id(kept[-1]) in asserted
         except Unspellable:
             continue

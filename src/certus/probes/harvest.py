@@ -110,7 +110,8 @@ class Harvester:
     def _begin(self, test: str) -> None:
         self._function = test.partition("[")[0]
         self._limit = self._steps + MOST_STEPS_EACH
-        self._body: list[str] | None = None
+        # The inputs that the test's body gives, and whether it makes an assertion about each.
+        self._body: dict[str, bool] | None = None
         self._outer: FrameType | None = None
         self._current: str | None = None
         self._led_there: dict[str, None] = {}
@@ -135,11 +136,14 @@ class Harvester:
             self._fruitful[function] += 1
             self._dry = 0
             found = [*self._firsts, *(self._led_there or self._calls)][:MOST_SEEDS_EACH]
-            if self._fruitful[function] <= 6 or self._reached_more or not found:
-                found += self._body or ()
+            body = self._body or {}
+            # Any case of a changed test may be the one that shows the fix.
+            is_wanted = self._fruitful[function] <= 6 or self._is_changed(function)
+            if is_wanted or self._reached_more or not found:
+                found += body
             origin = "new-test" if self._is_changed(function) else "old-test"
             for each in dict.fromkeys(found):
-                say_seed(self._session, each, origin, function)
+                say_seed(self._session, each, origin, function, asserted=body.get(each, False))
             for path, line in sorted(self._lines):
                 self._session.say("line", test=function, path=path, detail=line)
         searching = self._unreached or not self._fruitful
@@ -152,9 +156,9 @@ class Harvester:
         kind, path = self._session.place(frame.f_code.co_filename)
         unread = kind == TEST and self._body is None
         if unread and self._function.endswith(f"::{frame.f_code.co_name}"):
-            self._body = []
+            self._body = {}
             with contextlib.suppress(Exception):
-                self._body.extend(self._test_body(frame))
+                self._body.update(self._test_body(frame))
         elif unread:
             self._ambient |= checks.is_ambient(frame.f_code)
         if kind != PRODUCT:
@@ -251,7 +255,7 @@ class Harvester:
             elif value is not each.default:
                 yield f"{each.name}={self._speller.spell(value, lines)}"
 
-    def _test_body(self, frame: FrameType) -> Iterator[str]:
+    def _test_body(self, frame: FrameType) -> Iterator[tuple[str, bool]]:
         """Read as the test starts, before it has changed its fixtures."""
         code, values = frame.f_code, dict(frame.f_locals)
         node = bodies.function_at(code.co_filename, code.co_name, code.co_firstlineno)
@@ -271,8 +275,13 @@ class Harvester:
 
 
 def say_seed(
-    session: Session, text: str, origin: str, source: str, want: str | None = None
+    session: Session,
+    text: str,
+    origin: str,
+    source: str,
+    want: str | None = None,
+    asserted: bool = False,
 ) -> None:
     if len(text) <= MOST_PROGRAM:
         seed = {"program": session.clean(text), "origin": origin, "source": source, "want": want}
-        session.say("seed", seed=seed)
+        session.say("seed", seed={**seed, "asserted": asserted})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -110,6 +111,9 @@ class Recorder:
             said = {**self._outcome, **self._variant}
             self.session.say("ended", test=test, seconds=seconds, calls=calls, **said)
             self._ended(test, said["status"])
+            if said["status"] == "failed" and self.session.request.get("stop"):
+                self.session.say("finished")
+                os._exit(0)
 
 
 def _holds(folder: str, path: str) -> bool:

@@ -23,6 +23,8 @@ with importing():
 
 MOST_BYTES = 2 * 1024**3
 CPU_SECONDS, WAITING_SECONDS = 0.25, 1.0
+# On a busy machine a call may get only one part in so many of the time that passes.
+CROWDED = 8
 _TIMERS = (signal.SIGPROF, signal.SIGALRM)
 
 
@@ -114,7 +116,7 @@ class Worker:
             self._progress[1] = 1
             # Each ends the process: nothing inside it can be relied on to stop.
             signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS * patience)
-            signal.setitimer(signal.ITIMER_REAL, WAITING_SECONDS + 2 * CPU_SECONDS * patience)
+            signal.setitimer(signal.ITIMER_REAL, WAITING_SECONDS + CROWDED * CPU_SECONDS * patience)
             line = self._runner.run(program, batch["mode"], patience)
             if os.getpid() != process:
                 os._exit(0)

@@ -1,30 +1,36 @@
 """The search for differences. It is the same for every language, and touches no file or clock."""
 
 from collections.abc import Iterator, Sequence
-from random import Random
+from dataclasses import dataclass
 
-from certus.core.search import Found, Search, Seed, Standing
+from certus.core.causes import Needs
+from certus.core.laws import Law
+from certus.core.search import Found, Search, Seed
 from certus.languages.calling import Grammar
 from certus.languages.protocol import Progress
-from certus.search.confirm import confirm
 from certus.search.explore import Explorer
 from certus.search.lab import Lab
+from certus.search.listing import list_differences
 from certus.search.present import Presenter
 from certus.search.reach import Reach
-from certus.search.shrink import shrink
-from certus.search.vetting import Trial, Vetted
+from certus.search.vetting import Trial
 
-MOST_EXAMPLES, MOST_ATTEMPTS = 20, 4
-_DECIDING: dict[Standing, int] = {"valid": 4}
-_MOST_SHOWN: dict[Standing, int] = {
-    "valid": 8,
-    "guessed": 2,
-    "private": 1,
-    "invalid": 1,
-    "wording": 1,
-}
+# Examples in the intent that are run. A message with more is quoting a whole session.
+MOST_EXAMPLES = 20
 # These say that the code is broken, whatever it was given.
 _WHATEVER_THE_INPUT = ("NameError", "UnboundLocalError")
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a search is told about the change, beside its seeds."""
+
+    # Whether behaviour is meant to stay, so that each changed statement must be reached.
+    kept: bool = False
+    # Whether to wait out a hang on BASE, which otherwise is just a slow input.
+    mends_hang: bool = False
+    needs: Needs = Needs()
+    laws: Sequence[Law] = ()
 
 
 def search(
@@ -32,49 +38,30 @@ def search(
     grammar: Grammar,
     reach: Reach,
     seeds: Sequence[Seed],
-    kept: bool,
-    mends_hang: bool,
+    question: Question,
     progress: Progress,
 ) -> Search:
+    """Looks for inputs on which the sides differ, and gives one confirmed example of each cause."""
     lab.refresh()
-    explorer = Explorer(lab, grammar, reach, Random(lab.seed), kept, mends_hang)
+    explorer = Explorer(lab, grammar, reach, question.needs, question.kept, question.mends_hang)
     explorer.run(seeds, progress)
-    groups = explorer.groups
-    confirmed: list[Vetted] = []
-    for _ in range(MOST_ATTEMPTS):
-        # One difference that decides makes the doubtful ones needless.
-        most = _DECIDING if kept and len(groups) else _MOST_SHOWN
-        ranked = [each for standing, n in most.items() for each in groups.ranked(standing, n)]
-        shrunk = shrink(lab, grammar, groups, ranked)
-        held = confirm(lab, grammar, ranked, shrunk, explorer.saw_noise)
-        confirmed += [each for each in held if not explorer.is_mere_order(each)]
-        groups.discard(ranked)
-        # Those that proved to be noise must not stand in the way of one that is not.
-        valid = [any(each.standing == "valid" for each in some) for some in (ranked, confirmed)]
-        if valid != [True, False]:
-            break
-    presenter = Presenter(lab, grammar, reach, groups)
+    explorer.try_laws(question.laws)
+    presenter = Presenter(lab, grammar, reach)
     found = [
         *_stillborn(lab, grammar, reach, explorer.novel, presenter),
-        *map(presenter.found, confirmed),
+        *list_differences(lab, grammar, explorer, presenter, question.kept),
     ]
-    examples = presenter.examples([each for each in seeds if each.want is not None][:MOST_EXAMPLES])
+    examples = [each for each in seeds if each.origin == "example"][:MOST_EXAMPLES]
     return explorer.ledger.as_evidence().model_copy(
         update={
-            "found": _distinct(found),
-            "examples": tuple(examples),
+            "stopped_because": explorer.stopped_because,
+            "found": tuple(found),
+            "examples": tuple(presenter.examples(examples)),
             "strays": {**lab.base.strays, **lab.head.strays},
+            "tests_change_values": explorer.asserted.changes_values,
+            "untested": tuple(each.place for each in question.needs.untested),
         }
     )
-
-
-def _distinct(found: Sequence[Found]) -> tuple[Found, ...]:
-    """Shrinking brings many to the same place."""
-    kept: dict[tuple[str, ...], Found] = {}
-    for each in {each.call: each for each in found}.values():
-        key = each.base.text, each.head.text, each.standing
-        kept[key] = min(kept.get(key, each), each, key=lambda one: len(one.call))
-    return tuple(kept.values())
 
 
 def _stillborn(

@@ -28,6 +28,9 @@ class Mismatch:
         base, head = (sorted(re.findall(r"\w+|\S", each)) for each in (self.base, self.head))
         return base == head
 
+    def made_firm(self) -> "Mismatch":
+        return Mismatch(tuple(FIRM + key[1:] for key in self.path), self.base, self.head)
+
     def lies_in(self, other: "Mismatch") -> bool:
         return self.path[: len(other.path)] == other.path
 
@@ -55,7 +58,8 @@ def compare(base: Observed, head: Observed, noise: Sequence[Mismatch] = ()) -> l
     return sorted(kept, key=lambda each: _WEAKEST_LAST.find(each.weight))
 
 
-def _nodes(base: object, head: object, path: Path) -> Iterator[Mismatch]:
+def between(base: object, head: object, path: Path) -> Iterator[Mismatch]:
+    """Where two nodes of a tree differ. `path` leads to them."""
     if base == head or _CUT in (base, head):
         return
     match base, head:
@@ -64,7 +68,7 @@ def _nodes(base: object, head: object, path: Path) -> Iterator[Mismatch]:
         ):
             yield from _children(one, other, keys, path)
         case _:
-            yield Mismatch(path, _text(base), _text(head))
+            yield Mismatch(path, label_of(base), label_of(head))
 
 
 def _children(
@@ -73,11 +77,12 @@ def _children(
     """`keys` says which must be on both sides: `all`, `base's`, or only those in `common`."""
     for key in base | head:
         if key in base and key in head:
-            yield from _nodes(base[key], head[key], (*path, key))
+            yield from between(base[key], head[key], (*path, key))
         elif keys == "all" or (keys == "base's" and key in base and key[:1] == FIRM):
-            texts = (_text(side.get(key, "absent")) for side in (base, head))
+            texts = (label_of(side.get(key, "absent")) for side in (base, head))
             yield Mismatch((*path, key), *texts)
 
 
-def _text(node: object) -> str:
+def label_of(node: object) -> str:
+    """A plain value's text, or what sort of thing a larger one is."""
     return str(node[0] if isinstance(node, list) and node else node)

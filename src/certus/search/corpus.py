@@ -1,21 +1,29 @@
 """The inputs that are worth varying, and the making of the next ones."""
 
-from collections import Counter
-from collections.abc import Hashable
+import itertools
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from random import Random
 
+from certus.core.search import Seed
 from certus.languages.calling import Grammar
 from certus.search.reach import Reach
 from certus.search.vetting import Input, Trial
 
 MOST_EACH, MOST_PROGRAM, MOST_HANGS = 40, 6000, 2
+# Tries are dealt out half a batch at a time, until the batch is full or this many deals are made.
+MOST_DEALS = 8
 
 
 class Corpus:
     """Kept by route, so that a rare way through the change is varied as often as a common one."""
 
-    def __init__(self, grammar: Grammar, reach: Reach, chance: Random) -> None:
-        self._grammar, self._reach, self._chance = grammar, reach, chance
+    def __init__(self, grammar: Grammar, reach: Reach, seed: int) -> None:
+        self._grammar, self._reach, self._seed = grammar, reach, seed
+        # How many tries each parent has been dealt.
+        self._turns: dict[str, float] = {}
         self._routes: dict[Hashable, list[Trial]] = {}
         self._arcs: tuple[set[int], set[int]] = set(), set()
         self._paths: set[Hashable] = set()
@@ -37,10 +45,11 @@ class Corpus:
         path = route, trial.head.arcs
         fresh = path not in self._paths
         self._paths.add(path)
-        if self.is_news(trial) or (not held and (fresh or self._chance.random() < 0.1)):
+        luck = self._luck(trial.input.program)
+        if self.is_news(trial) or (not held and (fresh or luck < 0.1)):
             return True
         # A few are kept for no reason, so that variations can build on one another.
-        drifts = not trial.input.moves or (trial.head.worked and self._chance.random() < 0.04)
+        drifts = not trial.input.moves or (trial.head.worked and luck < 0.04)
         return held < MOST_EACH and (fresh or drifts)
 
     def add(self, trial: Trial) -> None:
@@ -51,39 +60,79 @@ class Corpus:
     def note_hang(self, trial: Trial) -> None:
         self._hangs.update(trial.input.moves[-1:])
 
-    def variants(self, count: int) -> list[Input]:
-        if not self._routes:
-            return []
-        parents, weights = [], []
-        for trials in self._routes.values():
-            first = trials[0]
-            share = (1 if first.head.worked else 0.3) * (1 if first.is_comparable else 0.3)
-            parents += trials
-            weights += [share * _ease(each) / len(trials) ** 0.6 for each in trials]
+    @property
+    def trials(self) -> list[Trial]:
+        """All that are kept, a turn for each route."""
+        turns = itertools.zip_longest(*self._routes.values())
+        return [trial for turn in turns for trial in turn if trial]
+
+    def variants(self, count: int, subject: int | None = None) -> list[Input]:
+        """About `count` new inputs. With `subject`, they descend from inputs that enter it."""
+        weighted = [
+            (trial, share * _ease(trial) / len(trials) ** 0.6)
+            for trials in self._routes.values()
+            for first in trials[:1]
+            if subject is None or subject in self._reach.of(first.base, first.head).entered
+            for share in [(1 if first.head.worked else 0.3) * (1 if first.is_comparable else 0.3)]
+            for trial in trials
+        ]
+        total = sum(weight for _, weight in weighted)
         made: list[Input] = []
-        for parent in self._chance.choices(parents, weights, k=count * 4):
-            if (child := self._child(parent.input)) and child.program not in self.tried:
-                self.tried.add(child.program)
-                made.append(child)
-                if len(made) == count:
-                    break
+        # Many tries give nothing, or an input that has been tried.
+        for _ in range(MOST_DEALS):
+            for trial, weight in weighted:
+                made += self._children(trial.input, count / 2 * weight / total)
+            if len(made) >= count:
+                break
         return made
 
-    def _child(self, parent: Input) -> Input | None:
+    def _children(self, parent: Input, turns: float) -> Iterator[Input]:
+        """Gives a parent its part of a deal, which may add up to a whole try only after several.
+
+        Each try draws from random numbers of its own. So one call that runs out of time on a busy
+        machine, and not on an idle one, changes its own descendants and no others.
+        """
+        before = self._turns.get(parent.program) or self._luck(parent.program)
+        self._turns[parent.program] = after = before + turns
+        for number in range(int(before), int(after)):
+            child = self._child(parent, Random(f"{self._seed} {number} {parent.program}"))
+            if child and child.program not in self.tried:
+                self.tried.add(child.program)
+                yield child
+
+    def _luck(self, program: str) -> float:
+        """A number from 0 to 1 that the program and the random seed decide."""
+        return zlib.crc32(program.encode(errors="replace"), self._seed) / 2**32
+
+    def _child(self, parent: Input, rng: Random) -> Input | None:
         program, moves, slider = parent.program, parent.moves, None
-        for turn in range(self._chance.choice([1, 1, 1, 1, 2])):
-            variant = self._grammar.vary(program, self._chance)
+        for turn in range(rng.choice([1, 1, 1, 1, 2])):
+            variant = self._grammar.vary(program, rng)
             if variant is None or len(variant.program) > MOST_PROGRAM:
                 return None
             # A move that keeps leading to endless work is made less and less.
-            if self._chance.random() * 2 ** (self._hangs[variant.move] - MOST_HANGS) > 1:
+            if rng.random() * 2 ** (self._hangs[variant.move] - MOST_HANGS) > 1:
                 return None
             program, moves = variant.program, (*moves, variant.move)
             slider = None if turn else variant.slider
-        if not slider and self._chance.random() < 0.03:
+        if not slider and rng.random() < 0.03:
             # What one call leaves behind, in a cache or a default, the next may find.
             program, moves = self._grammar.after(parent.program, program), (*moves, "afterwards")
         return Input(program, parent.seed, moves, slider)
+
+
+def avoiding(excluded: Iterable[str], seeds: Iterable[Seed]) -> list[Seed]:
+    """The seeds that name none of these entry points."""
+    words = {name.rpartition(".")[2] for name in excluded}
+    return [e for e in seeds if not words or words.isdisjoint(re.findall(r"\w+", e.program))]
+
+
+def in_turns(seeds: Iterable[Seed]) -> list[Seed]:
+    """Orders seeds with a turn for each test, so that no one test's cases crowd the others out."""
+    by_source = defaultdict(list)
+    for seed in seeds:
+        by_source[seed.origin, seed.source].append(seed)
+    return [seed for turn in itertools.zip_longest(*by_source.values()) for seed in turn if seed]
 
 
 def _ease(trial: Trial) -> float:

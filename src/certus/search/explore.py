@@ -3,29 +3,31 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from random import Random
+from dataclasses import replace
 
 from certus.core.calls import FIRM, Path
-from certus.core.search import Seed
+from certus.core.causes import Needs
+from certus.core.laws import Law
+from certus.core.search import Seed, StopReason
 from certus.languages.calling import Grammar
 from certus.languages.protocol import Progress
-from certus.search.compare import RESULT, Mismatch, compare
+from certus.search.asserted import Asserted
+from certus.search.compare import RESULT, Mismatch
 from certus.search.corpus import Corpus
 from certus.search.edges import Edge
 from certus.search.groups import Groups
 from certus.search.lab import Lab
+from certus.search.laws import KeepsLaw, is_empty_likeness, properties_of
 from certus.search.ledger import Ledger
 from certus.search.reach import Reach
-from certus.search.vetting import PATIENCE, Input, Trial, Vetted, standing_of, vet
+from certus.search.sowing import sow
+from certus.search.traits import Describer
+from certus.search.vetting import PATIENCE, Input, Trial, Vetted, collect, run, standing_of, vet
 
-BATCH, MOST_SEEDS, MOST_EDGES, MOST_HISTORIES, MOST_HANGS = 160, 640, 30, 3, 2
-# A search ends after so many inputs that bring nothing new, or so much work. Both are raised
-# while a statement that must be reached has not been.
-STALE_INPUTS, MOST_WORK, WITH_GAPS, BRIEF = 1600, 6_000_000, 3, 0.25
-# Past this, running out of steps on the other side says only that the input is a heavy one.
-HEAVY_STEPS = 30_000
-# After so many results that were all noise, one input for each way through the code is vetted.
-MOST_NOISY = 50
+# A function whose variants seldom enter it is given up on after this many batches of its own.
+MOST_SHARE_ROUNDS = 6
+# Differences that are rechecked together. Those that hold make the rest of their causes needless.
+VETTED_AT_ONCE = 8
 
 
 class Explorer:
@@ -34,20 +36,24 @@ class Explorer:
         lab: Lab,
         grammar: Grammar,
         reach: Reach,
-        chance: Random,
+        needs: Needs,
         kept: bool,
         mends_hang: bool,
         brief: bool = False,
     ) -> None:
         """A `brief` search wants one difference, and gives up sooner."""
-        self._brief = brief
+        self._brief, self._settings = brief, lab.settings
         self._lab, self._grammar, self._reach = lab, grammar, reach
-        self._kept, self._mends_hang = kept, mends_hang
-        self._corpus = Corpus(grammar, reach, chance)
+        self._needs, self._kept, self._mends_hang = needs, kept, mends_hang
+        self._corpus = Corpus(grammar, reach, lab.seed)
         self._parents: dict[str, Trial] = {}
         self._edges: dict[Hashable, Edge] = {}
         self._histories = self._hangs = 0
-        self.groups, self.ledger = Groups(reach), Ledger(reach, grammar.is_private)
+        self._most_edges = max(lab.settings.most_boundaries, 2 * len(reach.subjects))
+        self.asserted = Asserted(Describer(grammar, reach, needs.untested), needs)
+        self.groups = Groups(reach, self.asserted, lab.settings.examples_each)
+        self.ledger = Ledger(reach, grammar.is_private)
+        self.stopped_because = StopReason.NO_MORE_INPUTS
         # Those that ask for what BASE lacks.
         self.novel: list[Trial] = []
         self.saw_noise = False
@@ -60,69 +66,131 @@ class Explorer:
         return all(each.is_of_order and each.path in loose for each in found.mismatches)
 
     def run(self, seeds: Sequence[Seed], progress: Progress) -> None:
+        """Runs the seeds, their listed neighbours, random variants, and then the boundaries."""
         lab, ledger = self._lab, self.ledger
-        self._sow(seeds)
+        trials = sow(lab, self._grammar, self._reach, seeds, self._needs, self._brief)
+        self._corpus.tried |= {each.input.program for each in trials}
+        self.asserted.learn(lab, [each for each in trials if self._is_relevant(each)])
+        self._take(trials)
         ledger.note_import(self._reach.of_arcs(lab.base.on_import, lab.head.on_import))
-        began, grew_at, state = lab.work, 0, self._state()
-        batch = self._corpus.variants(BATCH)
-        while batch and not (self._brief and len(self.groups)):
+        if not self._brief:
+            self._sweep()
+        self.stopped_because = self._vary(progress)
+        if not self._brief:
+            self._give_shares(progress)
+        if self.stopped_because is not StopReason.FOUND:
+            self._close_in(lab.work + int(self._settings.most_work * self._length()) // 3)
+
+    def try_laws(self, laws: Sequence[Law]) -> None:
+        """Tests each law on what the kept inputs return, hold and raise."""
+        if not laws:
+            return
+        lab, grammar, most = self._lab, self._grammar, self._settings.law_inputs
+        for trial in self.asserted.calls[:most]:
+            self._note_meant_breaks(laws, trial)
+        sources = {
+            source: replace(trial.input, program=source)
+            for trial in self._for_laws()[:most]
+            for source in grammar.results_in(trial.input.program)
+        }
+        composed = [
+            made
+            for trial in run(lab, list(sources.values()))
+            for tests in properties_of(laws, grammar, (trial.base, trial.head))
+            if (made := trial.input.testing(tests, trial.input.program))
+        ]
+        most_work, batch = lab.work + self._settings.most_work // 2, self._settings.batch
+        for start in range(0, len(composed), batch):
+            trials = run(lab, composed[start : start + batch])
+            self.ledger.inputs += len(trials)
+            own = [each for each in trials if not self._reach.of(each.base, each.head).strayed]
+            broken = [t for t in own if t.violations() and not is_empty_likeness(lab, t.input)]
+            self._look_into([(each, each.violations()) for each in broken], ())
+            if lab.work > most_work:
+                break
+
+    def _for_laws(self) -> list[Trial]:
+        """The inputs that laws are tried on: in turn a real one, and one that was varied."""
+        kept = [each for each in self._corpus.trials if each.is_comparable]
+        real, varied = ([t for t in kept if bool(t.input.moves) is v] for v in (False, True))
+        # An object whose state was written to is the likeliest to lose it in a copy.
+        by_move = {each.input.moves[-1]: each for each in reversed(varied)}
+        turns = itertools.zip_longest(real, [*by_move.values(), *varied])
+        return [trial for turn in turns for trial in turn if trial]
+
+    def _note_meant_breaks(self, laws: Sequence[Law], trial: Trial) -> None:
+        properties = properties_of(laws, self._grammar, (trial.base, trial.head))
+        alike = [each for each in properties if isinstance(each, KeepsLaw) and each.is_likeness]
+        inputs = filter(None, (trial.input.testing(each, trial.input.program) for each in alike))
+        for each in run(self._lab, list(inputs)):
+            if isinstance(each.input.tests, KeepsLaw) and each.violations():
+                self.asserted.note_broken_likeness(each.input.tests, trial.input.seed.source)
+
+    def _length(self) -> float:
+        """How far this search goes, as a multiple of the usual limits."""
+        if self._brief:
+            return self._settings.shorter_for_mutants
+        has_gaps = self._kept and self.ledger.gaps and not len(self.groups)
+        return self._settings.longer_with_gaps if has_gaps else 1
+
+    def _sweep(self) -> None:
+        """Tries the listed neighbours of the seeds: those of the change's tests, then others."""
+        lab, corpus = self._lab, self._corpus
+        seeds = [each for each in corpus.trials if each.head.worked]
+        tested = [each for each in seeds if each.input.seed.source in self._needs.turned]
+        count = self._settings.swept_seeds
+        chosen = list(dict.fromkeys([*tested[: count // 2], *seeds]))[:count]
+        lists = [
+            [
+                Input(each.program, parent.seed, (*parent.moves, each.move), each.slider)
+                for each in self._grammar.sweep(parent.program)
+            ]
+            for parent in (trial.input for trial in chosen)
+        ]
+        turns = (each for turn in itertools.zip_longest(*lists) for each in turn if each)
+        waiting = list({e.program: e for e in turns if e.program not in corpus.tried}.values())
+        most_work, size = lab.work + self._settings.most_work // 2, self._settings.batch
+        while waiting and lab.work < most_work:
+            batch, waiting = waiting[:size], waiting[size:]
+            corpus.tried |= {each.program for each in batch}
+            self._take(run(lab, batch))
+
+    def _vary(self, progress: Progress) -> StopReason:
+        lab, ledger, settings = self._lab, self.ledger, self._settings
+        began, grew_at, state = lab.work, ledger.inputs, self._state()
+        batch = self._corpus.variants(settings.batch)
+        while not (self._brief and len(self.groups)):
+            if not batch:
+                return StopReason.NO_MORE_INPUTS
             lab.send([lab.base, lab.head], [each.program for each in batch])
-            following = self._corpus.variants(BATCH)  # Made while the twins are busy.
-            news = self._take([Trial(i, *pair) for i, pair in zip(batch, lab.pairs(), strict=True)])
+            following = self._corpus.variants(settings.batch)  # Made while the twins are busy.
+            news = self._take(collect(lab, batch))
             progress(ledger.inputs, 0)
             if news or state != self._state():
                 grew_at, state = ledger.inputs, self._state()
-            # A difference that is sure to be confirmed settles a refactor.
-            settled = self._kept and len(self.groups) > self._hangs and not self.saw_noise
-            factor = 0.3 if settled else WITH_GAPS if self._kept and ledger.gaps else 1
-            factor = BRIEF if self._brief else factor
-            stale = ledger.inputs - grew_at > STALE_INPUTS * factor
-            if stale or lab.work - began > MOST_WORK * factor:
-                break
-            batch = following or self._corpus.variants(BATCH)
-        if not (self._brief and len(self.groups)):
-            self._close_in(lab.work + int(MOST_WORK * (BRIEF if self._brief else 1)) // 3)
+            if ledger.inputs - grew_at > settings.stale_inputs * self._length():
+                return StopReason.NOTHING_NEW
+            if lab.work - began > settings.most_work * self._length():
+                return StopReason.WORK_LIMIT
+            batch = following or self._corpus.variants(settings.batch)
+        return StopReason.FOUND
+
+    def _give_shares(self, progress: Progress) -> None:
+        """Goes on with each changed function that has not yet had its share of inputs."""
+        ledger, settings = self.ledger, self._settings
+        for position in range(len(self._reach.subjects)):
+            for _ in range(MOST_SHARE_ROUNDS):
+                owed = settings.share_of_inputs - ledger.shares[position]
+                if owed <= 0 or ledger.work[position] > settings.share_of_work:
+                    break
+                count = min(owed, settings.batch) if ledger.work[position] else VETTED_AT_ONCE
+                if not (batch := self._corpus.variants(max(count, VETTED_AT_ONCE), position)):
+                    break
+                self._take(run(self._lab, batch))
+                progress(ledger.inputs, 0)
 
     def _state(self) -> tuple[int, int]:
         return self.ledger.gaps, len(self.groups)
-
-    def _trials(self, inputs: Sequence[Input], patience: int = 1) -> list[Trial]:
-        pairs = self._lab.twins([each.program for each in inputs], patience=patience)
-        return [Trial(each, *pair) for each, pair in zip(inputs, pairs, strict=True)]
-
-    def _sow(self, seeds: Sequence[Seed]) -> None:
-        """A turn for each test, so that no one test's cases crowd the others out."""
-        by_source = defaultdict(list)
-        for seed in seeds:
-            by_source[seed.origin, seed.source].append(seed)
-        turns = [s for turn in itertools.zip_longest(*by_source.values()) for s in turn if s]
-        inputs: dict[str, Input] = {}
-        for seed in turns[: MOST_SEEDS // 8 if self._brief else MOST_SEEDS]:
-            program = self._grammar.prepare(seed.program)
-            inputs.setdefault(program, Input(program, seed))
-        self._corpus.tried |= inputs.keys()
-        waiting, trials, lab = list(inputs.values()), list[Trial](), self._lab
-        most_work = lab.work + MOST_WORK
-        while waiting and lab.work < most_work:
-            batch, waiting = waiting[:40], waiting[40:]
-            lab.send([lab.other], [each.program for each in batch], "study", 2)
-            found = self._trials(batch, 2)
-            for trial, study in zip(found, lab.receive(lab.other), strict=True):
-                self._grammar.learn(trial.input.program, study, trial.input.is_real)
-            trials += found
-        # The types that a fix's tests pass are valid, though BASE may crash on them.
-        mended = [
-            t.input for t in trials if t.input.is_real and t.head.worked and not t.base.worked
-        ]
-        for each, study in zip(
-            mended, lab.on(lab.head, [i.program for i in mended], "examine"), strict=True
-        ):
-            self._grammar.learn(each.program, study, True)
-        for trial in trials:
-            tested = trial.input.seed.origin in ("new-test", "example") and trial.is_comparable
-            if tested and any(each.weight == FIRM for each in compare(trial.base, trial.head)):
-                self.groups.note_tested(trial)
-        self._take(trials)
 
     def _take(self, trials: Sequence[Trial]) -> bool:
         """Whether any went where no input has gone before."""
@@ -134,11 +202,13 @@ class Explorer:
             if not trial.is_comparable:
                 self.novel += [trial] * (trial.base.ending == "missing")
                 continue
-            self.ledger.reaching += 1
+            self.ledger.note_compared(trial)
             self._note_edge(trial)
-            mismatches = compare(trial.base, trial.head)
-            if mismatches and not ("hung" in trial.endings and self._hangs >= MOST_HANGS):
-                differing.append((trial, mismatches[0]))
+            mismatches = trial.violations()
+            if mismatches and not (
+                "hung" in trial.endings and self._hangs >= self._settings.most_hangs
+            ):
+                differing.append((trial, mismatches))
             firm = mismatches and mismatches[0].weight == FIRM
             if not firm and self.ledger.would_gain(trial):
                 agreeing.append(trial)
@@ -150,7 +220,7 @@ class Explorer:
         base, head = trial.base, trial.head
         if base.ran_out or head.ran_out:
             self._corpus.note_hang(trial)
-            heavy = base.steps + head.steps > HEAVY_STEPS and trial.input.moves
+            heavy = base.steps + head.steps > self._settings.heavy_steps and trial.input.moves
             mended = self._mends_hang and base.ending == "hung" and head.worked
             if heavy or not (base.worked or mended):
                 return False
@@ -180,55 +250,59 @@ class Explorer:
                 self._grammar.learn(program, study, False)
                 self._corpus.add(trial)
                 self._parents[program] = trial
+                if validity == "valid":
+                    self.ledger.note_valid(trial)
         return news
 
     def _look_into(
-        self, differing: Sequence[tuple[Trial, Mismatch]], batch: Sequence[Trial]
+        self, differing: Sequence[tuple[Trial, Sequence[Mismatch]]], batch: Sequence[Trial]
     ) -> None:
+        """Rechecks the differences that would be a needed example of some cause."""
         grammar, groups = self._grammar, self.groups
-        if self.ledger.noisy > MOST_NOISY:
+        if self.ledger.noisy > self._settings.most_noisy:
             differing = list({(t.head.arcs, t.endings): (t, m) for t, m in differing}.values())
         open_ = [
-            (trial, mismatch)
-            for trial, mismatch in differing
+            (trial, found)
+            for trial, found in differing
             if groups.wants(
-                trial, mismatch, standing_of(grammar, trial.input.program, mismatch, "valid")
+                trial, found, standing_of(grammar, trial.input.program, found[0], "valid")
             )
         ]
         studies = self._lab.on(self._lab.other, [t.input.program for t, _ in open_], "examine")
         waiting = [
             (
                 trial,
-                mismatch,
-                standing_of(grammar, trial.input.program, mismatch, grammar.validity(study)),
+                found,
+                standing_of(grammar, trial.input.program, found[0], grammar.validity(study)),
             )
-            for (trial, mismatch), study in zip(open_, studies, strict=True)
+            for (trial, found), study in zip(open_, studies, strict=True)
         ]
         for trial, _, standing in waiting:
             if standing in ("private", "invalid"):
                 self.ledger.note_harmless(trial)
-        # A few at a time, since those that hold up make the rest of their groups needless.
-        for _ in range(BATCH):
-            waiting = [each for each in waiting if groups.wants(*each)]
-            if not waiting or (self._brief and len(groups) > 2):
+        while waiting := [each for each in waiting if groups.wants(*each)]:
+            if self._brief and len(groups):
                 break
-            count = 1 if "hung" in waiting[0][0].endings else 8
+            count = 1 if "hung" in waiting[0][0].endings else VETTED_AT_ONCE
             now, waiting = [each[0] for each in waiting[:count]], waiting[count:]
             patience = PATIENCE if any("hung" in each.endings for each in now) else 2
-            for trial, found in zip(
+            for trial, vetted in zip(
                 now, vet(self._lab, grammar, [t.input for t in now], patience), strict=True
             ):
-                self._file(found)
-                if not found.mismatches and not found.noise and "hung" not in trial.endings:
+                self._file(vetted)
+                is_gone = not (vetted.mismatches or vetted.noise or "hung" in trial.endings)
+                if is_gone and batch:
                     self._seek_history(trial, batch)
 
     def _file(self, found: Vetted) -> None:
         self.saw_noise |= bool(found.noise)
         self._unordered[found.trial.input.seed] |= {e.path for e in found.noise if e.is_of_order}
         if found.mismatches:
-            if self.groups.wants(found.trial, found.mismatches[0], found.standing):
+            if self.groups.wants(found.trial, found.mismatches, found.standing):
                 self.groups.add(found)
                 self._hangs += "hung" in found.trial.endings
+        elif found.trial.input.source:
+            return  # That a law holds says nothing about whether the sides agree.
         elif any(each.path == RESULT for each in found.noise):
             self.ledger.note_noise(found.trial)
         elif found.trial.is_comparable and found.trial.head.tree:
@@ -237,7 +311,7 @@ class Explorer:
     def _seek_history(self, trial: Trial, batch: Sequence[Trial]) -> None:
         """It differed only after other calls. Find one that is enough."""
         self._histories += 1
-        if self._histories > MOST_HISTORIES:
+        if self._histories > self._settings.most_histories:
             return
         own = trial.input
         earlier = itertools.takewhile(lambda each: each is not trial, batch)
@@ -248,7 +322,7 @@ class Explorer:
         inputs = [
             Input(program, own.seed, (*own.moves, "afterwards"))
             for program, pair in zip(programs, pairs, strict=True)
-            if compare(*pair)
+            if own.tests.violations(pair)
         ]
         for found in vet(self._lab, self._grammar, inputs[:8]):
             self._file(found)
@@ -256,18 +330,20 @@ class Explorer:
     def _note_edge(self, trial: Trial) -> None:
         slider = trial.input.slider
         parent = slider and self._parents.get(slider.at(slider.old))
-        if parent and len(self._edges) < MOST_EDGES * 20 and (edge := Edge.between(parent, trial)):
+        has_room = len(self._edges) < self._most_edges * 20
+        if parent and has_room and (edge := Edge.between(parent, trial)):
             ways = frozenset([parent.head.arcs, trial.head.arcs, parent.base.arcs, trial.base.arcs])
             self._edges.setdefault(
                 (ways, edge.by_result and (parent.input.program, edge.far > edge.near)), edge
             )
 
     def _close_in(self, most_work: int) -> None:
-        by_arcs = [each for each in self._edges.values() if not each.by_result][:MOST_EDGES]
-        edges = by_arcs + [each for each in self._edges.values() if each.by_result][:MOST_EDGES]
+        most = self._most_edges
+        by_arcs = [each for each in self._edges.values() if not each.by_result][:most]
+        edges = by_arcs + [each for each in self._edges.values() if each.by_result][:most]
         while self._lab.work < most_work and (edges := [each for each in edges if each.inputs()]):
             groups = [each.inputs() for each in edges]
-            trials = self._trials([each for group in groups for each in group])
+            trials = run(self._lab, [each for group in groups for each in group])
             remaining = iter(trials)
             for edge, group in zip(edges, groups, strict=True):
                 edge.narrow(list(itertools.islice(remaining, len(group))))

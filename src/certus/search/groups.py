@@ -1,148 +1,91 @@
-"""Differences, grouped by what they seem to have in common, and put in the order to read them."""
+"""Differences, filed by cause, with a few examples of each."""
 
-import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
-from certus.core.search import Standing
+from certus.core.search import Standing, Trait
+from certus.search.asserted import Asserted
 from certus.search.compare import Mismatch
+from certus.search.properties import place_of
 from certus.search.reach import Reach
+from certus.search.traits import move_of
 from certus.search.vetting import Trial, Vetted
 
-# Several, since a fault can take the same route as the fix that it comes with.
-EXAMPLES_EACH, MOST_ROUTES = 3, 60
-_ROUNDABOUT = {"huge", "afterwards", "called twice", "result changed", "partly consumed"}
+# Differences with these standings decide nothing, so one example of each is enough.
 _ASIDES: tuple[Standing, ...] = ("private", "invalid", "wording", "internal")
 
 
-def symptom(trial: Trial, mismatch: Mismatch) -> Hashable:
-    """How the sides differ, whichever name or index the input finds it under."""
-    where = re.sub(r"\[.*\]|\$\w+|result", "", mismatch.path[-1])
-    return _contrast(trial), where
+@dataclass(frozen=True)
+class Cause:
+    """What a line of the verdict stands for."""
 
-
-def _contrast(trial: Trial) -> tuple[str, ...]:
-    return () if trial.endings[:2] == trial.endings[2:] else trial.endings
-
-
-def is_new_fault(trial: Trial) -> bool:
-    return trial.base.ending in ("returned", "missing") and not trial.head.worked
-
-
-def _kind(found: Vetted) -> Hashable:
-    base, head = found.trial.base, found.trial.head
-    return (base.worked, head.worked) if base.worked or not head.worked else base.error
+    standing: Standing
+    # The changed symbol that best explains it. None for an aside.
+    subject: str | None
+    # The rule and key of a trait that no test asserts or, if tests assert them all, of its move.
+    trait: tuple[Hashable, ...]
+    is_shown: bool = False
 
 
 class Groups:
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
-        self._groups: dict[tuple[Hashable, Standing], list[Vetted]] = defaultdict(list)
-        self._routes: dict[Hashable, set[Hashable]] = defaultdict(set)
-        # What the change's own tests show.
-        self._shown: set[Hashable] = set()
-        self._shown_route: set[Hashable] = set()
+    def __init__(self, reach: Reach, asserted: Asserted, examples_each: int) -> None:
+        self._reach, self._asserted, self._examples_each = reach, asserted, examples_each
+        self._examples: dict[Cause, list[Vetted]] = defaultdict(list)
 
     def __len__(self) -> int:
-        return sum(
-            standing == "valid" and bool(found) for (_, standing), found in self._groups.items()
-        )
+        """How many causes valid inputs have shown."""
+        return sum(cause.standing == "valid" for cause in self.causes)
 
-    def _key(self, trial: Trial, mismatch: Mismatch) -> Hashable:
-        found, route = symptom(trial, mismatch), self._reach.of(trial.base, trial.head).route
-        routes = self._routes[found]
-        if len(routes) < MOST_ROUTES:
-            routes.add(route)
-        return found, route if route in routes else None
+    @property
+    def causes(self) -> list[Cause]:
+        return [cause for cause, examples in self._examples.items() if examples]
 
-    def wants(self, trial: Trial, mismatch: Mismatch, standing: Standing) -> bool:
-        if "hung" in trial.endings and standing != "valid":
-            return False  # It takes seconds to confirm, and would decide nothing.
+    def unshown(self, found: Vetted) -> list[Trait]:
+        return self._asserted.unshown(found.trial, found.mismatches, found.noise)
+
+    def causes_of(
+        self,
+        trial: Trial,
+        mismatches: Sequence[Mismatch],
+        standing: Standing,
+        noise: Sequence[Mismatch] = (),
+    ) -> list[Cause]:
+        """A difference is an example of one cause for each trait that no test asserts."""
         if standing in _ASIDES:
-            return not self._groups[symptom(trial, mismatch), standing]
-        held = [each.trial.input for each in self._groups[self._key(trial, mismatch), standing]]
-        if "hung" in trial.endings:
-            return not held
-        return len(held) < EXAMPLES_EACH and all(
-            (each.moves, each.seed.source) != (trial.input.moves, trial.input.seed.source)
-            for each in held
+            return [Cause(standing, None, (move_of(trial), place_of(mismatches[0])))]
+        subject = self._reach.subject(self._reach.of(trial.base, trial.head), trial.input.program)
+        name = subject.qualified if subject else ""
+        unshown = self._asserted.unshown(trial, mismatches, noise)
+        if not unshown:
+            endings = bool(trial.base.error), bool(trial.head.error), trial.base.worked
+            return [Cause(standing, name, endings, is_shown=True)]
+        return [Cause(standing, name, (each.rule, each.key)) for each in unshown]
+
+    def wants(self, trial: Trial, mismatches: Sequence[Mismatch], standing: Standing) -> bool:
+        hung = "hung" in trial.endings
+        if hung and standing != "valid":
+            return False  # It takes seconds to confirm, and would decide nothing.
+        return any(
+            self._has_room(cause, trial, 1 if hung or standing in _ASIDES else self._examples_each)
+            for cause in self.causes_of(trial, mismatches, standing)
         )
+
+    def _has_room(self, cause: Cause, trial: Trial, most: int) -> bool:
+        held = [each.trial.input for each in self._examples.get(cause, ())]
+        descent = trial.input.moves, trial.input.seed.source
+        return len(held) < most and all((e.moves, e.seed.source) != descent for e in held)
 
     def add(self, found: Vetted) -> None:
-        trial, mismatch = found.trial, found.mismatches[0]
-        key = symptom(trial, mismatch) if found.standing in _ASIDES else self._key(trial, mismatch)
-        self._groups[key, found.standing].append(found)
+        for cause in self.causes_of(found.trial, found.mismatches, found.standing, found.noise):
+            self._examples[cause].append(found)
 
-    def discard(self, found: Sequence[Vetted]) -> None:
-        gone = set(map(id, found))
-        for group in self._groups.values():
-            group[:] = [each for each in group if id(each) not in gone]
-
-    def note_tested(self, trial: Trial) -> None:
-        """A call that one of the change's tests makes, and on which the sides differ."""
-        route = self._reach.of(trial.base, trial.head).route
-        self._shown.add((_contrast(trial), route))
-        self._shown_route |= route
-        if not trial.head.worked:
-            self._shown.add((trial.head.ending, trial.head.error))
-
-    def is_covered(self, trial: Trial) -> bool:
-        if is_new_fault(trial):
-            return (trial.head.ending, trial.head.error) in self._shown
-        return (_contrast(trial), self._reach.of(trial.base, trial.head).route) in self._shown
-
-    def nature(self, trial: Trial) -> Hashable:
-        """What shrinking must keep, or a side effect would shrink into the intended change."""
-        route = self._reach.of(trial.base, trial.head).route
-        return bool(self._shown) and (self.is_covered(trial), route - self._shown_route)
-
-    def _traits(self, found: Vetted) -> dict[Hashable, float]:
-        """What sets it apart, each with its worth to a reader who has not seen the like."""
-        trial = found.trial
-        touch = self._reach.of(trial.base, trial.head)
-        return {
-            ("endings", _contrast(trial)): 1,
-            ("values", found.mismatches[0].base, found.mismatches[0].head): 3,
-            ("symptom", symptom(trial, found.mismatches[0])): 1,
-            ("statements", touch.statements): 2,
-            ("route", touch.route): 1,
-            ("move", trial.input.moves[-1:]): 1.5,
-            ("source", trial.input.seed.source): 1,
-        }
-
-    def _promise(self, found: Vetted) -> float:
-        trial, own = found.trial, found.trial.input
-        route = self._reach.of(trial.base, trial.head).route
-        return (
-            100 * (is_new_fault(trial) and not self.is_covered(trial))
-            + 3 * (not self.is_covered(trial))
-            + 1.5 * (not route <= self._shown_route)
-            + 3 * (trial.base.ending == "returned")
-            + 1 * (own.seed.origin != "new-test")
-            + 1 * (trial.head.ending == "returned")
-            - 1 * len(own.moves)
-            - 3 * len(_ROUNDABOUT.intersection(own.moves))
-            - len(own.program) / 1000
-        )
-
-    def ranked(self, standing: Standing, most: int) -> list[Vetted]:
-        """First what the change's tests do not explain, and each unlike those before it."""
-        left = [
-            (found, self._promise(found), self._traits(found))
-            for (_, own), group in self._groups.items()
-            for found in group
-            if own == standing
-        ]
-        chosen: list[Vetted] = []
-        seen: set[Hashable] = set()
-        # Oracles ask whether there is any difference of a kind, so each kind keeps a place.
-        kinds = {_kind(each[0]) for each in left}
-        while left and (len(chosen) < most or (standing == "valid" and kinds)):
-            if len(chosen) >= most:
-                left = [each for each in left if _kind(each[0]) in kinds]
-            best = max(left, key=lambda e: e[1] + sum(w for t, w in e[2].items() if t not in seen))
-            left = [each for each in left if each is not best]
-            chosen.append(best[0])
-            seen |= best[2].keys()
-            kinds.discard(_kind(best[0]))
-        return chosen
+    def take(self, causes: Iterable[Cause]) -> dict[Cause, Vetted]:
+        """Removes and gives the plainest example that is left of each of these causes."""
+        taken = {}
+        for cause in causes:
+            examples = self._examples[cause]
+            examples.sort(key=lambda e: (len(e.trial.input.moves), len(e.trial.input.program)))
+            if examples:
+                taken[cause] = examples.pop(0)
+        return taken

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from certus.core.calls import Mode, Observed
+from certus.core.search_settings import SearchSettings
 from certus.languages.calling import Caller
 
 # Work is counted in traced steps and never in seconds, so that a search can be repeated.
@@ -12,8 +13,13 @@ _PER_CALL, _PER_FORK, _PER_HANG, _BYTES_A_STEP = 200, 3_000, 100_000, 5
 class Lab:
     """BASE and HEAD share a hash order. `other` is BASE with another, and shows what is noise."""
 
-    def __init__(self, base: Caller, head: Caller, other: Caller, seed: int) -> None:
+    def __init__(
+        self, base: Caller, head: Caller, other: Caller, seed: int, settings: SearchSettings
+    ) -> None:
+        self.settings = settings
         self.base, self.head, self.other = base, head, other
+        # HEAD with the edits undone that no test needs, for a change that has such edits.
+        self.tested_part: Caller | None = None
         self.seed = seed - 2
         self.work = 0
 
@@ -21,6 +27,8 @@ class Lab:
         self.seed += 2
         self.base.restart(self.seed)
         self.head.restart(self.seed)
+        if self.tested_part:
+            self.tested_part.restart(self.seed)
         if with_other:
             self.other.restart(self.seed + 1)
 

@@ -1,10 +1,14 @@
 """What the inputs on which the twins agree have shown."""
 
+from collections import Counter
 from collections.abc import Callable
 
-from certus.core.search import Search, Standing
+from certus.core.search import Search, Seed, Standing
 from certus.search.reach import Place, Reach, Touch
 from certus.search.vetting import Trial
+
+# Inputs that agreed, and are handed on. They are stored with the run, so they are kept few.
+MOST_AGREED = 200
 
 
 class Ledger:
@@ -16,11 +20,34 @@ class Ledger:
         self._tried: set[int] = set()
         self._tried_as_seeded: set[int] = set()
         self._noisy: set[int] = set()
+        # For each subject, the inputs that entered it on both sides, and their work.
+        self.shares, self.work = Counter[int](), Counter[int]()
+        self._agreed: dict[object, Seed] = {}
 
     def note_import(self, touch: Touch) -> None:
         on_import = {each for each in touch.statements if each[1].on_import}
         self._reached |= on_import
         self._publicly |= on_import
+
+    def note_compared(self, trial: Trial) -> None:
+        self.reaching += 1
+        for position in self._reach.of(trial.base, trial.head).entered:
+            self.shares[position] += 1
+            self.work[position] += trial.base.steps + trial.head.steps
+
+    def note_valid(self, trial: Trial) -> None:
+        """Keeps a public input on which the sides agree, for trying in other surroundings."""
+        if trial.base.agrees_with(trial.head) and not self._is_private(trial.input.program):
+            seed = Seed(
+                program=trial.input.program,
+                origin=trial.input.seed.origin,
+                source=trial.input.seed.source,
+            )
+            self._agreed.setdefault((trial.head.arcs, trial.head.tree), seed)
+
+    def note_listed(self, trial: Trial) -> None:
+        """What a listed difference ran needs no other input, since the difference decides."""
+        self.note_agreement(trial, "valid")
 
     def would_gain(self, trial: Trial) -> bool:
         touch = self._reach.of(trial.base, trial.head)
@@ -74,4 +101,11 @@ class Ledger:
             unreached_on_base=tuple(span for side, span in missed if side == "base"),
             reached_privately=tuple(span for side, span in private if side == "head"),
             untried=tuple(self._untried()),
+            unsearched=tuple(
+                each.qualified
+                for position, each in enumerate(self._reach.subjects)
+                if len(each.body) == 2 and (each.changed or each.removed)
+                if not self.shares[position]
+            ),
+            agreed=tuple(self._agreed.values())[:MOST_AGREED],
         )

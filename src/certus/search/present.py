@@ -8,8 +8,8 @@ from certus.core.search import Example, Found, Result, Seed
 from certus.core.values import SIDES
 from certus.languages.calling import Grammar, Shown
 from certus.search.compare import tree_of
-from certus.search.groups import Groups
 from certus.search.lab import Lab
+from certus.search.laws import FIRST, SECOND
 from certus.search.reach import Reach
 from certus.search.vetting import Vetted
 
@@ -20,7 +20,8 @@ _NO_RESULT = {"hung": "does not finish", "died": "ends the interpreter"}
 Pair = tuple[Observed, Observed]
 
 
-def _shown(observed: Observed) -> Shown:
+def shown(observed: Observed) -> Shown:
+    """What a person would see of a call that was run in the mode `show`."""
     if observed.ending in _NO_RESULT:
         return Shown(_NO_RESULT[observed.ending])
     tree = tree_of(observed)
@@ -43,8 +44,8 @@ def _texts(one: Shown, other: Shown) -> tuple[str, str]:
 
 
 class Presenter:
-    def __init__(self, lab: Lab, grammar: Grammar, reach: Reach, groups: Groups) -> None:
-        self._lab, self._grammar, self._reach, self._groups = lab, grammar, reach, groups
+    def __init__(self, lab: Lab, grammar: Grammar, reach: Reach) -> None:
+        self._lab, self._grammar, self._reach = lab, grammar, reach
 
     def _show(self, programs: Sequence[str], patience: int = 2) -> list[Pair]:
         return self._lab.twins(programs, "show", patience, alone=True)
@@ -52,10 +53,12 @@ class Presenter:
     def _best_view(self, vetted: Vetted) -> tuple[str, Pair] | None:
         trial, path = vetted.trial, vetted.mismatches[0].path
         views = self._grammar.views(trial.input.program, path)[:MOST_VIEWS]
+        if path[0] == SECOND:  # A law may break because the first of its two values changed.
+            views += self._grammar.views(trial.input.program, (FIRST, *path[1:]))[:MOST_VIEWS]
         sides, fallback = (trial.base, trial.head), None
         for view in views:
             (pair,) = self._show([view], vetted.patience)
-            base, head = map(_shown, pair)
+            base, head = map(shown, pair)
             # A way of looking may itself never end.
             cut_off = any(
                 now.ending != then.ending
@@ -67,12 +70,12 @@ class Presenter:
             text = max(_texts(base, head), key=len)
             if len(text) <= READABLE and "0x…" not in text:
                 return view, pair
-            if fallback is None or len(text) < len(max(_texts(*map(_shown, fallback[1])), key=len)):
+            if fallback is None or len(text) < len(max(_texts(*map(shown, fallback[1])), key=len)):
                 fallback = view, pair
         return fallback
 
     def _results(self, view: str, pair: Pair) -> tuple[Result, Result]:
-        shown = [_shown(each) for each in pair]
+        seen = [shown(each) for each in pair]
         slow = any(each.ran_out for each in pair)
         later = pair if slow else self._show([self._grammar.at_another_time(view)])[0]
         base, head = (
@@ -81,17 +84,18 @@ class Presenter:
                 error=pair[side].error,
                 text=text,
                 # A test would not have the clock and the random numbers that this call had.
-                test=self._grammar.test(view, shown[side], shown[1 - side])
-                if pair[side].tree and _shown(later[side]) == shown[side]
+                test=self._grammar.test(view, seen[side], seen[1 - side])
+                if pair[side].tree and shown(later[side]) == seen[side]
                 else None,
             )
-            for side, text in enumerate(_texts(*shown))
+            for side, text in enumerate(_texts(*seen))
         )
         return base, head
 
     def found(self, vetted: Vetted) -> Found:
         trial, grammar, mismatch = vetted.trial, self._grammar, vetted.mismatches[0]
-        subject = self._reach.subject(self._reach.of(trial.base, trial.head), trial.input.program)
+        touch = self._reach.of(trial.base, trial.head)
+        subject = self._reach.subject(touch, trial.input.program)
         if best := self._best_view(vetted):
             view, pair = best
             results = self._results(view, pair)
@@ -106,13 +110,13 @@ class Presenter:
             for result, observed in zip(results, (trial.base, trial.head), strict=True)
         )
         return Found(
-            subject=(subject or self._reach.subjects[0]).qualified,
+            subject=(subject or self._reach.likeliest(trial.input.program)).qualified,
             call=grammar.call(view),
             snippet=grammar.snippet(view, not base.text.startswith("prints ")),
             base=base,
             head=head,
             standing=vetted.standing,
-            covered=self._groups.is_covered(trial),
+            code=self._reach.code_behind(touch),
         )
 
     def stillborn(self, subject: str, program: str) -> Found:
@@ -133,7 +137,7 @@ class Presenter:
             subject = self._reach.subject(touch, seed.program)
             base, head = self._results(seed.program, pair)
             holds = [
-                [self._grammar.gives(_shown(run[side]), want) for run in (pair, again)]
+                [self._grammar.gives(shown(run[side]), want) for run in (pair, again)]
                 for side in (0, 1)
             ]
             examples.append(

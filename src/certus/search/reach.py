@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from certus.core.calls import Observed, place
 from certus.core.coverage import Span
+from certus.core.evidence import Trace
 from certus.core.search import Subject
 from certus.core.values import SIDES, Side
 
@@ -76,6 +77,38 @@ class Reach:
                     route.add((side, arc))
         ours = frozenset(each for each in entered if each < len(self.subjects))
         return Touch(frozenset(statements), ours, len(ours) < len(entered), frozenset(route))
+
+    def ran(self, head: Observed, span: Span) -> bool:
+        """Whether a call on HEAD ran a line of this statement, or may use what it did on import."""
+        return span.on_import or any(
+            self._paths[file] == span.path and span.first <= line <= span.last
+            for file, line, _ in map(place, head.arcs)
+            if 0 <= file < len(self._paths)
+        )
+
+    def is_run_by(self, trace: Trace | None) -> bool:
+        """Whether a test with this trace may have been affected by the subjects."""
+        spans = [span for each in self.subjects for span in each.watched("head")]
+        is_traced = all(each.changed for each in self.subjects)
+        return not is_traced or any(s.on_import or s.reached([trace or Trace()]) for s in spans)
+
+    def name_of(self, span: Span) -> str:
+        """Names a changed statement of HEAD in a way that stays the same when lines move."""
+        owner = next(each for each in self.subjects if span in each.changed)
+        return f"{owner.qualified} {owner.changed.index(span)}"
+
+    def code_behind(self, touch: Touch) -> str:
+        """The hashes of the subjects that a call entered, and of those that act without a call."""
+        return " ".join(
+            each.hash
+            for position, each in enumerate(self.subjects)
+            if position in touch.entered or not each.body or not touch.entered
+        )
+
+    def likeliest(self, program: str) -> Subject:
+        """The subject to name for a call that entered none: one of a class that it mentions."""
+        named = (each for each in self.subjects if each.name.partition(".")[0] in program)
+        return next(named, self.subjects[0])
 
     def subject(self, touch: Touch, program: str) -> Subject | None:
         """The one that best explains a difference. A constant is not entered, only looked at."""

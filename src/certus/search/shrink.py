@@ -1,25 +1,43 @@
 """Makes each difference as small as it can be while it stays the same difference."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from certus.languages.calling import Grammar
-from certus.search.compare import compare
-from certus.search.groups import Groups, symptom
+from certus.search.groups import Cause, Groups
 from certus.search.lab import Lab
-from certus.search.vetting import Input, Trial, Vetted, standing_of
+from certus.search.traits import move_of
+from certus.search.vetting import Input, Trial, Vetted, run, standing_of
 
-CUTS_EACH, MOST_ROUNDS, MOST_WORK = 12, 30, 2_500_000
+# Cuts tried on one example in a round, and rounds. Few examples are still shrinking after them.
+CUTS_EACH, MOST_ROUNDS = 12, 30
 
 
 @dataclass
 class _Shrinking:
+    cause: Cause
     found: Vetted
     best: Input
     # A cut that failed once is not tried again on what is left.
     failed: set[tuple[str, str]] = field(default_factory=set)
     waiting: list[str] | None = None
+
+    def next_cuts(self, grammar: Grammar) -> list[Input]:
+        source = _source(self.best)
+        if self.waiting is None:
+            self.waiting = list(grammar.smaller(source))
+        fresh = (each for each in self.waiting if _cut(source, each) not in self.failed)
+        now = list(itertools.islice(fresh, 2 if "hung" in self.found.trial.endings else CUTS_EACH))
+        self.waiting = self.waiting[self.waiting.index(now[-1]) + 1 :] if now else []
+        return list(filter(None, (self.best.testing(self.best.tests, each) for each in now)))
+
+    def reject(self, smaller: Input) -> None:
+        self.failed.add(_cut(_source(self.best), _source(smaller)))
+
+
+def _source(each: Input) -> str:
+    return each.source or each.program
 
 
 def _cut(program: str, smaller: str) -> tuple[str, str]:
@@ -35,47 +53,42 @@ def _cut(program: str, smaller: str) -> tuple[str, str]:
     return program[max(0, start - 6) : len(program) - end], smaller[start : len(smaller) - end]
 
 
-def shrink(lab: Lab, grammar: Grammar, groups: Groups, found: Sequence[Vetted]) -> list[Input]:
-    """All of them together, so that each round is one batch."""
-    every = [_Shrinking(each, each.trial.input) for each in found]
-    most_work = lab.work + MOST_WORK
+def shrink(
+    lab: Lab, grammar: Grammar, groups: Groups, found: Mapping[Cause, Vetted]
+) -> dict[Cause, Input]:
+    """Shrinks an example of each cause. They go together, so that each round is one batch."""
+    every = [_Shrinking(cause, each, each.trial.input) for cause, each in found.items()]
+    most_work = lab.work + lab.settings.shrinking_work
 
-    def is_same(trial: Trial, before: Vetted) -> bool:
-        mismatches = compare(trial.base, trial.head, before.noise) if trial.is_comparable else []
-        if not mismatches:
-            return False
-        now, then = mismatches[0], before.mismatches[0]
-        if (symptom(trial, now), now.weight) != (symptom(before.trial, then), then.weight):
-            return False
-        same_values = (now.base, now.head) == (then.base, then.head)
-        return same_values or groups.nature(trial) == groups.nature(before.trial)
+    def is_same(trial: Trial, shrinking: _Shrinking) -> bool:
+        """Without the test of its cause, a side effect would shrink into the intended change."""
+        before = shrinking.found
+        mismatches = trial.violations(before.noise)
+        return (
+            bool(mismatches)
+            and move_of(trial) == move_of(before.trial)
+            and trial.input.tests.same_violation(mismatches[0], before.mismatches[0])
+            and shrinking.cause
+            in groups.causes_of(trial, mismatches, before.standing, before.noise)
+        )
 
     for _ in range(MOST_ROUNDS):
-        tries: list[tuple[_Shrinking, str]] = []
-        for each in every:
-            if each.waiting is None:
-                each.waiting = list(grammar.smaller(each.best.program))
-            fresh = (p for p in each.waiting if _cut(each.best.program, p) not in each.failed)
-            count = 2 if "hung" in each.found.trial.endings else CUTS_EACH
-            now = list(itertools.islice(fresh, count))
-            each.waiting = each.waiting[each.waiting.index(now[-1]) + 1 :] if now else []
-            tries += [(each, program) for program in now]
+        tries = [(each, smaller) for each in every for smaller in each.next_cuts(grammar)]
         if not tries or lab.work > most_work:
             break
         holding = []
-        for (each, program), pair in zip(tries, lab.twins([p for _, p in tries]), strict=True):
-            trial = Trial(replace(each.best, program=program), *pair)
-            if is_same(trial, each.found):
-                holding.append((each, program))
+        for (each, smaller), trial in zip(tries, run(lab, [t[1] for t in tries]), strict=True):
+            if is_same(trial, each):
+                holding.append((each, smaller))
             else:
-                each.failed.add(_cut(each.best.program, program))
-        studies = lab.on(lab.other, [program for _, program in holding], "examine")
-        for (each, program), study in zip(holding, studies, strict=True):
-            standing = standing_of(
-                grammar, program, each.found.mismatches[0], grammar.validity(study)
-            )
-            if each.waiting is not None and standing == each.found.standing:
-                each.best, each.waiting = replace(each.best, program=program), None
-            elif each.waiting is not None:
-                each.failed.add(_cut(each.best.program, program))
-    return [each.best for each in every]
+                each.reject(smaller)
+        studies = lab.on(lab.other, [smaller.program for _, smaller in holding], "examine")
+        for (each, smaller), study in zip(holding, studies, strict=True):
+            mismatch, validity = each.found.mismatches[0], grammar.validity(study)
+            if each.waiting is None:
+                continue  # A bigger cut has already held in this round.
+            if standing_of(grammar, smaller.program, mismatch, validity) == each.found.standing:
+                each.best, each.waiting = smaller, None
+            else:
+                each.reject(smaller)
+    return {each.cause: each.best for each in every}

@@ -1,8 +1,8 @@
 """Tells a mutant that is equivalent from one that some input would kill."""
 
 from collections.abc import Sequence
-from random import Random
 
+from certus.core.causes import Needs
 from certus.core.mutation import Examined, Mutant
 from certus.core.search import Seed, Standing, Subject
 from certus.languages.calling import Grammar
@@ -39,12 +39,14 @@ def examine(
     """`lab.base` and `lab.other` run HEAD as it is."""
     lab.head.mutate(mutant)
     lab.head.restart(lab.seed)
-    explorer = Explorer(lab, grammar, reach, Random(lab.seed), False, False, brief=True)
+    explorer = Explorer(lab, grammar, reach, Needs(), kept=False, mends_hang=False, brief=True)
     explorer.run(seeds, lambda done, total: None)
     groups = explorer.groups
-    for best in [found for standing in _TELLING for found in groups.ranked(standing, 1)][:1]:
-        (small,) = vet(lab, grammar, shrink(lab, grammar, groups, [best]), best.patience)
-        found = Presenter(lab, grammar, reach, groups).found(small if small.mismatches else best)
+    causes = [each for standing in _TELLING for each in groups.causes if each.standing == standing]
+    taken = groups.take(causes[:1])
+    for cause, smaller in shrink(lab, grammar, groups, taken).items():
+        (small,) = vet(lab, grammar, [smaller], taken[cause].patience)
+        found = Presenter(lab, grammar, reach).found(small if small.mismatches else taken[cause])
         return Examined(mutant=mutant, found=found, reached=True)
     # What runs on import is reached by any input, and noticed only by one that uses it.
     evidence = explorer.ledger.as_evidence()

@@ -33,7 +33,12 @@ def needs_search(trial: Trial, analysis: Analysis) -> bool:
 def _needs_whole_suite(trial: Trial, analysis: Analysis) -> bool:
     # The fix may be for a test that was there, and red, all along.
     was_red = _is_a_meant_fix(trial, analysis) and trial.lacks_a_reproduction
-    return was_red or trial.judgement.cause == "unsettled"
+    is_unshown = (
+        trial.obligation.claim.kind is ClaimKind.BEHAVIOUR
+        and trial.judgement.cause == "green-on-base"
+        and analysis.is_meant_as_fix(trial.obligation.group)
+    )
+    return was_red or is_unshown or trial.judgement.cause == "unsettled"
 
 
 LATER_ATTEMPTS: dict[Attempt, Callable[[Trial, Analysis], bool]] = {

@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from certus.core.coverage import Span
 from certus.core.model import Language, Role, Symbol
 from certus.core.values import SIDES, listed
-from certus.core.verdict.claim import ChangeClass, Claim, ClaimKind, Place
+from certus.core.verdict.claim import WHOLE_CHANGE, ChangeClass, Claim, ClaimKind, Place
 from certus.languages.roles import FOREIGN_MANIFEST, is_foreign
 from certus.stages import migrations
 from certus.stages.analyze import Analysis
 from certus.stages.configuration import Configuration
 from certus.stages.graph import Gone, Group
-
-WHOLE_CHANGE = "the change"
 
 
 @dataclass(frozen=True)
@@ -110,7 +108,7 @@ def _of_code(analysis: Analysis) -> Iterator[Obligation]:
         yield from _of_interface(analysis, group)
         if ruling.change_class in _MAY_DIFFER and group.changes:
             claim = _claim(
-                ClaimKind.BEHAVIOUR, listed(group.names), "nothing that worked now crashes"
+                ClaimKind.BEHAVIOUR, listed(group.names), "nothing changes but what its tests show"
             )
             yield Obligation(claim, _tested_from(analysis, group), group)
     yield from _of_routes(analysis)

@@ -37,7 +37,8 @@ class Desk:
 
     @cached_property
     def obligations(self) -> list[Obligation]:
-        return derive(self.analysis)
+        wanted = self.request.settings.claims
+        return [each for each in derive(self.analysis) if each.claim.kind in wanted]
 
     def selection(self, obligation: Obligation) -> Selection:
         if (id := obligation.claim.id) not in self._selections:
@@ -70,6 +71,7 @@ class Desk:
             attempt,
             proposed,
             policy=trigger.policy,
+            approvals=trigger.approvals,
         )
 
     def own(self, brief: Brief, frontier: Frontier) -> tuple[Plan, list[Rejection]]:

@@ -13,6 +13,7 @@ from certus.core.evidence import Stopped
 from certus.core.lowering import runnable
 from certus.core.oracles import SIGNATURES
 from certus.core.plan import Plan, Step
+from certus.core.search_settings import SearchSettings
 from certus.core.selectors import select
 from certus.core.values import Value
 from certus.host.bench import Bench
@@ -34,8 +35,8 @@ def local_width() -> int:
 
 
 class Execution:
-    def __init__(self, performer: Performer, workers: Executor) -> None:
-        self.performer, self._workers = performer, workers
+    def __init__(self, performer: Performer, workers: Executor, search: SearchSettings) -> None:
+        self.performer, self._workers, self._search = performer, workers, search
         self._jobs: dict[Job, Future[Value]] = {}
 
     @property
@@ -86,6 +87,7 @@ class Execution:
             "head" if step.side == "both" else step.side,
             seed,
             json.dumps(inputs, sort_keys=True),
+            self._search,
             is_repeat=bool(step.repeat),
         )
         if job not in self._jobs:
@@ -107,6 +109,7 @@ def executing(
     sandbox: Sandbox,
     clock: Clock,
     sink: Sink,
+    search: SearchSettings,
     consultant: Consultant | None = None,
     cluster: str | None = None,
     uses_cache: bool = True,
@@ -125,4 +128,4 @@ def executing(
         # Unwound first, so that on any error the workers stop and their folder can go.
         stack.callback(workers.shutdown, cancel_futures=True)
         stack.callback(clock.cancel)
-        yield Execution(performer, workers)
+        yield Execution(performer, workers, search)

@@ -14,6 +14,7 @@ from certus.core.events import Worked, Working
 from certus.core.evidence import Stopped
 from certus.core.model import Role
 from certus.core.recipe import Recipe
+from certus.core.search_settings import SearchSettings
 from certus.core.values import Side, Value
 from certus.core.verdict.claim import Finding
 from certus.core.verdict.verdict import ProjectEnvironment
@@ -24,7 +25,12 @@ from certus.models.consultant import Consultant
 from certus.stages.results import may_repeat, read_evidence, stored_form
 
 # The steps whose evidence is kept for later runs, with the sides on which it is.
-_KEPT = {"run-tests": ("base",), "load-modules": ("base",), "record-inputs": ("base", "head")}
+_KEPT = {
+    "run-tests": ("base",),
+    "load-modules": ("base",),
+    "mine-laws": ("base",),
+    "record-inputs": ("base", "head"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Job:
     side: Side
     seed: int
     inputs: str
+    search: SearchSettings
     # A repeat is there to show chance, so it is never answered from the cache.
     is_repeat: bool = False
 
@@ -119,6 +126,7 @@ class Station:
             side=job.side,
             tree=bench.trees[job.side],
             seed=job.seed,
+            settings=job.search,
             project=lambda: self.projects[job.project],
             twins=twins,
             progress=lambda done, total: bench.sink(Working(label, done, total)),

@@ -40,7 +40,7 @@ from certus.stages.supplied import PlanFile, admit_all
 from certus.stages.timeline import Timeline
 from certus.stages.trial import Trial
 from certus.stages.trigger import Request, Trigger, trigger
-from certus.stages.verdict import conclude, differences_of, in_reading_order, publish
+from certus.stages.verdict import differences_of, in_reading_order, publish
 
 _REDUCED = (
     "the code under test ran in a private copy with scrubbed variables, but your files, keys and "
@@ -77,6 +77,7 @@ class _Run:
     is_steady: bool = False
     debt: tuple[Debt, ...] = ()
     trials: list[Trial] = field(default_factory=list)
+    left_out: list[Trial] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     environments: list[ProjectEnvironment] = field(default_factory=list)
 
@@ -91,8 +92,7 @@ class _Run:
                 files = self._trigger(repository, sandbox)
                 if earlier := self._recall(Store(repository), files, sandbox, key.public_key()):
                     return earlier
-            self._stages(files, sandbox)
-            conclusion = conclude(self.trials)
+            conclusion = self._stages(files, sandbox)
         except Blocked as error:
             self.timeline.mark(self.timeline.current, Status.BLOCKED, error.cause)
             conclusion = Judgement(
@@ -107,7 +107,7 @@ class _Run:
                 # With the ledger as this run leaves it, which is how a repeat will find it.
                 self.identity = recall.identity_of(self.request, self.trigger, files, sandbox)
             verdict = self._verdict(conclusion, sandbox)
-            publish(verdict, self.trials, key, Store(repository))
+            publish(verdict, [*self.trials, *self.left_out], key, Store(repository))
         recall.remember(verdict, self.trials, self.is_steady, self.request.is_audit)
         sweep_cache_if_due()
         return verdict
@@ -126,13 +126,15 @@ class _Run:
     ) -> Verdict | None:
         """Not for a caller that has already given the run's id to someone."""
         assert self.trigger
-        identity = not self.id and recall.identity_of(self.request, self.trigger, files, sandbox)
+        if self.id or not self.request.settings.recalls:
+            return None
+        identity = recall.identity_of(self.request, self.trigger, files, sandbox)
         if identity and (earlier := recall.recall(identity, store, key)):
             self.sink(Recalled(earlier.run))
             return earlier
         return None
 
-    def _stages(self, files: Sequence[PlanFile], sandbox: Sandbox) -> None:
+    def _stages(self, files: Sequence[PlanFile], sandbox: Sandbox) -> Judgement:
         assert self.trigger
         stage = self.timeline.stage
         with stage(Stage.INDEX):
@@ -156,14 +158,17 @@ class _Run:
                 proposer.note("it was asked for no plan or input, which only the sandbox may run")
                 proposer = None
         parts = (self.trigger, indexed.projects, sandbox, self.clock, self.sink)
-        with executing(*parts, self.consultant, self.request.cluster) as execution:
+        limits = self.request.settings.search
+        with executing(*parts, limits, self.consultant, self.request.cluster) as execution:
             has_model = self.consultant is not None
             rounds = Rounds(execution, self.timeline, self.sink, supplied, has_model, proposer)
-            self.analysis, self.trials = rounds.run(desk)
+            tried = rounds.run(desk)
+            self.analysis, self.trials, self.left_out = tried.analysis, tried.trials, tried.left_out
             self.is_steady = execution.is_steady
         for _, installed in sorted(execution.performer.installed.items()):
             self.environments.append(installed.environment)
             self.findings += installed.findings
+        return tried.conclusion
 
     def _verdict(self, conclusion: Judgement, sandbox: Sandbox) -> Verdict:
         triggered, analysis, model = self.trigger, self.analysis, self.consultant
@@ -190,6 +195,7 @@ class _Run:
                 "next_step": conclusion.next_step,
                 "stages": self.timeline.results(),
                 "claims": tuple(trial.result for trial in self.trials),
+                "left_out": tuple(trial.result for trial in self.left_out),
                 "differences": differences_of(self.trials),
                 "findings": in_reading_order(findings),
                 "debt": self.debt,

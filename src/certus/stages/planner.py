@@ -1,6 +1,6 @@
 """Plan: compile a claim and its frontier to a plan. Each kind of claim is one small function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
     SIGNATURES,
+    WHEN_SERVED,
     advisories,
     conformance,
     differences,
@@ -29,7 +30,7 @@ from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Seed
 from certus.core.validator import Validator
 from certus.core.values import SIDES, Side, Value
-from certus.core.verdict.claim import ClaimKind
+from certus.core.verdict.claim import Approval, ClaimKind
 from certus.stages import migrations
 from certus.stages.analyze import Analysis
 from certus.stages.claims import Obligation
@@ -58,6 +59,7 @@ class Brief:
     proposed: tuple[Seed, ...] = ()
     excluded: tuple[str, ...] = ()
     policy: Policy = field(default_factory=Policy)
+    approvals: tuple[Approval, ...] = ()
     level: Level = Level.FUNCTION
 
     @property
@@ -84,11 +86,30 @@ class Draft:
         )
         return self
 
+    def narrowed_to(self, names: Collection[str]) -> "Draft | None":
+        """A draft with these oracles alone, and the steps that they need."""
+        kept = [each for each in self.oracles if each.name in names]
+        if not kept or kept == self.oracles:
+            return self if kept else None
+        # The validator wants one oracle that looks at BASE.
+        on_base = [id for id in _observed(kept) if self.steps[id].side != "head"]
+        control = self.negative_control and next(iter(on_base), self.negative_control)
+        kept = [each for each in self.oracles if each in kept or control in _observed([each])]
+        needed = _observed(kept)
+        for id in needed:
+            needed += [each.step for each in self.steps[id].references.values() if each.step]
+        steps = {id: step for id, step in self.steps.items() if id in needed}
+        return replace(self, steps=steps, oracles=kept, negative_control=control)
+
     def driving(self, brief: Brief) -> Step:
         """Adds the drive, with the steps that it takes from."""
         steps = brief.drive.steps(brief.level)
         self.steps |= {each.id: each for each in steps}
         return steps[-1]
+
+
+def _observed(oracles: Sequence[Oracle]) -> list[str]:
+    return [id for each in oracles for id in each.observations.values()]
 
 
 def _shared(brief: Brief, given: differences.Parameters) -> served.Parameters:
@@ -99,23 +120,31 @@ def _searched(oracle: str, brief: Brief) -> Draft:
     analysis, group = brief.analysis, brief.obligation.group
     assert group
     search = SearchSteps(analysis, brief.tests, group)
-    steps, subjects = search.steps(brief.proposed, brief.excluded), search.subjects
+    turning: dict[str, Step] = {}
+    if declared(analysis, group) == "change":
+        runs = brief.tests.reproduction(brief.attempt == "whole-suite")
+        turning = {role: runs[role] for role in ("head", "control")}
+    steps, subjects = search.steps(brief.proposed, brief.excluded, turning), search.subjects
     parameters = differences.Parameters(
         declared=declared(analysis, group),
         changed=tuple(dict.fromkeys(span for each in subjects for span in each.changed)),
         elsewhere=tuple(span for each in subjects for span in each.elsewhere),
         new=brief.obligation.new,
         errors=analysis.facts.intent.errors,
+        approvals=brief.approvals,
+        pins=search.pins,
         again=brief.again,
     )
     if not group.changes:
         draft = Draft(required_evidence=("responses",))
         return draft.ask("same-pages", _shared(brief, parameters), {"drive": draft.driving(brief)})
     draft = Draft({each.id: each for each in steps}, [], steps[-1].id, ("differences", "coverage"))
+    observed = {"search": steps[-1]}
+    observed |= {role: each for role, each in turning.items() if role in SIGNATURES[oracle].needs}
     if brief.level is Level.FUNCTION:
-        return draft.ask(oracle, parameters, {"search": steps[-1]})
-    observed = {"search": steps[-1], "drive": draft.driving(brief)}
-    return draft.ask(f"{oracle}-when-served", _shared(brief, parameters), observed)
+        return draft.ask(oracle, parameters, observed)
+    observed["drive"] = draft.driving(brief)
+    return draft.ask(WHEN_SERVED[oracle], _shared(brief, parameters), observed)
 
 
 def _red_then_green(brief: Brief) -> Draft:
@@ -236,6 +265,7 @@ def _interface(brief: Brief) -> Draft:
         defined=tuple(each for each in obligation.names if each in defined),
         excused=obligation.excused,
         declared=declared(brief.analysis, obligation.group),
+        approvals=brief.approvals,
         again=brief.again,
     )
     return Draft(required_evidence=("names",)).ask("same-interface", parameters, _look_up(brief))
@@ -329,7 +359,7 @@ _PLANNERS: dict[ClaimKind, Callable[[Brief], Draft]] = {
     ClaimKind.FEATURE: _red_then_green,
     ClaimKind.COMPLETION: _red_then_green,
     ClaimKind.REFACTOR: partial(_searched, "equivalent"),
-    ClaimKind.BEHAVIOUR: partial(_searched, "no-new-crash"),
+    ClaimKind.BEHAVIOUR: partial(_searched, "nothing-hidden"),
     ClaimKind.REMOVAL: _removal,
     ClaimKind.MIGRATION: _migration,
     ClaimKind.INTERFACE: _interface,
@@ -358,7 +388,7 @@ def make_plan(brief: Brief, frontier: Frontier) -> Plan:
 
 
 def as_plan(brief: Brief, frontier: Frontier, draft: Draft) -> Plan:
-    observed = dict.fromkeys(id for oracle in draft.oracles for id in oracle.observations.values())
+    observed = dict.fromkeys(_observed(draft.oracles))
     return Plan(
         claim=brief.obligation.claim,
         frontier=frontier,

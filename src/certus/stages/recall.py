@@ -35,6 +35,7 @@ def identity_of(
             *(cache.own_hash(), repository.common_folder, started.base, started.head),
             *(request.change_class, request.intent, request.budget, request.seed, request.cluster),
             *(request.is_audit, trigger.again, trigger.recipe_hash, trigger.policy),
+            *(request.settings.identity, trigger.approvals),
             *(trigger.findings, [each.proposal for each in plans], sandbox.isolation),
             *(None if request.is_audit else repository.commit(REF), _machine()),
         ]

@@ -1,6 +1,6 @@
 """Run the plans of a stored run again, and judge the new evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +9,13 @@ from certus.core.errors import UsageError
 from certus.core.events import Sink
 from certus.core.lowering import runnable
 from certus.core.oracles import SIGNATURES
+from certus.core.search_settings import SearchSettings
 from certus.core.verdict.claim import Judgement
+from certus.core.verdict.rules import ExecutedPlan, Grounds, NoPlan, decide
 from certus.core.verdict.verdict import ClaimResult
 from certus.host.clock import Clock
 from certus.host.git import Repository
-from certus.stages.check import Checked, Record, recompute
+from certus.stages.check import Checked
 from certus.stages.executor import Evidence, executing
 from certus.stages.index import index
 from certus.stages.pipeline import sandbox_for
@@ -35,7 +37,8 @@ class Replayed:
 def replay(checked: Checked, repo: Path, recipe: Path | None, sink: Sink) -> list[Replayed]:
     """It asks no model, signs nothing and stores nothing."""
     verdict, environment = checked.verdict, checked.verdict.environment
-    plans = [plan for own in checked.records for plan, _ in own]
+    parts_of_claims = (part for each in checked.grounds for part in (each.proof, each.attack))
+    plans = [part[0] for part in parts_of_claims if isinstance(part, tuple)]
     if not plans:
         raise UsageError(f"run {verdict.run} has no plan to run again", "run: certus verify")
     repository = Repository(repo)
@@ -51,20 +54,26 @@ def replay(checked: Checked, repo: Path, recipe: Path | None, sink: Sink) -> lis
         raise UsageError("the run was made with another recipe", "name that file with --recipe")
     clock = Clock(max(plan.budget for plan in plans))
     parts = (triggered, index(triggered).projects, sandbox, clock, sink)
-    with executing(*parts, uses_cache=False) as execution:
-        fresh = iter(evidence for _, evidence in sorted(execution.run(plans), key=lambda e: e[0]))
-    return [
-        Replayed(claim, recompute(claim, list(_renewed(own, fresh)), environment.policy))
-        for claim, own in zip(verdict.claims, checked.records, strict=True)
+    with executing(*parts, SearchSettings(), uses_cache=False) as execution:
+        fresh = {plans[position].hash(): seen for position, seen in execution.run(plans)}
+    renewed = [
+        Grounds(
+            each.claim,
+            each.proof if isinstance(each.proof, NoPlan) else _renewed(each.proof, fresh),
+            each.attack and _renewed(each.attack, fresh),
+        )
+        for each in checked.grounds
     ]
+    judgements = decide(renewed, environment.policy).judgements
+    return list(map(Replayed, [*verdict.claims, *verdict.left_out], judgements))
 
 
-def _renewed(records: list[Record], fresh: Iterator[Evidence]) -> Iterator[Record]:
+def _renewed(executed: ExecutedPlan, fresh: Mapping[str, Evidence]) -> ExecutedPlan:
     """A model's answer is kept, for as long as what it was asked about has not changed."""
-    for plan, old in records:
-        new = next(fresh)
-        runs = [(each, new[id]) for id, each in old.items() if isinstance(each, CommandRun)]
-        if all(isinstance(now, CommandRun) and now.output == then.output for then, now in runs):
-            asked = [s.id for s in runnable(plan, SIGNATURES) if s.capability in _OF_A_MODEL]
-            new |= {id: old[id] for id in asked}
-        yield plan, new
+    plan, old = executed
+    new = fresh[plan.hash()]
+    runs = [(each, new[id]) for id, each in old.items() if isinstance(each, CommandRun)]
+    if all(isinstance(now, CommandRun) and now.output == then.output for then, now in runs):
+        asked = [s.id for s in runnable(plan, SIGNATURES) if s.capability in _OF_A_MODEL]
+        return plan, new | {id: old[id] for id in asked}
+    return plan, new

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from certus.core.attacks import challenge
 from certus.core.events import Classified, Judged, Sink
 from certus.core.evidence import Stopped
-from certus.core.oracles import SIGNATURES, judge
+from certus.core.oracles import SIGNATURES
 from certus.core.plan import Plan
 from certus.core.rejection import MOST_REFUSALS, Rejection
 from certus.core.validator import controlled
-from certus.core.verdict.claim import ClaimKind, Finding, Outcome
+from certus.core.verdict.claim import ClaimKind, Finding, Judgement, Outcome
+from certus.core.verdict.rules import decide, is_left_out
 from certus.core.verdict.verdict import Stage, Status
 from certus.models.consultant import Consultant
 from certus.stages import consulting
@@ -28,6 +28,16 @@ from certus.stages.trial import OWN, SUPPLIED, Trial, rejected, without_frontier
 
 
 @dataclass(frozen=True)
+class Tried:
+    """What the rounds came to. The analysis may have been revised on the way."""
+
+    analysis: Analysis
+    trials: list[Trial]
+    left_out: list[Trial]
+    conclusion: Judgement
+
+
+@dataclass(frozen=True)
 class Rounds:
     execution: Execution
     timeline: Timeline
@@ -37,7 +47,7 @@ class Rounds:
     has_model: bool
     proposer: Consultant | None
 
-    def run(self, desk: Desk) -> tuple[Analysis, list[Trial]]:
+    def run(self, desk: Desk) -> Tried:
         trials = self._settle(desk)
         if revised := revise(desk.analysis, trials):
             # Jobs that the new claims share with the old are not run again.
@@ -45,19 +55,25 @@ class Rounds:
             self.sink(Classified(revised.classification))
             trials = self._settle(desk)
         trials = self._challenge(desk, trials)
-        # A claim with nothing to compare says nothing, for the change or against it.
-        moot = [trial for trial in trials if trial.judgement.cause == "moot"]
-        trials = [_enforced(desk, trial) for trial in trials if trial.judgement.cause != "moot"]
+        with self.timeline.stage(Stage.JUDGE):
+            decision = decide([each.grounds for each in trials], desk.trigger.policy)
+        decided = [
+            replace(trial, judgement=judgement)
+            for trial, judgement in zip(trials, decision.judgements, strict=True)
+        ]
+        left_out = [each for each in decided if is_left_out(each.judgement)]
+        counting = [each for each in decided if not is_left_out(each.judgement)]
         notes = [
             Finding(
                 kind="not-compared", subject=t.obligation.claim.subject, message=t.judgement.reason
             )
-            for t in moot
+            for t in left_out
             if (group := t.obligation.group) is None
             or any(each.base and each.head for each in group.main)
         ]
-        self._mark(trials)
-        return replace(desk.analysis, findings=(*desk.analysis.findings, *notes)), trials
+        self._mark(counting)
+        analysis = replace(desk.analysis, findings=(*desk.analysis.findings, *notes))
+        return Tried(analysis, counting, left_out, decision.conclusion)
 
     def _settle(self, desk: Desk) -> list[Trial]:
         with self.timeline.stage(Stage.ANALYZE):
@@ -102,7 +118,7 @@ class Rounds:
             trials[position] = trial
             attack = attack_on(trial, desk.analysis, self.has_model)
             if trial.judgement.cause is None and not attack:
-                self.sink(Judged(_enforced(desk, trial).result))
+                self.sink(_so_far(desk, trial))
         if lower := [i for i in plans if trials[i].judgement.cause == "unrealised"]:
             for position in lower:
                 desk.give_up(plans[position], trials[position].judgement)
@@ -117,7 +133,7 @@ class Rounds:
 
     def _judged(self, obligation: Obligation, plan: Plan, evidence: Evidence) -> Trial:
         with self.timeline.stage(Stage.JUDGE):
-            return Trial(obligation, judge(plan, evidence), plan, evidence)
+            return Trial.of(obligation, (plan, evidence))
 
     def _tried(
         self, obligation: Obligation, plan: Plan, planner: str, earlier: Sequence[Rejection] = ()
@@ -178,7 +194,7 @@ class Rounds:
             for position, trial in enumerate(trials):
                 obligation = trial.obligation
                 attack = attack_on(trial, desk.analysis, self.has_model)
-                if not (attack and trial.plan):
+                if not (attack and trial.plan and desk.request.settings.attacks):
                     continue
                 beside = [
                     each
@@ -187,17 +203,15 @@ class Rounds:
                 ]
                 evidence = {id: seen for t in (*beside, trial) for id, seen in t.evidence.items()}
                 target = Target(desk.brief(obligation), trial.plan, trial.judgement, evidence)
-                plan = make_challenge(attack, target)
+                plan = make_challenge(attack, target, desk.request.settings.attacks)
                 if plan and (rejections := CHALLENGE_VALIDATOR.validate(plan, desk.trigger.policy)):
                     trials[position] = self._rejected(rejected(obligation, rejections[:1]))
                 elif plan:
                     plans[position] = plan
         for position, evidence in self._execute(plans):
-            trial, plan = trials[position], plans[position]
+            trials[position] = replace(trials[position], challenge=(plans[position], evidence))
             with self.timeline.stage(Stage.JUDGE):
-                left = challenge(trial.judgement, plan, evidence)
-            trials[position] = replace(trial, judgement=left, challenge=(plan, evidence))
-            self.sink(Judged(_enforced(desk, trials[position]).result))
+                self.sink(_so_far(desk, trials[position]))
         return trials
 
     def _mark(self, trials: Sequence[Trial]) -> None:
@@ -232,5 +246,7 @@ def _with_refusals(trial: Trial, desk: Desk) -> Trial:
     return replace(trial, rejections=(*rejections, *trial.rejections))
 
 
-def _enforced(desk: Desk, trial: Trial) -> Trial:
-    return replace(trial, judgement=desk.trigger.policy.enforced(trial.judgement))
+def _so_far(desk: Desk, trial: Trial) -> Judged:
+    """The event that shows one claim while the others are still being worked on."""
+    (judgement,) = decide([trial.grounds], desk.trigger.policy).judgements
+    return Judged(replace(trial, judgement=judgement).result)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from certus.capabilities import read_differences, scrutinise_command
 from certus.core.attacks import commands, explained
@@ -46,8 +46,10 @@ def attack_on(trial: Trial, analysis: Analysis, has_model: bool) -> Attack | Non
     return CHALLENGERS.get(obligation.claim.kind)
 
 
-def make_challenge(attack: Attack, target: Target) -> Plan | None:
+def make_challenge(attack: Attack, target: Target, wanted: Collection[str]) -> Plan | None:
+    """Plans those parts of an attack whose oracles are `wanted`."""
     draft = attack(target)
+    draft = draft and draft.narrowed_to(wanted)
     return as_plan(target.brief, target.plan.frontier, draft) if draft else None
 
 

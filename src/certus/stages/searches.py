@@ -1,10 +1,14 @@
 """The steps of a search for differences, and what the change declares of each group."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from certus.capabilities import record_inputs, search_differences
+from certus.capabilities.search import mine_laws, undo_edits
+from certus.core.model import Symbol
 from certus.core.oracles.differences import Declared
-from certus.core.plan import Step
+from certus.core.plan import Reference, Step
 from certus.core.search import Seed, Subject
 from certus.core.values import Side, listed
 from certus.core.verdict.claim import ChangeClass
@@ -15,6 +19,8 @@ from certus.stages.subjects import subjects_of
 
 # A test that takes longer gives no seed that is worth varying.
 MOST_SECONDS_PER_TEST = 20.0
+# Functions that are tried as the inverse of a changed one. Each costs a call for every seed.
+MOST_INVERSES = 12
 
 
 def recording_id(side: Side) -> str:
@@ -53,7 +59,8 @@ class SearchSteps:
         inputs = record_inputs.Inputs(
             subjects=tuple(every),
             files=None if side == "head" else edited,
-            skip=() if side == "head" else selection.untouched,
+            # With no seed from a pinned test, the search finds again just what was pinned.
+            skip=tuple(self.pins) if side == "head" else selection.untouched,
             changed_files=changed,
             untouched=selection.untouched,
             intent=analysis.facts.intent.text if side == "head" else "",
@@ -61,9 +68,16 @@ class SearchSteps:
         )
         return step(recording_id(side), "record-inputs", side, inputs)
 
-    def steps(self, proposed: tuple[Seed, ...], excluded: tuple[str, ...]) -> list[Step]:
-        """The search itself comes last."""
-        analysis = self.analysis
+    @property
+    def pins(self) -> dict[str, str]:
+        project = self.analysis.index.projects.get(self.tests.root)
+        return project.pinned_tests() if project else {}
+
+    def steps(
+        self, proposed: tuple[Seed, ...], excluded: tuple[str, ...], turning: Mapping[str, Step]
+    ) -> list[Step]:
+        """The search itself comes last. `turning` runs the tests that may show differences."""
+        analysis, name = self.analysis, listed(self.group.names, 1)
         kept = declared(analysis, self.group) != "change"
         others = [
             each
@@ -80,8 +94,44 @@ class SearchSteps:
             mends_hang=not kept and analysis.facts.intent.is_about_a_hang,
         )
         head, base = self.record("head"), self.record("base")
-        search = step(
-            f"comparing {listed(self.group.names, 1)}", "search-differences", "both", inputs
+        mining = mine_laws.Inputs(inverses=self._inverses(excluded), excluded=excluded)
+        laws = step(f"finding BASE's laws for {name}", "mine-laws", "base", mining)
+        laws = laws.taking(seeds=take(head, "seeds"))
+        search = step(f"comparing {name}", "search-differences", "both", inputs).taking(
+            seeds=take(head, "seeds"), seeds_of_base=take(base, "seeds"), laws=take(laws, "laws")
         )
-        seeded = search.taking(seeds=take(head, "seeds"), seeds_of_base=take(base, "seeds"))
-        return [head, base, seeded]
+        if not turning:
+            return [head, base, laws, search]
+        undoing = step(
+            f"undoing the edits of {name}", "undo-edits", "head", self._undoing()
+        ).taking(
+            **{role: Reference(step=each.id) for role, each in turning.items()},
+            traces=take(head, "traces"),
+            seeds=take(head, "seeds"),
+        )
+        search = search.taking(needs=Reference(step=undoing.id))
+        return [head, *turning.values(), base, laws, undoing, search]
+
+    def _undoing(self) -> undo_edits.Inputs:
+        own = {each.symbol.path for each in self.group.changes}
+        files = [f for f in self.analysis.index.files if f.path in own and f.on_base and f.on_head]
+        paths = tuple(each.path for each in files)
+        return undo_edits.Inputs(paths=paths, request=self.tests.request("head", "head"))
+
+    def _inverses(self, excluded: tuple[str, ...]) -> tuple[str, ...]:
+        """The public functions and methods beside the changed ones, nearest in name first."""
+        changed = [each.symbol for each in self.group.changes]
+        owners = {(each.path, each.owner) for each in changed}
+        beside = [
+            symbol
+            for file in self.analysis.index.files
+            for symbol in (file.base.symbols.values() if file.base else ())
+            if symbol.kind == "function" and symbol.public and not symbol.short.startswith("_")
+            if (symbol.path, symbol.owner) in owners and symbol.qualified not in excluded
+        ]
+
+        def likeness(symbol: Symbol) -> float:
+            return max(SequenceMatcher(None, symbol.short, each.short).ratio() for each in changed)
+
+        nearest = sorted(beside, key=likeness, reverse=True)[:MOST_INVERSES]
+        return tuple(f".{each.short}" if each.owner else each.qualified for each in nearest)

@@ -38,6 +38,7 @@ def _subject(change: SymbolChange, facts: Facts, gated: list[Span]) -> Subject |
         name=symbol.name,
         public=symbol.public,
         new=old is None,
+        hash=symbol.hash,
         body=body,
         changed=tuple(each for each in spans if each not in gated) if new or users else (),
         elsewhere=tuple(each for each in spans if each in gated),

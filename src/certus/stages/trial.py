@@ -1,16 +1,17 @@
-"""A claim as it was last judged, and the judgements on those that no plan was run for."""
+"""A claim as it was last judged, and the reasons why some claims have no plan."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from certus.core.frontier import Loser
 from certus.core.plan import Plan
 from certus.core.policy import POLICY_PATH
 from certus.core.rejection import Rejection
-from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement, Outcome
+from certus.core.values import Value
+from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement
+from certus.core.verdict.rules import ExecutedPlan, Grounds, NoPlan, judge_claim
 from certus.core.verdict.verdict import ClaimResult
 from certus.stages.claims import Obligation
-from certus.stages.executor import Evidence
 
 OWN, SUPPLIED = "certus", "supplied"
 
@@ -19,16 +20,31 @@ OWN, SUPPLIED = "certus", "supplied"
 class Trial:
     obligation: Obligation
     judgement: Judgement
-    plan: Plan | None = None
-    evidence: Evidence = field(default_factory=dict)
+    proof: ExecutedPlan | NoPlan
     # The plan that attacked its proof.
-    challenge: tuple[Plan, Evidence] | None = None
+    challenge: ExecutedPlan | None = None
     planner: str = OWN
     losers: tuple[Loser, ...] = ()
     rejections: tuple[Rejection, ...] = ()
 
+    @classmethod
+    def of(cls, obligation: Obligation, proof: ExecutedPlan | NoPlan) -> "Trial":
+        return cls(obligation, judge_claim(obligation.claim, proof), proof)
+
     @property
-    def plans(self) -> list[tuple[Plan, Evidence]]:
+    def plan(self) -> Plan | None:
+        return None if isinstance(self.proof, NoPlan) else self.proof[0]
+
+    @property
+    def evidence(self) -> Mapping[str, Value]:
+        return {} if isinstance(self.proof, NoPlan) else self.proof[1]
+
+    @property
+    def grounds(self) -> Grounds:
+        return Grounds(self.obligation.claim, self.proof, self.challenge)
+
+    @property
+    def plans(self) -> list[ExecutedPlan]:
         own = [(self.plan, self.evidence)] if self.plan else []
         return [*own, self.challenge] if self.challenge else own
 
@@ -65,22 +81,16 @@ class Trial:
 
 def rejected(obligation: Obligation, rejections: Sequence[Rejection], planner: str = OWN) -> Trial:
     last = rejections[-1]
-    judgement = Judgement(
-        outcome=Outcome.INCONCLUSIVE, reason=f"unplannable: {last}", next_step=last.fix
-    )
-    return Trial(obligation, judgement, planner=planner, rejections=tuple(rejections))
+    trial = Trial.of(obligation, NoPlan(f"unplannable: {last}", last.fix))
+    return replace(trial, planner=planner, rejections=tuple(rejections))
 
 
 # What is left of a partial feature, once it is proved as far as it can be.
-DEFERRED = Judgement(
-    outcome=Outcome.PARTIAL,
-    reason="no boundary reaches it yet, so that is debt",
-    next_step="wire it to a route, a command or an export, with a test",
-    owes=True,
+_UNREACHED = NoPlan(
+    "no boundary reaches it yet, so that is debt",
+    "wire it to a route, a command or an export, with a test",
 )
-_UNUSED = DEFERRED.model_copy(
-    update={"reason": "no code uses it yet, so that is debt", "next_step": "use it, with a test"}
-)
+_UNUSED = NoPlan("no code uses it yet, so that is debt", "use it, with a test")
 
 
 def without_frontier(
@@ -88,19 +98,15 @@ def without_frontier(
 ) -> Trial:
     kind = obligation.claim.kind
     if obligation.owes:
-        return Trial(obligation, _UNUSED if obligation.is_of_migrations else DEFERRED)
+        return Trial.of(obligation, _UNUSED if obligation.is_of_migrations else _UNREACHED)
     if kind in OF_THE_SYSTEM:
         reason = f"its claim `{kind}` was not tried: {losers[-1].reason}"
-        return Trial(
-            obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
-        )
+        return Trial.of(obligation, NoPlan(reason, applies=False))
     language = obligation.language.name if obligation.language else ""
     unsearched = f"certus has no search for differences in {language}"
     if kind is ClaimKind.BEHAVIOUR and not obligation.can_search:
         reason = f"only its tests were compared, since {unsearched}"
-        return Trial(
-            obligation, Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, cause="moot")
-        )
+        return Trial.of(obligation, NoPlan(reason, applies=False))
     has_no_code = kind is ClaimKind.REFACTOR and obligation.group and not obligation.group.changes
     if has_no_code:
         why = losers[-1].reason if losers else "no running system uses them"
@@ -127,5 +133,4 @@ def without_frontier(
         what = "source for which it knows no test runner" if kind is ClaimKind.FOREIGN else "it"
         reason = f"this version of certus cannot prove {what}"
         next_step = f"review it by hand: git diff {base[:12]}"
-    judgement = Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
-    return Trial(obligation, judgement, losers=tuple(losers))
+    return replace(Trial.of(obligation, NoPlan(reason, next_step)), losers=tuple(losers))

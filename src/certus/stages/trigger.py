@@ -1,7 +1,7 @@
 """Trigger: from a request to two commits, an intent and a recipe."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import devnull
 from pathlib import Path
 
@@ -12,13 +12,14 @@ from certus.core.policy import Policy
 from certus.core.recipe import RECIPE_PATH, Recipe
 from certus.core.rejection import Refusal
 from certus.core.values import Side, digest, listed
-from certus.core.verdict.claim import ChangeClass, Finding
+from certus.core.verdict.claim import Approval, ChangeClass, Finding
 from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
 from certus.host.folders import users_cache_folder
 from certus.host.git import Repository, Tree
 from certus.models import MODELS
 from certus.stages.policies import read_policy
+from certus.stages.settings import Settings
 from certus.systems.advisories import snapshot
 
 DEFAULT_BUDGET = 1800.0
@@ -47,6 +48,9 @@ class Request:
     cluster: str | None = None
     # A look at the past opens and pays no debt, and keeps even a verdict that may not repeat.
     is_audit: bool = False
+    # Those that the caller has from reviewers, as the Action has from comments.
+    approvals: tuple[Approval, ...] = ()
+    settings: Settings = field(default_factory=Settings)
 
     def __post_init__(self) -> None:
         # An unset variable in a script must not turn into a comparison of something else.
@@ -78,6 +82,7 @@ class Trigger:
     findings: tuple[Finding, ...]
     advisories: str | None
     title: str
+    approvals: tuple[Approval, ...]
 
 
 def trigger(repository: Repository, request: Request) -> Trigger:
@@ -118,6 +123,7 @@ def trigger(repository: Repository, request: Request) -> Trigger:
     return Trigger(
         title=title.splitlines()[0][:200].encode(errors="replace").decode() if title else "",
         started=started,
+        approvals=request.approvals,
         trees=trees,
         intent=read_intent(each.encode(errors="replace").decode() for each in messages),
         recipe=recipe.model_copy(update={"python": request.python or recipe.python}),

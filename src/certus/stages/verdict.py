@@ -1,4 +1,4 @@
-"""Verdict: fold the claims, then sign and store the result with its plans and evidence."""
+"""Verdict: sign and store the result with its plans and evidence."""
 
 import base64
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certus.core.drive import Drive
-from certus.core.values import Value, counted, digest
+from certus.core.values import Value, digest
 from certus.core.verdict.attestation import Predicate, Statement, seal, subjects
-from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome, fold
+from certus.core.verdict.claim import Difference, Finding, Outcome
 from certus.core.verdict.verdict import Verdict
 from certus.host.store import Store
 from certus.stages.results import stored_form
@@ -16,14 +16,6 @@ from certus.stages.trial import Trial
 
 # Regressions hide behind tests that were rewritten or removed, so those are read first.
 _FIRST = ("changed-expectation", "removed-test", "changed-test", "dropped-test")
-
-
-def conclude(trials: Sequence[Trial]) -> Judgement:
-    outcome = fold(trial.judgement.outcome for trial in trials)
-    deciding = [trial.judgement for trial in trials if trial.judgement.outcome is outcome]
-    if outcome is Outcome.PROVED:
-        return Judgement(outcome=outcome, reason=f"{counted(len(trials), 'claim')} proved")
-    return deciding[0] if deciding else Judgement(outcome=outcome, reason="it makes no claim")
 
 
 def differences_of(trials: Sequence[Trial]) -> tuple[Difference, ...]:

@@ -4,7 +4,7 @@ import json
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -14,6 +14,9 @@ from certus.surfaces.audit import audit
 from certus.surfaces.debt import debt
 from certus.surfaces.plan import plan
 from certus.surfaces.starting import EXIT, INTERRUPTED, OUR_BUG, exit_code, prepare_process
+
+if TYPE_CHECKING:
+    from certus.stages.settings import Settings
 
 NOT_AUTHENTIC, USAGE = 1, 2
 
@@ -112,7 +115,7 @@ def mcp(**given: Any) -> int:
         raise Blocked("the MCP SDK is not installed", "install certus with the extra [mcp]")
     from certus.surfaces.mcp import serve
 
-    serve(Request(**given))
+    serve(Request(**given, settings=options.settings()))
     return 0
 
 
@@ -121,7 +124,7 @@ def github() -> int:
     """What the Action runs."""
     from certus.surfaces.github import act
 
-    return act()
+    return act(options.settings())
 
 
 @certus.command(hidden=True)
@@ -233,9 +236,9 @@ def _fail(cause: str, next_step: str, code: int) -> int:
     return code
 
 
-def _run() -> int:
+def _run(settings: "Settings | None") -> int:
     try:
-        return int(certus.main(prog_name="certus", standalone_mode=False) or 0)
+        return int(certus.main(prog_name="certus", standalone_mode=False, obj=settings) or 0)
     except click.ClickException as error:
         error.show()
         return USAGE
@@ -256,6 +259,6 @@ def _run() -> int:
         return _fail("this is a bug in certus", "report it, with the lines above", OUR_BUG)
 
 
-def main() -> NoReturn:
+def main(settings: "Settings | None" = None) -> NoReturn:
     prepare_process()
-    sys.exit(_run())
+    sys.exit(_run(settings))

@@ -14,6 +14,7 @@ from certus.core.verdict.claim import Outcome
 from certus.host.git import NO_USER_SETTINGS, git
 from certus.stages import pipeline
 from certus.stages.trigger import Request
+from certus.surfaces import options
 from certus.surfaces.terminal import Terminal
 
 _SOURCE = '''\
@@ -113,7 +114,7 @@ def show(keep: Path | None) -> int:
             click.echo(textwrap.indent(change.old, "-") + textwrap.indent(change.new, "+"))
             _git(folder, "switch", "--quiet", change.branch)
             with contextlib.chdir(folder), Terminal(sys.stdout) as terminal:
-                verdict = pipeline.run(Request(), terminal)
+                verdict = pipeline.run(Request(settings=options.settings()), terminal)
                 terminal.conclude(verdict)
             if verdict.verdict is not change.expected:
                 raise Blocked(f"{change.branch} should be {change.expected}", "run: certus doctor")

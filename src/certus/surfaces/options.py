@@ -10,6 +10,7 @@ import click
 if TYPE_CHECKING:
     from certus.host.store import StoredRun
     from certus.stages.check import Checked
+    from certus.stages.settings import Settings
     from certus.stages.stored import OpenedRun
     from certus.stages.trigger import Request
 
@@ -107,8 +108,16 @@ def request(
     return Request(
         change_class=ChangeClass(change_class.upper()) if change_class else None,
         intent=_intent(intent, intent_file),
+        settings=settings(),
         **{name: value for name, value in options.items() if value is not None},
     )
+
+
+def settings() -> "Settings":
+    """Those that `main` was given, or else the defaults."""
+    from certus.stages.settings import Settings
+
+    return click.get_current_context().find_object(Settings) or Settings()
 
 
 def _intent(text: str | None, file: IO[str] | None) -> str:

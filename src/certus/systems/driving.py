@@ -12,6 +12,7 @@ from certus.core.errors import Blocked
 from certus.core.evidence import pooled
 from certus.core.frontier import Exclusion, Level
 from certus.core.recipe import RECIPE_PATH
+from certus.core.search_settings import SearchSettings
 from certus.core.system import System
 from certus.core.traffic import Call, Visit
 from certus.core.values import SIDES, Side, listed
@@ -50,6 +51,7 @@ class Driver:
     trees: Mapping[Side, Tree]
     seed: int
     progress: Progress
+    settings: SearchSettings
 
     def drive(self, threads: ThreadPoolExecutor) -> Drive:
         try:
@@ -101,7 +103,7 @@ class Driver:
         changed = {side: outing.changed.get(side, ()) for side in SIDES}
         started = boots["head"].started
         explorer = Explorer(
-            pair, seeding, changed, outing.levels, started, self.seed, self.progress
+            pair, seeding, changed, outing.levels, started, self.seed, self.progress, self.settings
         )
         contracts = self._contracts(pair)
         explorer.explore(outing.hosts, contracts.requests(outing.near) if contracts else ())

@@ -8,6 +8,7 @@ from itertools import chain, islice, zip_longest
 
 from certus.core.coverage import Span
 from certus.core.frontier import Level
+from certus.core.search_settings import SearchSettings
 from certus.core.traffic import Call, Invocation, Request, Visit
 from certus.core.values import SIDES, Side
 from certus.languages.protocol import Progress
@@ -16,10 +17,6 @@ from certus.systems.pair import Meeting, Pair
 from certus.systems.routes import entry_point_of
 from certus.systems.varying import rearranged, varied
 from certus.systems.visits import Seeding
-
-MOST_FORMS, MOST_STARTS, MOST_FAULTS = 20, 12, 2
-# Varied visits of each generation. Starting a command costs as much as many requests.
-GENERATIONS, COMMAND_COST = (120, 40), 3
 
 
 @dataclass
@@ -32,6 +29,7 @@ class Explorer:
     started: Sequence[str]
     seed: int
     progress: Progress
+    settings: SearchSettings
     _made: set[str] = field(default_factory=set)
     # Entry points that have hung or died. Each time costs a wait or a boot.
     _faults: Counter[str] = field(default_factory=Counter)
@@ -59,8 +57,8 @@ class Explorer:
             accepted = [m.visit.calls[0] for m in self._meet(filled) if m.head.rows]
             self._meet(seeding.guesses([each for each in accepted if isinstance(each, Request)]))
         known: set[object] = set()
-        for count in GENERATIONS:
-            starts = list(islice(self._starts(known), MOST_STARTS))
+        for count in self.settings.visits:
+            starts = list(islice(self._starts(known), self.settings.most_starts))
             self._meet(self._near(starts, count))
 
     def _entry(self, call: Call) -> str:
@@ -68,6 +66,7 @@ class Explorer:
 
     def _meet(self, visits: Iterable[Visit]) -> list[Meeting]:
         met, client = [], self.pair.clients["head"]
+        most_faults = self.settings.most_faults
         for visit in visits:
             key = repr((visit.calls, visit.logged_in and bool(self.pair.setup)))
             requests = [each for each in visit.calls if isinstance(each, Request)]
@@ -75,7 +74,7 @@ class Explorer:
                 key in self._made
                 or self.level_of(visit) not in self.levels
                 or (requests and not (client.listening and all(map(client.admits, requests))))
-                or any(self._faults[self._entry(each)] >= MOST_FAULTS for each in visit.calls)
+                or any(self._faults[self._entry(each)] >= most_faults for each in visit.calls)
             ):
                 continue
             self._made.add(key)
@@ -83,7 +82,7 @@ class Explorer:
             self.progress(len(self.pair.history), 0)
             for played in (meeting.base, meeting.head):
                 for call, reply in zip(visit.calls, played.replies, strict=False):
-                    cost = {"hung": MOST_FAULTS, "died": 1}.get(reply.ending, 0)
+                    cost = {"hung": most_faults, "died": 1}.get(reply.ending, 0)
                     self._faults[self._entry(call)] += cost
         return met
 
@@ -96,7 +95,8 @@ class Explorer:
             if isinstance(call, Request) and reply.status == 200
             for form in submissions(call.path, reply)
         }
-        return islice(sorted(found.values(), key=lambda e: not self.seeding.is_near(e)), MOST_FORMS)
+        nearest_first = sorted(found.values(), key=lambda each: not self.seeding.is_near(each))
+        return islice(nearest_first, self.settings.most_forms)
 
     def reach(self, meeting: Meeting, position: int) -> frozenset[object]:
         """The changed statements and files that one call ran."""
@@ -137,7 +137,7 @@ class Explorer:
             queues.append([*rearranged(visit, position, constants), *near])
         for visit in filter(None, chain.from_iterable(zip_longest(*queues))):
             commands = sum(isinstance(each, Invocation) for each in visit.calls)
-            count -= commands * COMMAND_COST or 1
+            count -= commands * self.settings.command_cost or 1
             if count < 0:
                 return
             yield visit

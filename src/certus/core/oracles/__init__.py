@@ -1,7 +1,7 @@
 """Oracles: pure functions from evidence to a judgement, and the table that names them."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -29,6 +29,7 @@ from certus.core.oracles import (
     served,
     serving,
 )
+from certus.core.oracles.code import side_effects
 from certus.core.plan import OracleSignature, Plan
 from certus.core.search import Search
 from certus.core.validator import deciding
@@ -69,8 +70,27 @@ def _of_outputs(
     return Entry(decide, signature)
 
 
-def _when_served(decide: Callable[..., Judgement]) -> Entry[Judgement]:
-    return entry(decide, served.Parameters, search=Search, drive=Drive)
+# The oracles that judge a search, with the roles that each has beside `search`. Each also has a
+# form that is given what the running system showed.
+_OF_A_SEARCH: dict[str, tuple[Callable[..., Judgement], dict[str, type[Value]]]] = {
+    "equivalent": (differences.equivalent, {"elsewhere": Search}),
+    "nothing-hidden": (
+        side_effects.nothing_hidden,
+        {"head": TestRun, "control": TestRun, "elsewhere": Search},
+    ),
+    "no-new-crash": (differences.no_new_crash, {}),
+    "reproduced": (differences.reproduced, {}),
+}
+WHEN_SERVED = {name: f"{name}-when-served" for name in _OF_A_SEARCH}
+
+
+def _of_searches() -> Iterator[tuple[str, Entry[Judgement]]]:
+    for name, (decide, roles) in _OF_A_SEARCH.items():
+        optional = ("elsewhere",) if "elsewhere" in roles else ()
+        yield name, entry(decide, differences.Parameters, optional, search=Search, **roles)
+        serving = served.reproduced if name == "reproduced" else served.when_served(decide)
+        needs: dict[str, type[Value]] = {"search": Search, "drive": Drive, **roles}
+        yield WHEN_SERVED[name], entry(serving, served.Parameters, optional, **needs)
 
 
 ORACLES = {
@@ -108,12 +128,7 @@ ORACLES = {
     "same-interface": entry(
         interface.same_interface, interface.Parameters, base=Loaded, head=Loaded
     ),
-    "equivalent": entry(differences.equivalent, differences.Parameters, search=Search),
-    "no-new-crash": entry(differences.no_new_crash, differences.Parameters, search=Search),
-    "reproduced": entry(differences.reproduced, differences.Parameters, search=Search),
-    "equivalent-when-served": _when_served(served.when_served(differences.equivalent)),
-    "no-new-crash-when-served": _when_served(served.when_served(differences.no_new_crash)),
-    "reproduced-when-served": _when_served(served.reproduced),
+    **dict(_of_searches()),
     "shows-when-served": entry(served.shows, served.Parameters, drive=Drive),
     "same-pages": entry(served.same_pages, served.Parameters, drive=Drive),
     "serves": entry(serving.serves, serving.Parameters, drive=Drive),

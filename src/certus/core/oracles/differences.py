@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import Field
+
 from certus.core.coverage import Span
+from certus.core.oracles.code.marks import is_new_fault, marked, ways_out
 from certus.core.search import Found, Search
 from certus.core.values import Side, Value, counted, listed
-from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome
+from certus.core.verdict.claim import Approval, Difference, Finding, Judgement, Outcome
 
 Declared = Literal["refactor", "change", "nothing"]
 
@@ -27,24 +30,42 @@ class Parameters(Value):
     new: bool = False
     # The exceptions that the intent names.
     errors: tuple[str, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    # The tests that `certus pin` wrote, each with the hash of its code.
+    pins: dict[str, str] = Field(default_factory=dict)
     again: str
 
 
-def equivalent(given: Parameters, search: Search) -> Judgement:
+def equivalent(given: Parameters, search: Search, elsewhere: Search | None = None) -> Judgement:
+    """For a refactor. `elsewhere` is what differs in other surroundings."""
+    search = search.joined(elsewhere)
+    right: Side = "base" if given.declared == "refactor" else "head"
+
+    def as_listed(found: Found) -> Difference:
+        # No test can show a difference of a refactor. Only a reviewer can let one stand.
+        difference = marked(found, "base" if is_new_fault(found) else right, given.approvals)
+        unshown = {"mark": "unexplained", "by": ""} if difference.mark == "shown" else {}
+        return difference.model_copy(update=unshown)
+
+    def unapproved(found: Iterable[Found]) -> list[Found]:
+        return [each for each in found if as_listed(each).mark != "approved"]
+
     # What BASE could not finish, HEAD is free to.
-    decisive = [each for each in _having(search, "valid") if not each.base.ran_out]
-    crashes = [each for each in decisive if _is_new_fault(each)]
-    doubtful = [each for each in _having(search, "guessed") if each.base.ending == "returned"]
-    found = [*crashes, *(each for each in decisive if each not in crashes)] or doubtful
+    valid = [each for each in _having(search, "valid") if not each.base.ran_out]
+    guessed = [each for each in _having(search, "guessed") if each.base.ending == "returned"]
+    decisive = sorted(unapproved(valid), key=lambda each: not is_new_fault(each))
+    found = decisive or unapproved(guessed)
+    approved = [each for each in [*valid, *guessed] if not unapproved([each])]
+    differences = tuple(map(as_listed, [*found, *approved]))
     judgement = Judgement(
         outcome=Outcome.INCONCLUSIVE,
         reason="",
-        shown=(_counts(search),),
-        findings=_asides(each for each in search.found if each not in found),
-        differences=tuple(_difference(each, "base") for each in found),
+        shown=(counts(search),),
+        findings=(*asides(e for e in search.found if e not in [*found, *approved]), *search.notes),
+        differences=differences,
     )
     update: dict[str, object]
-    if crashes or (decisive and given.declared == "refactor"):
+    if decisive and (is_new_fault(decisive[0]) or given.declared == "refactor"):
         update = {
             "outcome": Outcome.REFUTED,
             "reason": contrast(found[0]),
@@ -52,11 +73,10 @@ def equivalent(given: Parameters, search: Search) -> Judgement:
         }
     elif decisive:
         update = {
-            "reason": f"behaviour changes, and the intent does not say so: {contrast(found[0])}",
-            "next_step": f"if that is meant, commit its test: {given.again} --emit-tests tests",
-            "differences": tuple(_difference(each, "head") for each in found),
+            "reason": f"behaviour changes, and no test shows it: {contrast(found[0])}",
+            "next_step": ways_out(differences[: len(found)], given.again),
         }
-    elif doubtful:
+    elif found:
         update = {
             "reason": f"{contrast(found[0])}, and nothing shows whether that input is valid",
             "next_step": f"annotate its parameters, or add a test that calls it: {given.again}",
@@ -65,6 +85,8 @@ def equivalent(given: Parameters, search: Search) -> Judgement:
         update = {"reason": gap, "next_step": f"add a test that gets there, then: {given.again}"}
     else:
         update = _kept(given, search)
+        if approved:
+            update["reason"] = f"but for what a reviewer approved, {update['reason']}"
     return judgement.model_copy(update=update)
 
 
@@ -103,18 +125,19 @@ def _kept(given: Parameters, search: Search) -> dict[str, object]:
 
 
 def no_new_crash(given: Parameters, search: Search) -> Judgement:
+    """The rule by which version 1 judged a fix's side effects. Its stored plans still name it."""
     valid = _having(search, "valid")
-    crashes = [each for each in valid if _is_new_fault(each)]
+    crashes = [each for each in valid if is_new_fault(each)]
     shown = [each for each in search.found if each.standing in ("valid", "guessed")]
     rest = [each for each in shown if each not in crashes]
     judgement = Judgement(
         outcome=Outcome.PROVED,
         reason="no input that worked on BASE crashes or hangs on HEAD",
-        shown=(_counts(search),),
-        findings=_asides(each for each in search.found if each not in shown),
+        shown=(counts(search),),
+        findings=asides(each for each in search.found if each not in shown),
         differences=(
-            *(_difference(each, "base") for each in crashes),
-            *(_difference(each, "head") for each in rest),
+            *(marked(each, "base") for each in crashes),
+            *(marked(each, "head") for each in rest),
         ),
     )
     update: dict[str, object] = {}
@@ -161,15 +184,15 @@ def reproduced(given: Parameters, search: Search) -> Judgement:
             outcome=Outcome.PROVED,
             grade="fair",
             reason=f"{contrast(mended[0])}, and nothing that worked on BASE was seen to change",
-            shown=(_counts(search), _UNTESTED),
-            differences=tuple(_difference(each, "head", "reproduction") for each in mended),
+            shown=(counts(search), _UNTESTED),
+            differences=tuple(marked(each, "head", kind="reproduction") for each in mended),
         )
     changed = worked or valid
     return Judgement(
         outcome=Outcome.INCONCLUSIVE,
         reason="no test shows it, and nothing says which of its differences are meant",
         shown=tuple(contrast(each) for each in changed[:1]),
-        next_step=f"commit the tests that you agree with: {given.again} --emit-tests tests",
+        next_step=f"add a test that shows it, or keep its results with certus pin: {given.again}",
         cause="green-on-base",
     )
 
@@ -190,7 +213,7 @@ def _by_example(given: Parameters, search: Search) -> Judgement:
             grade="fair",
             reason=f"the example in the intent holds on HEAD alone: {contrast(turned[0])}",
             shown=(_UNTESTED,),
-            differences=tuple(_difference(each, "head", "reproduction") for each in turned),
+            differences=tuple(marked(each, "head", kind="reproduction") for each in turned),
         )
     return Judgement(
         outcome=Outcome.INCONCLUSIVE,
@@ -211,13 +234,7 @@ def _having(search: Search, standing: str) -> list[Found]:
     return [each for each in search.found if each.standing == standing]
 
 
-def _is_new_fault(found: Found) -> bool:
-    """An exception that the change's own tests expect is raised on purpose."""
-    worked = found.base.ending in ("returned", "missing")
-    return worked and found.head.is_fault and not found.covered
-
-
-def _counts(search: Search) -> str:
+def counts(search: Search) -> str:
     return (
         f"{counted(search.inputs, 'input')} ran, and {search.reaching:,} reached the changed code"
     )
@@ -240,7 +257,7 @@ def contrast(found: Found, one: str = "on BASE", other: str = "on HEAD") -> str:
     return f"{_brief(found.call, 160)} {base} {one}, and {head} {other}"
 
 
-def _asides(found: Iterable[Found]) -> tuple[Finding, ...]:
+def asides(found: Iterable[Found]) -> tuple[Finding, ...]:
     return tuple(
         Finding(
             kind=f"{each.standing}-difference",
@@ -248,19 +265,4 @@ def _asides(found: Iterable[Found]) -> tuple[Finding, ...]:
             message=f"{_ASIDES.get(each.standing, 'exhausts BASE')}: {contrast(each)}",
         )
         for each in found
-    )
-
-
-def _difference(
-    found: Found, right: Side, kind: Literal["behaviour", "reproduction"] = "behaviour"
-) -> Difference:
-    return Difference(
-        subject=found.subject,
-        call=found.call,
-        base=found.base.text,
-        head=found.head.text,
-        kind="crash" if _is_new_fault(found) else kind,
-        snippet=found.snippet,
-        covered=found.covered,
-        test=(found.base if right == "base" else found.head).test,
     )

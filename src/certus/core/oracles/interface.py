@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from certus.core.evidence import Loaded, Parameter
+from certus.core.oracles.code.marks import approver_of, id_of
 from certus.core.oracles.differences import Declared
 from certus.core.values import Value, listed
-from certus.core.verdict.claim import Difference, Finding, Judgement, Outcome
+from certus.core.verdict.claim import Approval, Difference, Finding, Judgement, Mark, Outcome
 
 _BY_POSITION = ("positional_only", "positional_or_keyword")
 _BY_NAME = ("positional_or_keyword", "keyword_only")
@@ -20,6 +21,7 @@ class Parameters(Value):
     # The functions and parameters whose change the intent declares.
     excused: tuple[str, ...]
     declared: Declared
+    approvals: tuple[Approval, ...] = ()
     again: str
 
 
@@ -29,10 +31,11 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
     differences: list[Difference] = []
     for name in given.names:
         before, after = base.signatures.get(name), head.signatures.get(name)
+        own: list[str] = []
         # A name that looks gone may now be inherited, or imported with a star.
         is_unknown = name in given.defined and name not in head.absent
         if name not in {*head.present, *base.absent} and not is_unknown:
-            breaks.append(f"{name} is gone")
+            own.append(f"{name} is gone")
             sides = "it is there", "it is gone"
         elif before is not None and after is not None:
             changes = list(_changes(before, after, given.declared))
@@ -40,7 +43,7 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
                 continue
             for word, what, breaking in changes:
                 if breaking and not {word, name} & set(given.excused):
-                    breaks.append(f"in {name}, {word} {what}")
+                    own.append(f"in {name}, {word} {what}")
                 else:
                     findings.append(
                         Finding(kind="interface", subject=name, message=f"{word} {what}")
@@ -48,8 +51,16 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
             sides = _spelt(before), _spelt(after)
         else:
             continue
+        id = id_of(name, *sides)
+        approver = approver_of(id, given.approvals) if own else None
+        mark: Mark = "approved" if approver else "unexplained" if own else "listed"
+        if not approver:
+            breaks += own
         differences.append(
             Difference(
+                id=id,
+                mark=mark,
+                by=approver or "",
                 subject=name,
                 call=name,
                 base=sides[0],
@@ -63,8 +74,8 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
         outcome, reason = Outcome.REFUTED, f"it is declared a refactor, but {listed(breaks)}"
     elif breaks:
         outcome, reason = Outcome.INCONCLUSIVE, f"{listed(breaks)}, and the intent does not say so"
-    elif findings:
-        reason = "no old call is refused unless the intent says so"
+    elif differences:
+        reason = "no old call is refused unless the intent or a reviewer says so"
     if breaks:
         next_step = f"put it back, or say what is removed, moved or now required: {given.again}"
     return Judgement(

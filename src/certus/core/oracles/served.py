@@ -95,7 +95,8 @@ def _merged(share: Share, search: Search, drive: Drive) -> Search:
         _own(share, drive),
         key=lambda each: not _gets_there(share, drive, each.traces.get("head", Trace())),
     )
-    served = [each.found for each in own]
+    code = " ".join(each.hash for each in share.subjects)
+    served = [_explained(each, search).model_copy(update={"code": code}) for each in own]
     return search.model_copy(
         update={
             "reaching": search.reaching + bool(tried),
@@ -103,9 +104,27 @@ def _merged(share: Share, search: Search, drive: Drive) -> Search:
             "unreached_on_base": left(search.unreached_on_base, "base"),
             "reached_privately": left(search.reached_privately, "head"),
             "untried": tuple(each for each in search.untried if each not in tried),
+            "unsearched": tuple(each for each in search.unsearched if each not in tried),
             "found": _in_turn(served, search.found),
         }
     )
+
+
+def _explained(witness: Witness, search: Search) -> Found:
+    """Decides whether the change's tests show a difference in the running system.
+
+    They do if they make a request that differs alike. They also do if they show the code giving
+    other values, and this reply keeps its status and runs no edit that they do not need.
+    """
+    found, trace = witness.found, witness.traces.get("head", Trace())
+    if found.head.is_fault or found.covered:
+        return found
+    statuses = {each.text.partition(" ")[0].rstrip(",") for each in (found.base, found.head)}
+    is_tested = not any(each.on_import or each.reached([trace]) for each in search.untested)
+    follows = search.tests_change_values and len(statuses) == 1 and is_tested
+    # Nothing can have relied on a route that was not there, or that crashed.
+    is_new = found.base.ending == "missing" or (found.base.is_fault and is_tested)
+    return found.model_copy(update={"covered": follows or is_new})
 
 
 def _in_turn(served: Sequence[Found], called: Sequence[Found]) -> tuple[Found, ...]:
@@ -138,21 +157,19 @@ def _with_drive(judgement: Judgement, given: Parameters, drive: Drive) -> Judgem
         "shown": (*judgement.shown, tally(drive)),
         "findings": (*judgement.findings, *sql_findings(drive)),
     }
-    cannot_emit = not any(each.test for each in judgement.differences)
-    if cannot_emit and "--emit-tests" in (judgement.next_step or ""):
-        update["next_step"] = f"if that is meant, add a test that shows it, then: {given.again}"
     return judgement.model_copy(update=update)
 
 
-def when_served(
-    decide: Callable[[differences.Parameters, Search], Judgement],
-) -> Callable[[Parameters, Search, Drive], Judgement]:
-    def oracle(given: Parameters, search: Search, drive: Drive) -> Judgement:
+def when_served(decide: Callable[..., Judgement]) -> Callable[..., Judgement]:
+    """Makes an oracle of a search judge what the running system showed as well."""
+
+    def oracle(given: Parameters, search: Search, drive: Drive, **others: Value) -> Judgement:
         if obstacle := _obstacle(given.share, drive):
             return obstacle
         if decide is differences.equivalent and drive.only_on_head:
             return unrealised("BASE does not boot", drive.cuts.get(given.share.level))
-        return _with_drive(decide(given, _merged(given.share, search, drive)), given, drive)
+        merged = _merged(given.share, search, drive)
+        return _with_drive(decide(given, merged, **others), given, drive)
 
     return oracle
 

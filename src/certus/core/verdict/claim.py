@@ -93,6 +93,10 @@ class ClaimKind(StrEnum):
 OF_THE_SYSTEM = (ClaimKind.SERVES, ClaimKind.CONTRACT)
 
 
+# The subject of a claim that `--class` asks for and no part of the change makes.
+WHOLE_CHANGE = "the change"
+
+
 class Claim(Value):
     id: str
     kind: ClaimKind
@@ -116,8 +120,32 @@ class Finding(Value):
     place: Place | None = None
 
 
+# What accounts for a difference. `listed` is for a change of signature that the intent names,
+# or that refuses no old call.
+Mark = Literal["unexplained", "pinned", "approved", "shown", "listed"]
+
+
+class Pin(Value):
+    """A test that expects HEAD's result, and the file that it belongs in."""
+
+    path: str
+    # The name ends in a hash of the difference's cause and of the test's own code.
+    name: str
+    # What a new file must begin with, and the test as it is to be appended.
+    header: str
+    source: str
+
+
+class Approval(Value):
+    """A reviewer's word that one difference is meant."""
+
+    # The difference's id.
+    difference: str
+    by: str
+
+
 class Difference(Value):
-    """A concrete call on which the twins disagree."""
+    """A concrete call on which the twins disagree. It stands for all that have its cause."""
 
     subject: str
     call: str
@@ -126,6 +154,16 @@ class Difference(Value):
     kind: Literal["behaviour", "crash", "reproduction", "interface"]
     # A whole program that shows it, on either side.
     snippet: str
+    # A hash of the call, both results and the code behind them. An approval names it.
+    id: str = ""
+    # None in the verdicts of version 1, which did not tell.
+    mark: Mark | None = None
+    # The test that shows or pins it, or the reviewer who approved it.
+    by: str = ""
+    # What sets it apart from the differences that the change's tests show.
+    why: str = ""
+    # The test that `certus pin` would add, if one can be written.
+    pin: Pin | None = None
     # Whether the change's own tests show the like of it.
     covered: bool = False
     # A test that expects what the claim would have: BASE's result, or HEAD's if it may change.

@@ -118,6 +118,8 @@ class Verdict(Value):
     next_step: str | None
     stages: tuple[StageResult, ...]
     claims: tuple[ClaimResult, ...]
+    # Claims that had nothing to compare. They are signed too, and decide nothing.
+    left_out: tuple[ClaimResult, ...] = ()
     differences: tuple[Difference, ...] = ()
     findings: tuple[Finding, ...]
     debt: tuple[Debt, ...] = ()

@@ -1,13 +1,16 @@
 """Starts the probe in a copy of a twin."""
 
 import json
+import os
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from certus.core.coverage import Span
 from certus.core.evidence import Red, Why
+from certus.host import twins
 from certus.host.sandbox import Room
 from certus.host.stores import Stores
 from certus.languages.protocol import Progress
@@ -54,10 +57,22 @@ class Probe:
     report: Report
     stores: Stores
     env: Mapping[str, str]
+    _rewritten: set[str] = field(default_factory=set, init=False)
 
     @property
     def python(self) -> str:
         return str(self.folder / "venv/bin/python")
+
+    def rewrite(self, sources: Mapping[str, bytes]) -> None:
+        """Puts these sources in the copy, and HEAD's back in any that were rewritten before."""
+        own = self.twin.bench.trees["head"].read_all(self._rewritten - sources.keys())
+        for path, source in {**own, **sources}.items():
+            twins.replace(self.folder / "tree", path, source)
+            # Compiled files go by size and time, and two versions may share both.
+            moment = 10**9 + zlib.crc32(source) % 10**8
+            os.utime(self.folder / "tree" / path, (moment, moment), follow_symlinks=False)
+        self._rewritten.clear()
+        self._rewritten.update(sources)
 
     def room(self, asked: Mapping[str, Any], seed: int, *shared: Path) -> Room:
         """Write the request, and give the room in which it is to be met."""
@@ -110,7 +125,7 @@ class Probe:
             )
             for test in culprits:
                 report.fail(test, why, error)
-            if report.finished:
+            if report.finished or (culprits and asked.get("stop")):
                 return
             if not culprits:
                 said = (

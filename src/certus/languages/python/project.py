@@ -26,6 +26,7 @@ from certus.languages.python.layout import Layout
 from certus.languages.python.manifest import Manifest
 from certus.languages.python.needs import discover_install, files_read
 from certus.languages.python.requirements import within
+from certus.languages.python.run.pins import pinned_tests
 from certus.languages.python.runners import TestCommand, discover_command
 from certus.languages.python.system import Deployment
 from certus.languages.python.testing import PythonTwins
@@ -234,6 +235,9 @@ class PythonProject:
             and file.path.endswith((".md", ".rst", ".txt"))
             and len({index.examples_hash(self.trees[side].text(file.path)) for side in SIDES}) > 1
         ]
+
+    def pinned_tests(self) -> dict[str, str]:
+        return pinned_tests(self.trees["head"])
 
     def select_tests(self, files: Sequence[FileChange]) -> TestSelection:
         own = [file for file in files if file.project == self.root]

@@ -65,6 +65,8 @@ class Report:
         self.reds: dict[str, Red] = {}
         self.uncollected: dict[str, Red] = {}
         self.slow: list[str] = []
+        # The seconds that the slowest test took.
+        self.slowest = 0.0
         self.running: dict[str, float] = {}
         self.read: dict[str, bool] = {}
         self.strays: dict[str, str] = {}
@@ -201,6 +203,7 @@ class Report:
     def _ended(self, message: _Message, status: str) -> None:
         test = message.test
         self.running.pop(test, None)
+        self.slowest = max(self.slowest, message.seconds)
         if message.seconds > self._limit / 5:
             self.slow.append(test)
         # Two tests may share an id. The second must not hide the failure of the first.

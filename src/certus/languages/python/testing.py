@@ -2,12 +2,13 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from certus.core import causes
 from certus.core.advisories import Dependencies
 from certus.core.audits import Audit, Falsified
 from certus.core.commands import Command, CommandRun
@@ -15,10 +16,10 @@ from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_of
 from certus.core.inspection import Inspection, Release
 from certus.core.mutation import Mutant, MutantRun
-from certus.core.search import Seed, Seeds, Subject
+from certus.core.search import Found, Seed, Seeds, Subject
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side
-from certus.core.verdict.claim import Finding
+from certus.core.verdict.claim import Finding, Pin
 from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import twins
 from certus.host.stores import Stores, installed
@@ -46,6 +47,9 @@ from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.layout import Layout
 from certus.languages.python.report import Report
 from certus.languages.python.rig import PythonRig
+from certus.languages.python.run.edits import list_edits, without_edits
+from certus.languages.python.run.pins import pin_for
+from certus.languages.python.run.reruns import Reruns
 from certus.languages.python.runners import TestCommand
 from certus.languages.python.system import Deployment, stores_of_both
 from certus.languages.python.twin import Twin
@@ -256,6 +260,26 @@ class PythonTwins:
     def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
         with self._probe(side, 0, deployed=True) as probe:
             return migrating.migrate(probe, self.deployments[side], side, paths, shared, seed)
+
+    def edits(self, paths: Sequence[str]) -> list[causes.Edit]:
+        twin = self.pair["head"]
+        return list_edits(twin.interpreter, twin.bench.trees, paths)
+
+    def without_edits(
+        self, paths: Sequence[str], undone: Sequence[causes.Edit]
+    ) -> dict[str, bytes]:
+        twin = self.pair["head"]
+        return without_edits(twin.interpreter, twin.bench.trees, paths, undone)
+
+    @contextlib.contextmanager
+    def rerunning(
+        self, request: TestRequest, seed: int
+    ) -> Iterator[Callable[[Mapping[str, bytes]], bool]]:
+        with self._probe("head", request.seconds_per_test) as probe:
+            yield Reruns(probe, self._asked("head", request), request.seconds_per_test, seed).passes
+
+    def pin(self, found: Found) -> Pin | None:
+        return pin_for(found, self.command, self.test_paths)
 
     def grammar(self, subjects: Sequence[Subject]) -> PythonGrammar:
         return PythonGrammar(subjects, self.pair["head"].bench.trees)

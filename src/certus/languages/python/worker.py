@@ -12,7 +12,6 @@ from certus.core.coverage import Span
 from certus.core.mutation import Mutant
 from certus.core.search import Seed
 from certus.core.values import Value
-from certus.host import twins
 from certus.host.process import Child
 from certus.languages.python.launching import Probe, lines_of
 from certus.languages.python.mutating import mutated
@@ -61,7 +60,6 @@ class Worker:
             "sandboxed": probe.twin.bench.sandbox.isolation == "full",
         }
         self._child: Child | None = None
-        self._mutated: str | None = None
         self._seed = self._answered = 0
         self._ready = False
         self._programs: Sequence[str] = ()
@@ -78,13 +76,12 @@ class Worker:
         return child.end() if child else None
 
     def mutate(self, mutant: Mutant | None) -> None:
+        tree = self._probe.twin.bench.trees["head"]
+        self.rewrite({mutant.statement.path: mutated(tree, mutant)} if mutant else {})
+
+    def rewrite(self, sources: Mapping[str, bytes]) -> None:
         self.close()
-        tree, folder = self._probe.twin.bench.trees["head"], self._probe.folder / "tree"
-        if self._mutated:
-            twins.replace(folder, self._mutated, tree.read_all([self._mutated])[self._mutated])
-        self._mutated = mutant.statement.path if mutant else None
-        if mutant:
-            twins.replace(folder, mutant.statement.path, mutated(tree, mutant))
+        self._probe.rewrite(sources)
 
     def restart(self, seed: int) -> None:
         self.close()

@@ -19,6 +19,7 @@ from certus.host.ledger import Ledger
 from certus.host.sandbox import Sandbox
 from certus.host.store import Store
 from certus.stages import pipeline
+from certus.stages.settings import Settings
 from certus.stages.trigger import DEFAULT_BUDGET, Request
 from certus.surfaces.github import checkout
 from certus.surfaces.github.api import MOST_COMMENT_BYTES, GitHub, Refused
@@ -49,6 +50,7 @@ def _budget() -> float:
 
 @dataclass
 class _Job:
+    settings: Settings
     token: str = field(default_factory=lambda: _input("token"))
     key: str = field(default_factory=lambda: _input("signing-key"))
     fail_on: str = field(default_factory=lambda: _input("fail-on", "refuted"))
@@ -89,6 +91,7 @@ class _Job:
             intent=event.intent,
             budget=_budget(),
             python=_input("python") or None,
+            settings=self.settings,
         )
 
     def verify(self) -> Verdict:
@@ -133,8 +136,8 @@ def _signing_with(key: str) -> Iterator[None]:
         yield
 
 
-def act() -> int:
-    job = _Job()
+def act(settings: Settings) -> int:
+    job = _Job(settings)
     try:
         verdict = job.verify()
     except CertusError as error:

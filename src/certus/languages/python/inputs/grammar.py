@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
 from certus.core.calls import Observed, Path
+from certus.core.laws import Law
 from certus.core.search import Subject
 from certus.core.values import Side
 from certus.host.git import Tree
 from certus.languages.calling import Atom, Shown, Validity, Variant
-from certus.languages.python.inputs import neighbours, showing
+from certus.languages.python.inputs import laws, neighbours, showing
 from certus.languages.python.inputs.operators import with_operators
 from certus.languages.python.inputs.pool import Piece, Pool
 from certus.languages.python.inputs.sequences import vary_object, vary_order
@@ -20,6 +21,8 @@ from certus.languages.python.inputs.study import Moves, Types, study_in
 from certus.languages.python.inputs.values import vary_call, vary_value
 
 MOST_HOISTED = 6
+# None, an object with no repr of its own, and a member of an enum such as a sentinel.
+_LEAK = re.compile(r"\bNone\b|\bobject at 0x|\b[A-Z][a-z]\w+\.[A-Z_]{3,}\b")
 _PRIVATE = re.compile(
     r"_(?!(replace|asdict|fields|make)$|_(init|name|class|doc|enter|exit|[sd]e[tl]item|version)__$)"
 )
@@ -100,6 +103,9 @@ class PythonGrammar:
             return vary_call(source, self._pool, self._positional, chance)
         return vary_value(source, self._pool, chance)
 
+    def sweep(self, program: str) -> list[Variant]:
+        return []
+
     def atoms(self, program: str) -> list[Atom]:
         return neighbours.atoms(Source(program))
 
@@ -108,6 +114,29 @@ class PythonGrammar:
 
     def with_value(self, program: str, old: str, new: str) -> str:
         return neighbours.with_value(Source(program), old, new)
+
+    def literals(self, program: str) -> set[str]:
+        nodes = ast.walk(source_of(program).tree)
+        constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
+        return {str(each) for each in constants if each is not None and not isinstance(each, bool)}
+
+    def type_of(self, label: str) -> str:
+        return laws.type_of(label)
+
+    def ends_in_a_comparison(self, program: str) -> bool:
+        return isinstance(source_of(program).last, ast.Compare)
+
+    def leaks(self, text: str) -> set[str]:
+        return set(_LEAK.findall(text))
+
+    def results_in(self, program: str) -> list[str]:
+        return laws.results_in(program)
+
+    def compose(self, law: Law, program: str, result_type: str) -> str | None:
+        return laws.compose(law, program, result_type)
+
+    def performs(self, law: Law, program: str) -> bool:
+        return laws.performs(law, program)
 
     def disguised(self, program: str, test: str) -> str:
         return showing.disguised(program, test)

@@ -1,0 +1,1 @@
+"""The capabilities that serve the search for differences."""

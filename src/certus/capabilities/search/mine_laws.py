@@ -1,0 +1,40 @@
+"""Find the laws that BASE keeps, by trying each on the seeds."""
+
+from certus.capabilities.context import Context
+from certus.core.laws import Laws
+from certus.core.plan import Signature
+from certus.core.search import Seed
+from certus.core.values import Value
+from certus.search.corpus import avoiding, in_turns
+from certus.search.laws import mine
+
+
+class Inputs(Value):
+    seeds: tuple[Seed, ...] = ()
+    # The functions and methods beside the changed ones, any of which may undo one of them.
+    inverses: tuple[str, ...] = ()
+    # Entry points that the frontier excludes.
+    excluded: tuple[str, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Laws,
+    yields=frozenset({"laws"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=0.3,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Laws:
+    if not inputs.seeds:
+        return Laws()
+    twins, most = context.driven(), context.settings.law_inputs
+    grammar, seeds = (
+        twins.grammar(()),
+        in_turns(avoiding(inputs.excluded, inputs.seeds))[: most * 2],
+    )
+    programs = [grammar.prepare(each.program) for each in seeds]
+    with twins.caller("base", {}, seeds) as base:
+        base.restart(context.seed)
+        return Laws(laws=tuple(mine(base, grammar, programs, inputs.inverses, most)))

@@ -1,0 +1,100 @@
+"""Undo the edits of a change, to learn which of them its tests need."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+
+from pydantic import Field
+
+from certus.capabilities.context import Context
+from certus.core.causes import Edit, Needs
+from certus.core.evidence import Outcomes, TestRun, Trace, by_function, function_of, pooled
+from certus.core.plan import Signature
+from certus.core.search import Seed
+from certus.core.values import Value
+from certus.core.verdict.pins import is_pinned
+from certus.languages.protocol import TestRequest
+from certus.search.causes import untested_edits
+from certus.search.present import shown
+
+# Test functions that watch over each try: those that turned green, then others that reach the
+# change. The others keep an edit that only makes up for what the fix would break.
+MOST_TURNED, MOST_OTHERS = 40, 12
+
+
+class Inputs(Value):
+    # The changed files that both sides have.
+    paths: tuple[str, ...]
+    request: TestRequest
+    # The change's tests, on HEAD and on BASE.
+    head: TestRun = TestRun()
+    control: TestRun = TestRun()
+    # What the old tests that reach the change ran, and the seeds, for the intent's examples.
+    traces: dict[str, Trace] = Field(default_factory=dict)
+    seeds: tuple[Seed, ...] = ()
+
+
+SIGNATURE = Signature(
+    inputs=Inputs,
+    evidence=Needs,
+    yields=frozenset({"needs"}),
+    effects=frozenset({"run-code", "write-twin", "loopback"}),
+    seconds=0.5,
+)
+
+
+def run(inputs: Inputs, context: Context) -> Needs:
+    head, before = inputs.head, Outcomes(inputs.control, inputs.head.collected)
+    passed = [test for test in head.passed if not is_pinned(test)]
+    reds = {test: red for test in passed if (red := before.red(test))}
+    traces = {
+        function: pooled(head.traces.get(test, Trace()) for test in cases)
+        for function, cases in by_function(passed).items()
+    }
+    turned = {function_of(test): red for test, red in reds.items()}
+    needs = Needs(turned=turned, traces={test: traces[test] for test in turned}, paths=inputs.paths)
+    examples = [each for each in inputs.seeds if each.origin == "example"]
+    if not (inputs.paths and (turned or examples)):
+        return needs
+    edits = context.driven().edits(inputs.paths)
+    # Past the limit, an edit might be needed by a test that was not run.
+    if len(edits) < 2 or len(turned) > MOST_TURNED:
+        return needs
+
+    def is_run(edit: Edit) -> bool:
+        return not turned or edit.place.on_import or edit.place.reached(needs.traces.values())
+
+    reaching = [test for test, trace in (traces | inputs.traces).items() if trace.lines]
+    others = [test for test in reaching if test not in turned]
+    watching = [*turned, *others[:MOST_OTHERS]]
+    judge = _tests(inputs, watching, context) if turned else _examples(inputs, examples, context)
+    with judge as passes_without:
+        untested = untested_edits(edits, is_run, passes_without, context.settings.most_undo_runs)
+    return needs.model_copy(update={"untested": tuple(untested)})
+
+
+_Passes = Callable[[Sequence[Edit]], bool]
+
+
+@contextlib.contextmanager
+def _tests(inputs: Inputs, tests: Sequence[str], context: Context) -> Iterator[_Passes]:
+    twins, request = context.driven(), inputs.request.model_copy(update={"only": tuple(tests)})
+    with twins.rerunning(request, context.seed) as passes_with:
+        yield lambda undone: passes_with(twins.without_edits(inputs.paths, undone))
+
+
+@contextlib.contextmanager
+def _examples(inputs: Inputs, examples: Sequence[Seed], context: Context) -> Iterator[_Passes]:
+    """For a change with no test, the examples in its intent stand in for tests."""
+    twins = context.driven()
+    grammar = twins.grammar(())
+    with twins.caller("head", {}, examples) as caller:
+
+        def holding(undone: Sequence[Edit]) -> set[Seed]:
+            caller.rewrite(twins.without_edits(inputs.paths, undone))
+            caller.restart(context.seed)
+            caller.send([each.program for each in examples], "show", 2, True)
+            results = zip(examples, caller.receive(), strict=True)
+            return {seed for seed, seen in results if grammar.gives(shown(seen), seed.want or "")}
+
+        on_head = holding(())
+        yield lambda undone: on_head <= holding(undone)

@@ -1,0 +1,1 @@
+"""Oracles that judge code by calling it."""

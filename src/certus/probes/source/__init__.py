@@ -1,0 +1,1 @@
+"""Probes that read source and run none of it."""

@@ -1,0 +1,200 @@
+"""What the change's own tests assert, and so which traits of a difference are left unshown."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from certus.core.causes import Needs
+from certus.core.evidence import Red, Why
+from certus.core.search import Rule, Trait
+from certus.search.compare import Mismatch
+from certus.search.lab import Lab
+from certus.search.laws import KeepsLaw
+from certus.search.present import shown
+from certus.search.traits import VALUE_TO_VALUE, Describer, move_of
+from certus.search.vetting import Trial
+
+_RULES: tuple[Rule, ...] = get_args(Rule)
+
+
+class Asserted:
+    """Gathers the differences that tests assert, and then measures others against them."""
+
+    def __init__(self, describer: Describer, needs: Needs) -> None:
+        self._describer, self._needs = describer, needs
+        self._reach, self._grammar = describer.reach, describer.grammar
+        # Each trait, with a test that asserts it.
+        self._traits: dict[tuple[Rule, str], str] = {}
+        # Moves that a test asserts without our seeing how, so that any finer kind may be meant.
+        self._unseen: set[str] = set()
+        # The calls of tests and examples on which the sides differ.
+        self.calls: list[Trial] = []
+        self._broken_examples: dict[str, str] = {}
+        self._arcs: set[object] = set()
+        self._paths: set[object] = set()
+        self._always: frozenset[object] | None = None
+
+    @property
+    def changes_values(self) -> bool:
+        return ("move", VALUE_TO_VALUE) in self._traits
+
+    def learn(self, lab: Lab, seeds: Sequence[Trial]) -> None:
+        """Takes in the seeds that ran the change, before any of them is varied."""
+        examples = list(self._turning_examples(lab, seeds))
+        by_test = defaultdict(list)
+        for trial in seeds:
+            if trial.input.seed.source in self._needs.turned and trial.violations():
+                by_test[trial.input.seed.source].append(trial)
+        for trial in [*(t for own in by_test.values() for t in self._asserting(own)), *examples]:
+            self.calls.append(trial)
+            touch = self._reach.of(trial.base, trial.head)
+            self._arcs |= touch.route
+            self._paths |= trial.head.arcs
+            self._always = (
+                touch.statements if self._always is None else self._always & touch.statements
+            )
+            for mismatch in trial.violations():
+                for trait in self._describer.kind(trial, [mismatch]):
+                    self._traits.setdefault((trait.rule, trait.key), trial.input.seed.source)
+        for test, red in self._needs.turned.items():
+            if test not in by_test and self._reach.is_run_by(self._needs.traces.get(test)):
+                for move in _moves_of(red):
+                    self._unseen.add(move)
+                    self._traits.setdefault(("move", move), test)
+
+    def _asserting(self, own: Sequence[Trial]) -> Sequence[Trial]:
+        """Those of one test's differing calls that an assertion looks at, directly or not."""
+        looked_at = [each for each in own if each.input.seed.asserted]
+        if not looked_at:
+            return own
+        given = [self._grammar.literals(each.input.program) for each in looked_at]
+        # A call that is made with other values may be there only to pass for asserted.
+        return [
+            each
+            for each in own
+            if not self._grammar.literals(each.input.program)
+            or any(self._grammar.literals(each.input.program) & values for values in given)
+            or not all(given)
+        ]
+
+    def _turning_examples(self, lab: Lab, seeds: Sequence[Trial]) -> Iterator[Trial]:
+        """Gives the intent's examples that hold on HEAD alone, and notes broken documented ones."""
+        stated = [t for t in seeds if t.input.seed.origin in ("example", "docs") and t.violations()]
+        pairs = lab.twins([each.input.program for each in stated], "show", 2, alone=True)
+        for trial, pair in zip(stated, pairs, strict=True):
+            seed = trial.input.seed
+            # An example that states no result only promises to run.
+            on_base, on_head = (
+                self._grammar.gives(shown(each), seed.want) if seed.want else not each.error
+                for each in pair
+            )
+            if seed.origin == "example" and on_head and not on_base:
+                yield trial
+            elif seed.origin == "docs" and on_base and not on_head:
+                self._broken_examples[trial.input.program] = seed.source
+
+    def note_broken_likeness(self, law: KeepsLaw, test: str) -> None:
+        """A test's own input breaks a likeness, so telling such inputs apart is meant."""
+        self._traits.setdefault(("law", _key(law)), test)
+
+    def shown_by(self, trial: Trial) -> str:
+        """A test that shows a difference like this one."""
+        return self._traits.get(("move", move_of(trial))) or next(iter(self._traits.values()), "")
+
+    def unshown(
+        self, trial: Trial, mismatches: Sequence[Mismatch], noise: Sequence[Mismatch] = ()
+    ) -> list[Trait]:
+        """The traits of a difference that no test asserts, the most telling first."""
+        traits = [*self._promises(trial)]
+        if not isinstance(trial.input.tests, KeepsLaw):
+            traits += self._kind(trial, mismatches)
+            # With no test to go by, every cause is alike, and the kind says all that is known.
+            if self._traits:
+                traits += self._describer.edits(trial, mismatches, noise)
+                traits += self._statements(trial)
+                traits += self._experiments(trial, mismatches)
+        unshown = (each for each in traits if (each.rule, each.key) not in self._traits)
+        return sorted(dict.fromkeys(unshown), key=lambda each: _RULES.index(each.rule))
+
+    def _experiments(self, trial, mismatches):  # type: ignore
+        if not self.calls or trial.base.ending not in ("returned", "raised"):
+            return
+        if trial.base.error and trial.head.error:
+            return
+        touch = self._reach.of(trial.base, trial.head)
+        if not touch.route <= self._arcs:
+            yield Trait(rule="branch", key="", sentence="branch")
+        if not trial.head.arcs <= self._paths:
+            yield Trait(rule="path", key="", sentence="path")
+        if not self._always <= touch.statements:
+            yield Trait(rule="skips", key="", sentence="skips")
+        seed = trial.input.seed
+        if (
+            trial.input.is_real
+            and seed.origin == "old-test"
+            and seed.source not in self._needs.turned
+        ):
+            yield Trait(rule="old-input", key="", sentence="old input")
+
+    def _promises(self, trial: Trial) -> Iterator[Trait]:
+        """What it breaks that callers were promised, in a document or by BASE's own ways."""
+        if path := self._broken_examples.get(trial.input.program):
+            sentence = f"it is an example in {path}, which held on BASE"
+            yield Trait(rule="documented", key=f"{path} {trial.input.program}", sentence=sentence)
+        law = trial.input.tests
+        if isinstance(law, KeepsLaw):
+            programs = (each.input.program for each in self.calls)
+            if not any(self._grammar.performs(law.law, each) for each in programs):
+                yield Trait(rule="law", key=_key(law), sentence=law.sentence)
+
+    def _kind(self, trial: Trial, mismatches: Sequence[Mismatch]) -> Iterator[Trait]:
+        base, head = trial.base, trial.head
+        if not base.worked:
+            # Nothing can have relied on an accident, so only its cause needs a test.
+            if not head.error and self._traits and ("move", move_of(trial)) not in self._traits:
+                yield Trait(rule="mended", key="", sentence="mended")
+            return
+        if base.error and head.error and head.worked and self._traits:
+            # The call failed and still does: one error has merely come before another.
+            return
+        move, *finer = self._describer.kind(trial, mismatches)
+        wildcard = f"value to {_ANY_ERROR}" if head.error else f"{_ANY_ERROR} to value"
+        if not (bool(base.error) != bool(head.error) and head.worked and wildcard in self._unseen):
+            yield move
+        if move.key not in self._unseen:
+            yield from finer
+        else:
+            yield from (each for each in finer if each.rule == "leak")
+
+    def _statements(self, trial: Trial) -> Iterator[Trait]:
+        """The changed statements that it runs on HEAD, and that no test which turns green does."""
+        ran = self._reach.of(trial.base, trial.head).statements
+        for side, span in sorted(ran, key=lambda each: (each[1].path, each[1].first)):
+            if side == "base" or span.on_import or span.reached(self._needs.traces.values()):
+                continue
+            if not any(self._reach.ran(each.head, span) for each in self.calls):
+                sentence = f"it runs {span}, which no test that turns green runs"
+                yield Trait(rule="statement", key=self._reach.name_of(span), sentence=sentence)
+                return
+
+
+_ANY_ERROR = "an error"
+
+
+def _key(law: KeepsLaw) -> str:
+    """Laws that one fault breaks together share a key, and so a line of the verdict."""
+    families = {
+        "upper-case": "lower-case",
+        **dict.fromkeys(["pickle", "deep-copy", "text"], "copy"),
+    }
+    return families.get(law.law.name, law.law.name) + law.law.via
+
+
+def _moves_of(red: Red) -> list[str]:
+    """What a test must assert to have failed as it did on BASE."""
+    if red.why is Why.EXCEPTION:
+        return [f"{_ANY_ERROR} to value"]
+    if red.why is not Why.ASSERTION:
+        return []
+    expected_an_error = "DID NOT RAISE" in red.error or "not raised" in red.error
+    return [f"value to {_ANY_ERROR}" if expected_an_error else VALUE_TO_VALUE]

@@ -1,0 +1,179 @@
+"""Finds the laws that BASE keeps, and tests inputs against them on both sides.
+
+A broken law is unexplained even where it shares its cause with the fix: a test of `dump` says
+nothing about whether `load` still undoes it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from certus.core.calls import INTERNAL, Observed
+from certus.core.laws import Law, Likeness, RoundTrip, Use
+from certus.languages.calling import Caller, Grammar
+from certus.search.compare import RESULT, Mismatch, between, compare, label_of, tree_of
+from certus.search.lab import Lab
+from certus.search.properties import SIDES_AGREE, Pair
+from certus.search.vetting import Input
+
+# The variables in which a composed program leaves the two values that should be alike.
+FIRST, SECOND = " $first", " $second"
+# Two inputs can give like results by accident, so a likeness or an inverse counts as a law only
+# if it holds for most of the seeds that it applies to.
+MOST_SEEDS_AGREE = 0.6
+
+_IGNORING: dict[str, Callable[[str], str]] = {
+    "lower-case": str.casefold,
+    "upper-case": str.casefold,
+    "blanks": lambda text: re.sub(r"\s|\\[nt]", "", text),
+    "float": lambda text: re.sub(r"(?<=\d)\.0\b", "", text),
+}
+_SENTENCES = {
+    "lower-case": "BASE treats this input alike in lower case",
+    "upper-case": "BASE treats this input alike in upper case",
+    "blanks": "BASE ignores blanks around this input",
+    "iterator": "BASE treats an iterator like the list",
+    "float": "BASE treats a whole float like the integer",
+    "pickle": "on BASE a pickled copy is like the original",
+    "copy": "on BASE a copy is like the original",
+    "deep-copy": "on BASE a deep copy is like the original",
+    "text": "on BASE an object can be made again from its text",
+    "inverse": "on BASE {} undoes the call",
+    "called-again": "on BASE a second call does not see what became of the first result",
+    "equal-hash": "on BASE equal values hash alike",
+}
+
+
+@dataclass(frozen=True)
+class KeepsLaw:
+    """The property that HEAD keeps a law on every input on which BASE keeps it."""
+
+    law: Law
+    # The type of the input's result, which decides how the law is spelt.
+    result_type: str
+    grammar: Grammar = field(compare=False)
+
+    @property
+    def is_likeness(self) -> bool:
+        return self.law.name in get_args(Likeness)
+
+    @property
+    def sentence(self) -> str:
+        return _SENTENCES[self.law.name].format(self.law.via.rpartition(".")[2])
+
+    def program(self, source: str) -> str | None:
+        return self.grammar.compose(self.law, source, self.result_type)
+
+    def violations(self, pair: Pair, noise: Sequence[Mismatch] = ()) -> list[Mismatch]:
+        base, head = pair
+        if not (self.holds(base) and head.tree):
+            return []
+        # If HEAD refuses the input itself, that is a plain difference, and is judged as one.
+        if FIRST not in tree_of(head):
+            return []
+        found = compare(base, head)[:1] if head.error else self._unlike(head)
+        return [each for each in found if not any(map(each.lies_in, noise))]
+
+    def same_violation(self, one: Mismatch, other: Mismatch) -> bool:
+        return one.path[0] == other.path[0]
+
+    def holds(self, observed: Observed) -> bool:
+        return observed.ending == "returned" and not self._unlike(observed)
+
+    def _unlike(self, observed: Observed) -> list[Mismatch]:
+        tree, plain = tree_of(observed), _IGNORING.get(self.law.name, str)
+        return [
+            # The words of an error are a part of what a copy of it must keep.
+            each.made_firm()
+            for each in between(tree.get(FIRST), tree.get(SECOND), (SECOND,))
+            if each.weight != INTERNAL and plain(each.base) != plain(each.head)
+        ]
+
+
+@dataclass(frozen=True)
+class UseAgrees:
+    """The property that a standard use of an input's result gives what it gave on BASE."""
+
+    law: Law
+    result_type: str
+    # Where the result itself differs, any use of it may. Then only a use that fails is news.
+    only_failures: bool
+    grammar: Grammar = field(compare=False)
+
+    def program(self, source: str) -> str | None:
+        return self.grammar.compose(self.law, source, self.result_type)
+
+    def violations(self, pair: Pair, noise: Sequence[Mismatch] = ()) -> list[Mismatch]:
+        base, head = pair
+        if base.ending != "returned" or FIRST not in tree_of(head):
+            return []
+        return compare(base, head, noise) if head.error or not self.only_failures else []
+
+    def same_violation(self, one: Mismatch, other: Mismatch) -> bool:
+        return SIDES_AGREE.same_violation(one, other)
+
+
+def properties_of(
+    laws: Sequence[Law], grammar: Grammar, pair: Pair
+) -> Iterator[KeepsLaw | UseAgrees]:
+    """Each of these laws as a property of an input that came to these results."""
+    if any(each.ending != "returned" for each in pair):
+        return
+    result_type = grammar.type_of(label_of(tree_of(pair[0]).get(RESULT[0])))
+    for law in laws:
+        if law.name in get_args(Use):
+            yield UseAgrees(law, result_type, bool(compare(*pair)), grammar)
+        else:
+            yield KeepsLaw(law, result_type, grammar)
+
+
+def is_empty_likeness(lab: Lab, broken: Input) -> bool:
+    """Whether BASE treats two texts alike only because it ignores that text altogether."""
+    law = broken.tests
+    if not (isinstance(law, KeepsLaw) and law.law.name in ("lower-case", "upper-case", "blanks")):
+        return False
+    control = replace(law, law=Law(name="other-text"))
+    program = control.program(broken.source or "")
+    return program is not None and control.holds(*lab.on(lab.base, [program], "plain"))
+
+
+def mine(
+    base: Caller, grammar: Grammar, seeds: Sequence[str], inverses: Sequence[str], most: int
+) -> list[Law]:
+    """The laws that BASE keeps on up to `most` of these seeds and the objects that they make."""
+
+    def run(programs: Sequence[str]) -> list[Observed]:
+        base.send(programs, "plain", 2, False)
+        return base.receive()
+
+    names = [name for kind in (Likeness, RoundTrip, Use) for name in get_args(kind)]
+    candidates = [Law(name=name) for name in names if name != "inverse"]
+    candidates += [Law(name="inverse", via=each) for each in inverses]
+    sources = list(dict.fromkeys(each for seed in seeds for each in grammar.results_in(seed)))
+    returning = [
+        (source, seen)
+        for source, seen in zip(sources[: most * 3], run(sources[: most * 3]), strict=True)
+        if seen.ending == "returned"
+    ]
+    tries = [
+        (each, program, seen)
+        for source, seen in returning[:most]
+        for each in properties_of(candidates, grammar, (seen, seen))
+        if (program := each.program(source))
+    ]
+    tried, held = Counter[Law](), Counter[Law]()
+    for (each, _, plain), seen in zip(tries, run([t[1] for t in tries]), strict=True):
+        is_inverse = each.law.name == "inverse"
+        # Anything undoes a call that gives its argument back, and a wrong guess only fails.
+        if is_inverse and (seen.error or tree_of(plain).get(RESULT[0]) == tree_of(seen).get(FIRST)):
+            continue
+        tried[each.law] += 1
+        held[each.law] += each.holds(seen) if isinstance(each, KeepsLaw) else not seen.error
+
+    def is_kept(law: Law) -> bool:
+        may_be_chance = law.name in (*get_args(Likeness), "inverse")
+        return held[law] >= max(1, MOST_SEEDS_AGREE * tried[law] if may_be_chance else 0)
+
+    return list(filter(is_kept, candidates))

@@ -1,0 +1,105 @@
+"""From the examples that a search has filed to the lines of a verdict: one for each cause."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import get_args
+
+from certus.core.search import Found, Rule, Standing
+from certus.languages.calling import Grammar
+from certus.search.confirm import confirm
+from certus.search.explore import Explorer
+from certus.search.groups import Cause
+from certus.search.lab import Lab
+from certus.search.present import Presenter
+from certus.search.shrink import shrink
+from certus.search.vetting import Vetted
+
+# Causes to list of the standings that decide little or nothing. Every valid one is listed.
+_MOST_LISTED: dict[Standing, int] = {"guessed": 2, "private": 1, "invalid": 1, "wording": 1}
+# Neighbours of a new crash that are tried on BASE, to see whether it raises the same error.
+NEIGHBOURS = 40
+_RULES: tuple[Rule, ...] = get_args(Rule)
+
+
+def list_differences(
+    lab: Lab, grammar: Grammar, explorer: Explorer, presenter: Presenter, kept: bool
+) -> list[Found]:
+    """Shrinks and replays an example of each cause. Those that no test shows come first."""
+    groups, confirmed = explorer.groups, dict[Cause, Vetted]()
+    for _ in range(lab.settings.examples_each):
+        # One difference that decides a refactor makes the doubtful ones needless.
+        is_decided = kept and any(c.standing == "valid" for c in [*groups.causes, *confirmed])
+        taken = groups.take(_wanted(groups.causes, list(confirmed), is_decided))
+        if not taken:
+            break
+        held = confirm(
+            lab, grammar, groups, taken, shrink(lab, grammar, groups, taken), explorer.saw_noise
+        )
+        confirmed |= {c: each for c, each in held.items() if not explorer.is_mere_order(each)}
+
+    listed: dict[str, Found] = {}
+    covered: set[object] = set()
+    for cause, vetted in sorted(confirmed.items(), key=lambda each: _rank(*each)):
+        # One example often has several of the traits, and one cause shows through many callers.
+        is_general = cause.trait[0] in ("edit", "law", "statement")
+        if (cause in covered) or (is_general and (cause.standing, cause.trait) in covered):
+            continue
+        own = groups.causes_of(vetted.trial, vetted.mismatches, vetted.standing, vetted.noise)
+        covered |= {*own, *((each.standing, each.trait) for each in own)}
+        unshown = sorted(groups.unshown(vetted), key=lambda e: (e.rule, e.key) != cause.trait)
+        is_shown = not (unshown or kept)
+        is_usual = not is_shown and _is_usual_error(lab, grammar, vetted)
+        if is_usual and vetted.trial.base.error and not kept and cause.trait[0] == "move":
+            continue  # It failed before, and now gets as far as an error that BASE has too.
+        found = presenter.found(vetted).model_copy(
+            update={
+                "covered": is_shown,
+                "shown_by": explorer.asserted.shown_by(vetted.trial) if is_shown else "",
+                "unshown": tuple(unshown),
+                "is_usual_error": is_usual,
+            }
+        )
+        listed.setdefault(found.call, found)
+        if vetted.standing == "valid":
+            explorer.ledger.note_listed(vetted.trial)
+    return list(listed.values())
+
+
+def _wanted(
+    causes: Sequence[Cause], confirmed: Sequence[Cause], only_valid: bool
+) -> Iterator[Cause]:
+    counts = Counter(each.standing for each in confirmed)
+    for cause in sorted(causes, key=lambda each: each.is_shown):
+        has_room = counts[cause.standing] < _MOST_LISTED.get(cause.standing, 0) and not only_valid
+        if cause not in confirmed and (cause.standing == "valid" or has_room):
+            counts[cause.standing] += 1
+            yield cause
+
+
+def _rank(cause: Cause, vetted: Vetted) -> tuple[object, ...]:
+    trial = vetted.trial
+    rule = cause.trait[0]
+    return (
+        cause.standing != "valid",
+        cause.is_shown,
+        not (trial.base.ending == "returned" and not trial.head.worked),
+        _RULES.index(rule) if rule in _RULES else len(_RULES),
+        trial.base.ending != "returned",
+        len(trial.input.program),
+    )
+
+
+def _is_usual_error(lab: Lab, grammar: Grammar, vetted: Vetted) -> bool:
+    """Whether BASE crashes in the same way as HEAD now does, on valid inputs near this one."""
+    trial = vetted.trial
+    if not (trial.base.worked and trial.head.ending == "crashed"):
+        return False
+    rng = Random(trial.input.program)
+    variants = (grammar.vary(trial.input.program, rng) for _ in range(NEIGHBOURS))
+    programs = list(dict.fromkeys(each.program for each in variants if each))
+    return any(
+        (each.ending, each.error) == ("crashed", trial.head.error)
+        and grammar.validity(each) == "valid"
+        for each in lab.on(lab.other, programs, "examine")
+    )

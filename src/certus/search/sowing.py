@@ -1,0 +1,61 @@
+"""Runs the seeds of a search, and learns from them which types are valid."""
+
+from collections.abc import Sequence
+
+from certus.core.causes import Needs
+from certus.core.search import Seed
+from certus.languages.calling import Grammar
+from certus.search.corpus import in_turns
+from certus.search.lab import Lab
+from certus.search.reach import Reach
+from certus.search.vetting import Input, Trial, run
+
+# Seeds that are studied together. The work limit is checked between two such batches.
+AT_ONCE = 40
+# A search for a mutant's difference starts from this part of the usual seeds.
+BRIEF_PART = 8
+
+
+def sow(
+    lab: Lab, grammar: Grammar, reach: Reach, seeds: Sequence[Seed], needs: Needs, brief: bool
+) -> list[Trial]:
+    """Runs as many seeds as the limits allow, and then more for each function not yet entered."""
+    settings, ordered = lab.settings, in_turns(seeds)
+    # What the change's tests and the documents say is needed whole, to judge the rest by.
+    ordered.sort(key=lambda e: e.source not in needs.turned and e.origin not in ("example", "docs"))
+    most = max(settings.most_seeds, settings.seeds_each * len(reach.subjects))
+    most = most // BRIEF_PART if brief else most
+    trials: dict[str, Trial] = {}
+
+    def run_some(some: Sequence[Seed]) -> None:
+        inputs: dict[str, Input] = {}
+        for seed in some:
+            if (program := grammar.prepare(seed.program)) not in trials:
+                inputs.setdefault(program, Input(program, seed))
+        lab.send([lab.other], list(inputs), "study", 2)
+        found = run(lab, list(inputs.values()), 2)
+        for trial, study in zip(found, lab.receive(lab.other), strict=True):
+            grammar.learn(trial.input.program, study, trial.input.is_real)
+            trials[trial.input.program] = trial
+
+    most_work, done = lab.work + settings.most_work, 0
+    while done < min(most, len(ordered)) and lab.work < most_work:
+        run_some(ordered[done : done + AT_ONCE])
+        done += AT_ONCE
+    entered = {each for t in trials.values() for each in reach.of(t.base, t.head).entered}
+    for position, subject in enumerate(() if brief else reach.subjects):
+        word = subject.name.removesuffix(".__init__").rpartition(".")[2]
+        if position not in entered:
+            run_some(
+                [each for each in ordered[done:] if word in each.program][: settings.seeds_each]
+            )
+
+    # The types that a fix's tests pass are valid, though BASE may crash on them.
+    mended = [
+        each.input.program
+        for each in trials.values()
+        if each.input.is_real and each.head.worked and not each.base.worked
+    ]
+    for program, study in zip(mended, lab.on(lab.head, mended, "examine"), strict=True):
+        grammar.learn(program, study, True)
+    return list(trials.values())

@@ -1,0 +1,102 @@
+"""Describes a difference by its traits: the ways in which it can be like or unlike another.
+
+A difference is shown when the differences that the change's tests assert have all of its traits.
+Some traits tell its kind (`move`, `effect`, `type`, `leak`), and some its cause (`edit`,
+`statement`). docs/benchmarks.md gives what each one stops, and what it costs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from certus.core.calls import FIRM, Observed
+from certus.core.causes import Edit
+from certus.core.search import Trait
+from certus.core.values import listed
+from certus.languages.calling import Grammar
+from certus.search.compare import RESULT, Mismatch, compare
+from certus.search.reach import Reach
+from certus.search.vetting import Trial
+
+VALUE_TO_VALUE = "value to value"
+_EFFECTS = {" output": "what is printed", " files": "the files that are written"}
+_PLAIN_ARGUMENTS = ("list", "dict", "set", "iterator")
+_FAILURES = {"hung": "a hang", "died": "the end of the process"}
+
+
+def _end(observed: Observed) -> str:
+    return observed.error or _FAILURES.get(observed.ending, "value")
+
+
+def move_of(trial: Trial) -> str:
+    """How the call ended on each side, such as `value to ValueError`."""
+    return f"{_end(trial.base)} to {_end(trial.head)}"
+
+
+@dataclass(frozen=True)
+class Describer:
+    grammar: Grammar
+    reach: Reach
+    untested: Sequence[Edit] = ()
+
+    def kind(self, trial: Trial, mismatches: Sequence[Mismatch]) -> Iterator[Trait]:
+        """The traits that say what sort of change a caller sees."""
+        move = move_of(trial)
+        sentence = f"no test shows a change from {move.replace('value', 'a result')}"
+        if move == VALUE_TO_VALUE:
+            sentence = "no test shows a change to a call that worked"
+        yield Trait(rule="move", key=move, sentence=sentence)
+        firm = [each for each in mismatches if each.weight == FIRM]
+        if move != VALUE_TO_VALUE:
+            return
+        for each in firm:
+            yield from self._effect(each)
+            yield from self._leaks(trial, each)
+        # A comparison with an expected value flips either way when that value changes.
+        for each in () if self.grammar.ends_in_a_comparison(trial.input.program) else firm:
+            old, new = self.grammar.type_of(each.base), self.grammar.type_of(each.head)
+            if old != new:
+                sentence = f"no test shows {old} becoming {new}"
+                yield Trait(rule="type", key=f"{old} to {new}", sentence=sentence)
+        for each in firm[:1]:
+            if self.grammar.type_of(each.base) == self.grammar.type_of(each.head):
+                a, b = len(each.base), len(each.head)
+                if self.grammar.type_of(each.base) in ("int", "float"):
+                    try:
+                        a, b = float(each.base), float(each.head)  # type: ignore
+                    except ValueError:
+                        pass
+                if a != b:
+                    yield Trait(rule="direction", key=str(a < b), sentence="direction")
+
+    def _effect(self, mismatch: Mismatch) -> Iterator[Trait]:
+        root, what = mismatch.path[0], _EFFECTS.get(mismatch.path[0])
+        is_argument = root != RESULT[0] and not any("{}." in key for key in mismatch.path)
+        if not what and is_argument and self.grammar.type_of(mismatch.base) in _PLAIN_ARGUMENTS:
+            what = "what becomes of an argument"
+        if what:
+            yield Trait(rule="effect", key=what, sentence=f"no test shows a change in {what}")
+
+    def _leaks(self, trial: Trial, mismatch: Mismatch) -> Iterator[Trait]:
+        """Text that now spells a value which was never meant to be read, such as None."""
+        if self.grammar.type_of(mismatch.head) != "str" and mismatch.path[0] != " output":
+            return
+        known = " ".join([mismatch.base, *self.grammar.literals(trial.input.program)])
+        for word in sorted(self.grammar.leaks(mismatch.head) - self.grammar.leaks(known)):
+            yield Trait(rule="leak", key=word, sentence=f"no test shows {word} in the text")
+
+    def edits(
+        self, trial: Trial, mismatches: Sequence[Mismatch], noise: Sequence[Mismatch]
+    ) -> Iterator[Trait]:
+        """One trait for each untested edit that the call ran, if it needs any of them."""
+        part = trial.tested_part
+        # Half of a change may simply be broken, which says nothing about the other half.
+        if part is None or part.ending not in (trial.base.ending, trial.head.ending):
+            return
+        undone = [each for each in compare(part, trial.head, noise) if each.weight == FIRM]
+        if not any(a.lies_in(b) or b.lies_in(a) for a in undone for b in mismatches):
+            return
+        ran = [e for e in self.untested if self.reach.ran(trial.head, e.place)] or self.untested
+        places = listed(dict.fromkeys(str(each.place) for each in ran))
+        sentence = f"it needs what was edited at {places}, and no test needs that"
+        for each in ran:
+            yield Trait(rule="edit", key=each.hash, sentence=sentence)
