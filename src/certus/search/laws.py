@@ -87,7 +87,7 @@ class KeepsLaw:
         return [
             # The words of an error are a part of what a copy of it must keep.
             each.made_firm()
-            for each in between(tree.get(FIRST), tree.get(SECOND), (SECOND,))
+            for each in between(tree.get(FIRST), tree.get(SECOND), RESULT)
             if each.weight != INTERNAL and plain(each.base) != plain(each.head)
         ]
 

@@ -9,7 +9,7 @@ from certus.core.values import SIDES
 from certus.languages.calling import Grammar, Shown
 from certus.search.compare import tree_of
 from certus.search.lab import Lab
-from certus.search.laws import FIRST, SECOND
+from certus.search.laws import FIRST, KeepsLaw
 from certus.search.reach import Reach
 from certus.search.vetting import Vetted
 
@@ -53,7 +53,8 @@ class Presenter:
     def _best_view(self, vetted: Vetted) -> tuple[str, Pair] | None:
         trial, path = vetted.trial, vetted.mismatches[0].path
         views = self._grammar.views(trial.input.program, path)[:MOST_VIEWS]
-        if path[0] == SECOND:  # A law may break because the first of its two values changed.
+        # A law may break because the first of its two values changed.
+        if isinstance(trial.input.tests, KeepsLaw):
             views += self._grammar.views(trial.input.program, (FIRST, *path[1:]))[:MOST_VIEWS]
         sides, fallback = (trial.base, trial.head), None
         for view in views:
