@@ -38,6 +38,9 @@ class SearchSettings(Value):
     most_noisy: int = 50
     # Inputs to which each law is applied.
     law_inputs: int = 48
+    # Work spent on finding BASE's laws, and on testing them. Most cost nothing to rule out.
+    mining_work: int = 500_000
+    law_work: int = 2_000_000
     # Examples kept of each cause, since the first may not survive a replay.
     examples_each: int = 3
     # Work spent on shrinking. Past it, examples are listed at the size that they have.

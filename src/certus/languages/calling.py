@@ -109,6 +109,9 @@ class Grammar(Protocol):
 
     def ends_in_a_comparison(self, program: str) -> bool: ...
 
+    def is_given_data(self, program: str, variable: str) -> bool:
+        """Whether an input sets this variable to data that it writes out, to pass it on."""
+
     def leaks(self, text: str) -> set[str]:
         """The words in a text that are how the language spells nothing, or an opaque object."""
 

@@ -172,6 +172,9 @@ class Asserted:
         for side, span in sorted(ran, key=lambda each: (each[1].path, each[1].first)):
             if side == "base" or span.on_import or span.reached(self._needs.traces.values()):
                 continue
+            # Whether it needs an untested edit has been tried, and is not guessed at here.
+            if any(span.within(e.place) or e.place.within(span) for e in self._needs.untested):
+                continue
             if not any(self._reach.ran(each.head, span) for each in self.calls):
                 sentence = f"it runs {span}, which no test that turns green runs"
                 yield Trait(rule="statement", key=self._reach.name_of(span), sentence=sentence)

@@ -17,7 +17,7 @@ from certus.search.corpus import Corpus
 from certus.search.edges import Edge
 from certus.search.groups import Groups
 from certus.search.lab import Lab
-from certus.search.laws import KeepsLaw, is_empty_likeness, properties_of
+from certus.search.laws import MINED_AT_ONCE, KeepsLaw, is_empty_likeness, properties_of
 from certus.search.ledger import Ledger
 from certus.search.reach import Reach
 from certus.search.sowing import sow
@@ -86,28 +86,28 @@ class Explorer:
         if not laws:
             return
         lab, grammar, most = self._lab, self._grammar, self._settings.law_inputs
-        for trial in self.asserted.calls[:most]:
+        for trial in self.asserted.calls[: most // 4]:
             self._note_meant_breaks(laws, trial)
-        sources = {
-            source: replace(trial.input, program=source)
-            for trial in self._for_laws()[:most]
-            for source in grammar.results_in(trial.input.program)
-        }
-        composed = [
-            made
-            for trial in run(lab, list(sources.values()))
-            for tests in properties_of(laws, grammar, (trial.base, trial.head))
-            if (made := trial.input.testing(tests, trial.input.program))
-        ]
-        most_work, batch = lab.work + self._settings.most_work // 2, self._settings.batch
-        for start in range(0, len(composed), batch):
-            trials = run(lab, composed[start : start + batch])
+        inputs, most_work = self._for_laws()[:most], lab.work + self._settings.law_work
+        for start in range(0, len(inputs), MINED_AT_ONCE):
+            if lab.work > most_work:
+                break
+            sources = {
+                source: replace(trial.input, program=source)
+                for trial in inputs[start : start + MINED_AT_ONCE]
+                for source in grammar.results_in(trial.input.program)
+            }
+            composed = [
+                made
+                for trial in run(lab, list(sources.values()))
+                for tests in properties_of(laws, grammar, (trial.base, trial.head))
+                if (made := trial.input.testing(tests, trial.input.program))
+            ]
+            trials = run(lab, composed)
             self.ledger.inputs += len(trials)
             own = [each for each in trials if not self._reach.of(each.base, each.head).strayed]
             broken = [t for t in own if t.violations() and not is_empty_likeness(lab, t.input)]
             self._look_into([(each, each.violations()) for each in broken], ())
-            if lab.work > most_work:
-                break
 
     def _for_laws(self) -> list[Trial]:
         """The inputs that laws are tried on: in turn a real one, and one that was varied."""

@@ -58,8 +58,10 @@ class Groups:
         name = subject.qualified if subject else ""
         unshown = self._asserted.unshown(trial, mismatches, noise)
         if not unshown:
-            endings = bool(trial.base.error), bool(trial.head.error), trial.base.worked
-            return [Cause(standing, name, endings, is_shown=True)]
+            endings = bool(trial.base.error), bool(trial.head.error)
+            # One error in place of another is the same difference again, unless a test shows it.
+            is_news = not all(endings) or not trial.input.moves
+            return [Cause(standing, name, endings, is_shown=True)] if is_news else []
         return [Cause(standing, name, (each.rule, each.key)) for each in unshown]
 
     def wants(self, trial: Trial, mismatches: Sequence[Mismatch], standing: Standing) -> bool:

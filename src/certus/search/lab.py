@@ -10,6 +10,13 @@ from certus.languages.calling import Caller
 _PER_CALL, _PER_FORK, _PER_HANG, _BYTES_A_STEP = 200, 3_000, 100_000, 5
 
 
+def work_of(observed: Observed, patience: int = 1) -> int:
+    """What one call cost, in steps."""
+    if observed.ran_out:
+        return _PER_HANG * patience
+    return observed.steps + len(observed.tree) // _BYTES_A_STEP
+
+
 class Lab:
     """BASE and HEAD share a hash order. `other` is BASE with another, and shows what is noise."""
 
@@ -46,9 +53,7 @@ class Lab:
 
     def receive(self, caller: Caller, patience: int = 1) -> list[Observed]:
         found = caller.receive()
-        for each in found:
-            work = each.steps + len(each.tree) // _BYTES_A_STEP
-            self.work += _PER_HANG * patience if each.ran_out else work
+        self.work += sum(work_of(each, patience) for each in found)
         return found
 
     def on(self, caller: Caller, programs: Sequence[str], mode: Mode) -> list[Observed]:

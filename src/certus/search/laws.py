@@ -12,9 +12,10 @@ from typing import get_args
 
 from certus.core.calls import INTERNAL, Observed
 from certus.core.laws import Law, Likeness, RoundTrip, Use
+from certus.core.search_settings import SearchSettings
 from certus.languages.calling import Caller, Grammar
 from certus.search.compare import RESULT, Mismatch, between, compare, label_of, tree_of
-from certus.search.lab import Lab
+from certus.search.lab import Lab, work_of
 from certus.search.properties import SIDES_AGREE, Pair
 from certus.search.vetting import Input
 
@@ -23,6 +24,8 @@ FIRST, SECOND = " $first", " $second"
 # Two inputs can give like results by accident, so a likeness or an inverse counts as a law only
 # if it holds for most of the seeds that it applies to.
 MOST_SEEDS_AGREE = 0.6
+# Seeds that are tried together. The work limit is checked between two such batches.
+MINED_AT_ONCE = 4
 
 _IGNORING: dict[str, Callable[[str], str]] = {
     "lower-case": str.casefold,
@@ -140,40 +143,50 @@ def is_empty_likeness(lab: Lab, broken: Input) -> bool:
 
 
 def mine(
-    base: Caller, grammar: Grammar, seeds: Sequence[str], inverses: Sequence[str], most: int
+    base: Caller,
+    grammar: Grammar,
+    seeds: Sequence[str],
+    inverses: Sequence[str],
+    settings: SearchSettings,
 ) -> list[Law]:
-    """The laws that BASE keeps on up to `most` of these seeds and the objects that they make."""
+    """The laws that BASE keeps on these seeds, and on the objects that they make."""
+    work, tried, held = 0, Counter[Law](), Counter[Law]()
 
     def run(programs: Sequence[str]) -> list[Observed]:
-        base.send(programs, "plain", 2, False)
-        return base.receive()
+        nonlocal work
+        base.send(programs, "plain", 1, False)
+        seen = base.receive()
+        work += sum(map(work_of, seen))
+        return seen
 
     names = [name for kind in (Likeness, RoundTrip, Use) for name in get_args(kind)]
-    candidates = [Law(name=name) for name in names if name != "inverse"]
-    candidates += [Law(name="inverse", via=each) for each in inverses]
-    sources = list(dict.fromkeys(each for seed in seeds for each in grammar.results_in(seed)))
-    returning = [
-        (source, seen)
-        for source, seen in zip(sources[: most * 3], run(sources[: most * 3]), strict=True)
-        if seen.ending == "returned"
+    laws = [Law(name=name) for name in names if name != "inverse"]
+    laws += [Law(name="inverse", via=each) for each in inverses]
+    for start in range(0, len(seeds), MINED_AT_ONCE):
+        if work > settings.mining_work:
+            break
+        some = seeds[start : start + MINED_AT_ONCE]
+        sources = list(dict.fromkeys(each for seed in some for each in grammar.results_in(seed)))
+        unsettled = [each for each in laws if _may_be_chance(each) or not held[each]]
+        tries = [
+            (each, program, plain)
+            for source, plain in zip(sources, run(sources), strict=True)
+            for each in properties_of(unsettled, grammar, (plain, plain))
+            if (program := each.program(source))
+        ]
+        for (each, _, plain), seen in zip(tries, run([t[1] for t in tries]), strict=True):
+            # Anything undoes a call that gives its argument back, and a wrong guess only fails.
+            is_identity = tree_of(plain).get(RESULT[0]) == tree_of(seen).get(FIRST)
+            if each.law.name == "inverse" and (seen.error or is_identity):
+                continue
+            tried[each.law] += 1
+            held[each.law] += each.holds(seen) if isinstance(each, KeepsLaw) else not seen.error
+    return [
+        each
+        for each in laws
+        if held[each] and (held[each] >= MOST_SEEDS_AGREE * tried[each] or not _may_be_chance(each))
     ]
-    tries = [
-        (each, program, seen)
-        for source, seen in returning[:most]
-        for each in properties_of(candidates, grammar, (seen, seen))
-        if (program := each.program(source))
-    ]
-    tried, held = Counter[Law](), Counter[Law]()
-    for (each, _, plain), seen in zip(tries, run([t[1] for t in tries]), strict=True):
-        is_inverse = each.law.name == "inverse"
-        # Anything undoes a call that gives its argument back, and a wrong guess only fails.
-        if is_inverse and (seen.error or tree_of(plain).get(RESULT[0]) == tree_of(seen).get(FIRST)):
-            continue
-        tried[each.law] += 1
-        held[each.law] += each.holds(seen) if isinstance(each, KeepsLaw) else not seen.error
 
-    def is_kept(law: Law) -> bool:
-        may_be_chance = law.name in (*get_args(Likeness), "inverse")
-        return held[law] >= max(1, MOST_SEEDS_AGREE * tried[law] if may_be_chance else 0)
 
-    return list(filter(is_kept, candidates))
+def _may_be_chance(law: Law) -> bool:
+    return law.name in (*get_args(Likeness), "inverse")

@@ -12,6 +12,8 @@ from certus.search.vetting import Input, Trial, Vetted, run, standing_of
 
 # Cuts tried on one example in a round, and rounds. Few examples are still shrinking after them.
 CUTS_EACH, MOST_ROUNDS = 12, 30
+# Characters of a program that a reader takes in at a glance.
+READABLE = 300
 
 
 @dataclass
@@ -58,6 +60,10 @@ def shrink(
 ) -> dict[Cause, Input]:
     """Shrinks an example of each cause. They go together, so that each round is one batch."""
     every = [_Shrinking(cause, each, each.trial.input) for cause, each in found.items()]
+    for each in every:
+        # A test's own call is the best example of what that test shows.
+        if each.cause.is_shown and not each.best.moves and len(each.best.program) < READABLE:
+            each.waiting = []
     most_work = lab.work + lab.settings.shrinking_work
 
     def is_same(trial: Trial, shrinking: _Shrinking) -> bool:

@@ -13,13 +13,12 @@ from certus.core.causes import Edit
 from certus.core.search import Trait
 from certus.core.values import listed
 from certus.languages.calling import Grammar
-from certus.search.compare import RESULT, Mismatch, compare
+from certus.search.compare import Mismatch, compare
 from certus.search.reach import Reach
 from certus.search.vetting import Trial
 
 VALUE_TO_VALUE = "value to value"
 _EFFECTS = {" output": "what is printed", " files": "the files that are written"}
-_PLAIN_ARGUMENTS = ("list", "dict", "set", "iterator")
 _FAILURES = {"hung": "a hang", "died": "the end of the process"}
 
 
@@ -49,7 +48,7 @@ class Describer:
         if move != VALUE_TO_VALUE:
             return
         for each in firm:
-            yield from self._effect(each)
+            yield from self._effect(trial.input.program, each)
             yield from self._leaks(trial, each)
         # A comparison with an expected value flips either way when that value changes.
         for each in () if self.grammar.ends_in_a_comparison(trial.input.program) else firm:
@@ -68,10 +67,9 @@ class Describer:
                 if a != b:
                     yield Trait(rule="direction", key=str(a < b), sentence="direction")
 
-    def _effect(self, mismatch: Mismatch) -> Iterator[Trait]:
+    def _effect(self, program: str, mismatch: Mismatch) -> Iterator[Trait]:
         root, what = mismatch.path[0], _EFFECTS.get(mismatch.path[0])
-        is_argument = root != RESULT[0] and not any("{}." in key for key in mismatch.path)
-        if not what and is_argument and self.grammar.type_of(mismatch.base) in _PLAIN_ARGUMENTS:
+        if root[1:2] == "$" and self.grammar.is_given_data(program, root[2:]):
             what = "what becomes of an argument"
         if what:
             yield Trait(rule="effect", key=what, sentence=f"no test shows a change in {what}")

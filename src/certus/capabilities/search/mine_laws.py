@@ -32,9 +32,9 @@ def run(inputs: Inputs, context: Context) -> Laws:
     twins, most = context.driven(), context.settings.law_inputs
     grammar, seeds = (
         twins.grammar(()),
-        in_turns(avoiding(inputs.excluded, inputs.seeds))[: most * 2],
+        in_turns(avoiding(inputs.excluded, inputs.seeds))[:most],
     )
     programs = [grammar.prepare(each.program) for each in seeds]
     with twins.caller("base", {}, seeds) as base:
         base.restart(context.seed)
-        return Laws(laws=tuple(mine(base, grammar, programs, inputs.inverses, most)))
+        return Laws(laws=tuple(mine(base, grammar, programs, inputs.inverses, context.settings)))

@@ -126,6 +126,16 @@ class PythonGrammar:
     def ends_in_a_comparison(self, program: str) -> bool:
         return isinstance(source_of(program).last, ast.Compare)
 
+    def is_given_data(self, program: str, variable: str) -> bool:
+        values = [
+            each.value
+            for each in source_of(program).statements
+            if isinstance(each, ast.Assign) and getattr(each.targets[0], "id", "") == variable
+        ]
+        calls = (n for value in values for n in ast.walk(value) if isinstance(n, ast.Call))
+        is_data = all(isinstance(each, ast.List | ast.Dict | ast.Set | ast.Call) for each in values)
+        return bool(values) and is_data and all(callee(each) in ("iter", "set") for each in calls)
+
     def leaks(self, text: str) -> set[str]:
         return set(_LEAK.findall(text))
 
