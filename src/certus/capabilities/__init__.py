@@ -31,7 +31,7 @@ from certus.capabilities import (
     serve_variants,
 )
 from certus.capabilities.context import Context
-from certus.capabilities.search import mine_laws, undo_edits
+from certus.capabilities.search import compare_surroundings, mine_laws, undo_edits
 from certus.core.plan import Signature
 from certus.core.values import Value
 
@@ -54,6 +54,7 @@ CAPABILITIES = {
     "undo-edits": Capability(undo_edits.SIGNATURE, undo_edits.run),
     "mine-laws": Capability(mine_laws.SIGNATURE, mine_laws.run),
     "search-differences": Capability(search_differences.SIGNATURE, search_differences.run),
+    "compare-surroundings": Capability(compare_surroundings.SIGNATURE, compare_surroundings.run),
     "call-in-process": Capability(call_in_process.SIGNATURE, call_in_process.run),
     "drive-system": Capability(drive_system.SIGNATURE, drive_system.run),
     "serve-mutants": Capability(serve_variants.MUTANTS, serve_variants.serve_mutants),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -14,11 +15,20 @@ from certus.core.commands import Command, CommandRun
 from certus.core.coverage import Span
 from certus.core.evidence import Loaded, Syntax, TestRun, Trace
 from certus.core.inspection import Inspection
-from certus.core.model import FileChange, Language, Module, Role, Symbol, TestSelection
+from certus.core.model import (
+    FileChange,
+    Language,
+    Module,
+    Role,
+    Symbol,
+    SymbolChange,
+    TestSelection,
+)
 from certus.core.mutation import Mutant, MutantRun, Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe
 from certus.core.search import Found, Seed, Seeds, Subject
+from certus.core.surroundings import Kind, Load, Surroundings
 from certus.core.system import System
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side, Value
@@ -32,6 +42,21 @@ from certus.languages.rig import Rig
 Progress = Callable[[int, int], None]
 # A mutant, or the files that get the other side's text added as comments.
 Edit = Mutant | tuple[str, ...] | None
+# Gives a side's process, from the spans to watch and the seeds whose imports it should load.
+Callers = Callable[
+    [Side, Mapping[str, Sequence[Span]], Sequence[Seed]], AbstractContextManager[Caller]
+]
+
+
+@dataclass(frozen=True)
+class Surrounded:
+    """Both twins in other surroundings than those of their tests."""
+
+    # Says where, as in "on Python 3.9".
+    phrase: str
+    # Heads a snippet, and tells a person how to get there.
+    comment: str
+    caller: Callers
 
 
 class Overlay(Value):
@@ -175,6 +200,22 @@ class DrivenTwins(TracedTwins, Protocol):
         self, side: Side, watch: Mapping[str, Sequence[Span]], seeds: Sequence[Seed]
     ) -> AbstractContextManager[Caller]:
         """Arcs number their files in the order of `watch`."""
+
+    def surrounded(self, kind: Kind) -> Surrounded:
+        """The twins in other surroundings. Raises Blocked if those cannot be built."""
+
+
+@runtime_checkable
+class Promising(Protocol):
+    """A project that knows which surroundings it promises to work in."""
+
+    def surroundings(
+        self, changes: Sequence[SymbolChange], tests: Sequence[str]
+    ) -> list[Surroundings]:
+        """Those on which these changes may depend. `tests` are the changed test files."""
+
+    def loads(self, paths: Sequence[str]) -> list[Load]:
+        """Inputs that load these changed modules as a user would."""
 
 
 class Project(Protocol):

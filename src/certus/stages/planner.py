@@ -141,6 +141,8 @@ def _searched(oracle: str, brief: Brief) -> Draft:
     draft = Draft({each.id: each for each in steps}, [], steps[-1].id, ("differences", "coverage"))
     observed = {"search": steps[-1]}
     observed |= {role: each for role, each in turning.items() if role in SIGNATURES[oracle].needs}
+    if "elsewhere" in SIGNATURES[oracle].needs and (elsewhere := search.elsewhere(steps[-1])):
+        observed["elsewhere"] = elsewhere
     if brief.level is Level.FUNCTION:
         return draft.ask(oracle, parameters, observed)
     observed["drive"] = draft.driving(brief)

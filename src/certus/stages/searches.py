@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from certus.capabilities import record_inputs, search_differences
-from certus.capabilities.search import mine_laws, undo_edits
-from certus.core.model import Symbol
+from certus.capabilities.search import compare_surroundings, mine_laws, undo_edits
+from certus.core.model import Role, Symbol
 from certus.core.oracles.differences import Declared
 from certus.core.plan import Reference, Step
 from certus.core.search import Seed, Subject
 from certus.core.values import Side, listed
 from certus.core.verdict.claim import ChangeClass
+from certus.languages.protocol import Promising
 from certus.stages.analyze import Analysis
 from certus.stages.graph import Group
 from certus.stages.steps import TestSteps, step, take
@@ -111,6 +112,25 @@ class SearchSteps:
         )
         search = search.taking(needs=Reference(step=undoing.id))
         return [head, *turning.values(), base, laws, undoing, search]
+
+    def elsewhere(self, search: Step) -> Step | None:
+        """The step that tries other surroundings, if the change may depend on any."""
+        index, changes = self.analysis.index, self.group.changes
+        tested, owner = (index.projects.get(each) for each in (self.tests.root, self.group.project))
+        if not (isinstance(tested, Promising) and isinstance(owner, Promising)):
+            return None
+        may_differ = declared(self.analysis, self.group) == "change"
+        tests = [file.path for file in index.having(Role.TEST)] if may_differ else []
+        if not (surroundings := tested.surroundings(changes, tests)):
+            return None
+        inputs = compare_surroundings.Inputs(
+            surroundings=tuple(surroundings),
+            subjects=self.subjects,
+            loads=tuple(owner.loads(sorted({each.symbol.path for each in changes}))),
+        )
+        name = f"comparing {listed(self.group.names, 1)} in other surroundings"
+        comparing = step(name, "compare-surroundings", "both", inputs)
+        return comparing.taking(agreed=take(search, "agreed"))
 
     def _undoing(self) -> undo_edits.Inputs:
         own = {each.symbol.path for each in self.group.changes}

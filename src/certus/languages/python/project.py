@@ -9,10 +9,19 @@ from functools import cached_property
 from certus.core.commands import Command
 from certus.core.coverage import Span
 from certus.core.evidence import Syntax
-from certus.core.model import FileChange, Language, Module, Role, Symbol, TestSelection
+from certus.core.model import (
+    FileChange,
+    Language,
+    Module,
+    Role,
+    Symbol,
+    SymbolChange,
+    TestSelection,
+)
 from certus.core.mutation import Mutants
 from certus.core.outline import Outline
 from certus.core.recipe import Recipe, Tests
+from certus.core.surroundings import Load, Surroundings
 from certus.core.system import System
 from certus.core.values import SIDES, Side
 from certus.core.verdict.verdict import ProjectEnvironment
@@ -26,7 +35,10 @@ from certus.languages.python.layout import Layout
 from certus.languages.python.manifest import Manifest
 from certus.languages.python.needs import discover_install, files_read
 from certus.languages.python.requirements import within
+from certus.languages.python.run.loads import loads_of
 from certus.languages.python.run.pins import pinned_tests
+from certus.languages.python.run.sensitivity import sensitive_to
+from certus.languages.python.run.surroundings import Mover
 from certus.languages.python.runners import TestCommand, discover_command
 from certus.languages.python.system import Deployment
 from certus.languages.python.testing import PythonTwins
@@ -120,6 +132,33 @@ class PythonProject:
             base.requires_python & head.requires_python,
             base.newest_listed_python or head.newest_listed_python,
         )
+
+    @cached_property
+    def oldest_interpreter(self) -> interpreters.Interpreter | None:
+        """The oldest installed Python that both sides promise, if it is older than the run's."""
+        members = [Manifest(self.trees["head"], each) for each in self.members]
+        promised = [each.requires_python for each in (*self.manifests.values(), *members)]
+        if not self.manifests["head"].requires_python:
+            return None
+        for minor in range(interpreters.OLDEST_MINOR, self.interpreter.version.minor):
+            for each in interpreters.installed([minor]):
+                if all(each.version in required for required in promised):
+                    return each
+        return None
+
+    def surroundings(
+        self, changes: Sequence[SymbolChange], tests: Sequence[str]
+    ) -> list[Surroundings]:
+        packages = {self.layout.module(path).partition(".")[0] for path in self.sources}
+        return sensitive_to(changes, self.trees, tests, packages, bool(self.oldest_interpreter))
+
+    def loads(self, paths: Sequence[str]) -> list[Load]:
+        sources = set(self.sources)
+
+        def importable(found: Iterable[str]) -> list[str]:
+            return self.importable(path for path in found if path in sources)
+
+        return loads_of(paths, self.trees, self.layout, importable)
 
     @cached_property
     def command(self) -> TestCommand:
@@ -305,6 +344,7 @@ class PythonProject:
             installed.findings,
             self.deployments,
             installed,
+            Mover(installed, self.members, self.recipe.install, self.oldest_interpreter),
         )
 
     def as_recipe(self) -> Recipe:

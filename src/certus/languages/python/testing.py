@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,6 +17,7 @@ from certus.core.evidence import Loaded, Red, TestRun, Trace, file_of, function_
 from certus.core.inspection import Inspection, Release
 from certus.core.mutation import Mutant, MutantRun
 from certus.core.search import Found, Seed, Seeds, Subject
+from certus.core.surroundings import Kind
 from certus.core.traffic import Insertion, Reply
 from certus.core.values import Side
 from certus.core.verdict.claim import Finding, Pin
@@ -29,6 +30,7 @@ from certus.languages.protocol import (
     Progress,
     RigRequest,
     SeedRequest,
+    Surrounded,
     TestRequest,
 )
 from certus.languages.python import (
@@ -41,6 +43,7 @@ from certus.languages.python import (
     releasing,
 )
 from certus.languages.python.dependencies import dependencies
+from certus.languages.python.examples.seeds import documented
 from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.languages.python.install import Installed
 from certus.languages.python.launching import Probe, lines_of
@@ -50,6 +53,7 @@ from certus.languages.python.rig import PythonRig
 from certus.languages.python.run.edits import list_edits, without_edits
 from certus.languages.python.run.pins import pin_for
 from certus.languages.python.run.reruns import Reruns
+from certus.languages.python.run.surroundings import Mover
 from certus.languages.python.runners import TestCommand
 from certus.languages.python.system import Deployment, stores_of_both
 from certus.languages.python.twin import Twin
@@ -69,6 +73,9 @@ class PythonTwins:
     findings: Sequence[Finding]
     deployments: Mapping[Side, Deployment]
     installed: Installed
+    mover: Mover
+    # Set in every process, over the project's own.
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def run_tests(self, side: Side, request: TestRequest, seed: int, progress: Progress) -> TestRun:
         twin = self.pair[side]
@@ -166,8 +173,10 @@ class PythonTwins:
             with self._probe(side, request.seconds_per_test) as probe:
                 probe.run(each | wanted, seed, progress)
             found = probe.report.seeds | found
+        trees, words = self.pair[side].bench.trees, wanted["seeds"]["words"]
+        examples = documented(trees, request.subjects, words, found) if side == "head" else []
         return Seeds(
-            seeds=tuple(found.values())[: recording.MOST_SEEDS],
+            seeds=(*list(found.values())[: recording.MOST_SEEDS], *examples),
             checks=tuple(probe.report.checks[: recording.MOST_SEEDS]),
             traces=probe.report.reach(),
         )
@@ -296,6 +305,11 @@ class PythonTwins:
         ):
             yield worker
 
+    def surrounded(self, kind: Kind) -> Surrounded:
+        moved = self.mover.moved(kind)
+        there = replace(self, pair=moved.pair, variables=moved.variables)
+        return Surrounded(moved.phrase, f"# Run this {moved.how}.", there.caller)
+
     @contextlib.contextmanager
     def _probe(
         self, side: Side, seconds_per_test: float, deployed: bool = False
@@ -327,7 +341,9 @@ class PythonTwins:
             contextlib.closing(Report(folder / "report", seconds_per_test)) as report,
         ):
             env |= {} if deployed else self.command.env
-            yield Probe(twin, self.command, project, folder, report, stores, env)
+            yield Probe(
+                twin, self.command, project, folder, report, stores, env | {**self.variables}
+            )
 
     def _asked(self, side: Side, request: TestRequest) -> dict[str, Any]:
         only = None if request.only is None else sorted(set(map(function_of, request.only)))

@@ -80,16 +80,15 @@ class Twin:
         try:
             for name, ignore in (("tree", _NOT_COMPILED), ("venv", None)):
                 shutil.copytree(self.folder / name, folder / name, symlinks=True, ignore=ignore)
-            self._repoint(folder)
+            repoint(site_packages(folder / "venv", self.interpreter), self.folder, folder)
             self.link(folder)
             yield folder
         finally:
             remove(folder)
 
-    def _repoint(self, folder: Path) -> None:
-        """An editable install names the tree that it was built in."""
-        site = site_packages(folder / "venv", self.interpreter)
-        for file in [*site.glob("*.pth"), *site.glob("*.py")]:
-            if file.is_file() and not file.is_symlink():
-                content = file.read_bytes()
-                file.write_bytes(content.replace(os.fsencode(self.folder), os.fsencode(folder)))
+
+def repoint(site: Path, old: Path, new: Path) -> None:
+    """Makes an editable install, which names the folder that it was built in, name another."""
+    for file in [*site.glob("*.pth"), *site.glob("*.py")]:
+        if file.is_file() and not file.is_symlink():
+            file.write_bytes(file.read_bytes().replace(os.fsencode(old), os.fsencode(new)))

@@ -1,0 +1,1 @@
+"""Turns the examples in a project's README and docs into seeds."""
