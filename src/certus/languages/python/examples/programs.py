@@ -9,7 +9,7 @@ from functools import cached_property
 
 from certus.languages.python.examples import results
 from certus.languages.python.examples.blocks import Block, blocks_in
-from certus.languages.python.run.sensitivity import parsed
+from certus.languages.python.run.parsing import parsed
 
 # Each example looks back over those before it, so the work grows as the square of this.
 MOST_STATEMENTS = 800
@@ -58,6 +58,14 @@ class _Statement:
         nodes = list(ast.walk(self.node))
         words = {getattr(each, "id", None) or getattr(each, "attr", "") for each in nodes}
         return words | {each.name for each in nodes if isinstance(each, ast.alias) and each.asname}
+
+    @cached_property
+    def acts(self) -> bool:
+        """Whether running it may change an object that it mentions."""
+        if isinstance(self.node, _DEFINITIONS):
+            return bool(self.node.decorator_list)
+        calls = any(isinstance(each, ast.Call) for each in ast.walk(self.node))
+        return not self.is_skipped and (calls or not isinstance(self.node, ast.Expr))
 
     @cached_property
     def as_earlier(self) -> str:
@@ -110,8 +118,7 @@ def _needed(
     """The statements that make or may alter what it uses, and the names that none defines."""
     needed, kept, packages = set(last.uses), list[_Statement](), set[str]()
     for each in reversed(earlier):
-        is_function = isinstance(each.node, _DEFINITIONS) and not each.node.decorator_list
-        may_alter = not (is_function or each.is_skipped) and each.uses & needed & variables
+        may_alter = each.acts and each.uses & needed & variables
         # `import a.b` and `import a.c` bind the same name, and both may be needed.
         is_part = isinstance(each.node, ast.Import) and each.binds & packages
         if each.binds & needed or may_alter or is_part:

@@ -4,7 +4,6 @@ import ast
 import functools
 import re
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from certus.core.model import SymbolChange
 from certus.core.surroundings import Kind, Surroundings
 from certus.core.values import SIDES, Side
 from certus.host.git import Tree
+from certus.languages.python.run.parsing import parsed
 
 # The names through which code meets the time zone or the locale.
 _TOUCHES: dict[Kind, re.Pattern[str]] = {
@@ -85,15 +85,6 @@ def _tested_in(kind: Kind, trees: Mapping[Side, Tree], tests: Sequence[str]) -> 
         if head > base:
             return path
     return ""
-
-
-def parsed(source: str) -> ast.Module | None:
-    """The syntax tree of a project's code, or None if this interpreter cannot read it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 # Each claim about a file asks again, and a change seldom has more files than this.

@@ -3,7 +3,7 @@
 import re
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -113,24 +113,26 @@ class Mover:
 
     def _runtime(self, installer: Installer) -> dict[Side, Environment]:
         """Each side's own dependencies, at the versions that its tests had where those fit."""
-        installed, made = self.installed, dict[Side, Environment]()
-        for side in SIDES:
-            pins = {name_of(pin): pin for pin in installed.pair[side].dependencies.packages}
-            needs = self._needs(installer, side)
-            if side == "head":
-                # Nothing may drift between the sides that the change leaves alone.
-                alike = set(installed.pair["base"].dependencies.packages)
-                if needs == self._needs(installer, "base") and alike == set(pins.values()):
-                    return {"base": made["base"], "head": made["base"]}
-                on_base = {name_of(pin): pin for pin in made["base"].packages}
-                pins = on_base | {name: pin for name, pin in pins.items() if pin not in alike}
-            if not (needs.required or needs.optional):
-                made[side] = installer.environment(Needs())
-                continue
-            preferred = [pin for pin in pins.values() if "==" in pin]
-            tree = installed.built[side].folder / "tree" / installed.manifests[side].root
-            made[side] = installer.environment(needs, preferred, installed.own_names(side), tree)
-        return made
+        base, head = (self._needs(installer, side) for side in SIDES)
+        old, new = (set(self.installed.pair[side].dependencies.packages) for side in SIDES)
+        on_base = self._environment(installer, "base", base, old)
+        # A change that makes a dependency optional says so in its manifest, and hides nothing.
+        kept = set(map(name_of, head.required))
+        head.optional += [each for each in base.required if name_of(each) not in kept]
+        if base == head and old == new:
+            return {"base": on_base, "head": on_base}
+        # Nothing may drift between the sides that the change leaves alone.
+        pins = {name_of(pin): pin for pin in (*on_base.packages, *sorted(new - old))}
+        return {"base": on_base, "head": self._environment(installer, "head", head, pins.values())}
+
+    def _environment(
+        self, installer: Installer, side: Side, needs: Needs, pins: Iterable[str]
+    ) -> Environment:
+        if not (needs.required or needs.optional):
+            return installer.environment(Needs())
+        installed, preferred = self.installed, sorted(pin for pin in pins if "==" in pin)
+        tree = installed.built[side].folder / "tree" / installed.manifests[side].root
+        return installer.environment(needs, preferred, installed.own_names(side), tree)
 
     def _needs(self, installer: Installer, side: Side) -> Needs:
         """What a user's install brings. Markers are read again, for this interpreter."""
