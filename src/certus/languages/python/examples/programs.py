@@ -123,11 +123,11 @@ def _needed(
         is_part = isinstance(each.node, ast.Import) and each.binds & packages
         if each.binds & needed or may_alter or is_part:
             if not (is_part and any(each.as_earlier == other.as_earlier for other in kept)):
-                kept.append(each)
+                kept.insert(0, each)
             packages |= each.binds if isinstance(each.node, ast.Import) else set()
             needed = (needed - each.binds) | each.uses
     # Imports come first, wherever the document repeats them.
-    kept = sorted(kept[::-1], key=lambda each: not isinstance(each.node, _IMPORTS))
+    kept.sort(key=lambda each: not isinstance(each.node, _IMPORTS))
     return kept, {name for name in needed if not hasattr(builtins, name)}
 
 
