@@ -7,7 +7,7 @@ inputs:
     description: With `refuted`, no other verdict fails the step. That is the way to start.
     default: ""
   token:
-    description: Fetches history and writes the comment. The code under test never sees it.
+    description: Fetches history, reads approvals and comments. The code under test never sees it.
     default: ${{ github.token }}
   comment:
     description: Whether to keep one comment on the pull request.

@@ -17,6 +17,7 @@ from certus.core.yaml_file import MOST_BYTES, read_yaml
 from certus.host import keys
 from certus.host.folders import users_cache_folder
 from certus.host.git import Repository, Tree
+from certus.host.storage.approvals import Approvals
 from certus.models import MODELS
 from certus.stages.policies import read_policy
 from certus.stages.settings import Settings
@@ -50,6 +51,8 @@ class Request:
     is_audit: bool = False
     # Those that the caller has from reviewers, as the Action has from comments.
     approvals: tuple[Approval, ...] = ()
+    # Whether those of `certus approve` count too. In CI an earlier step could have written them.
+    reads_local_approvals: bool = True
     settings: Settings = field(default_factory=Settings)
 
     def __post_init__(self) -> None:
@@ -120,10 +123,11 @@ def trigger(repository: Repository, request: Request) -> Trigger:
         policy = policy.narrowed(read_policy(newer)[1])
     messages = [*repository.messages(started.base, started.head), request.intent]
     title = next((each.strip() for each in reversed(messages) if each.strip()), "")
+    local = Approvals(repository).read() if request.reads_local_approvals else ()
     return Trigger(
         title=title.splitlines()[0][:200].encode(errors="replace").decode() if title else "",
         started=started,
-        approvals=request.approvals,
+        approvals=(*request.approvals, *local),
         trees=trees,
         intent=read_intent(each.encode(errors="replace").decode() for each in messages),
         recipe=recipe.model_copy(update={"python": request.python or recipe.python}),

@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Iterable, Iterator, Sequence
+from typing import get_args
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certus.core.drive import Drive
 from certus.core.values import Value, digest
 from certus.core.verdict.attestation import Predicate, Statement, seal, subjects
-from certus.core.verdict.claim import Difference, Finding, Outcome
+from certus.core.verdict.claim import Difference, Finding, Mark, Outcome
 from certus.core.verdict.verdict import Verdict
 from certus.host.store import Store
 from certus.stages.results import stored_form
@@ -19,13 +20,22 @@ _FIRST = ("changed-expectation", "removed-test", "changed-test", "dropped-test")
 
 
 def differences_of(trials: Sequence[Trial]) -> tuple[Difference, ...]:
-    """Those that decide a claim against the change come first, but lost names swamp no calls."""
+    """Returns them in the order of their marks, and within a mark those of the gravest claim first.
+
+    Lost names may be many, so all but two of them come after the calls.
+    """
+    gravest = sorted(trials, key=lambda each: list(Outcome).index(each.judgement.outcome))
     found: dict[str, Difference] = {}
-    for trial in sorted(trials, key=lambda each: list(Outcome).index(each.judgement.outcome)):
-        for difference in trial.judgement.differences:
-            found.setdefault(difference.call, difference)
+    for each in sorted((e for trial in gravest for e in trial.judgement.differences), key=_rank):
+        # Two claims may show one call. Any other id is kept, since a reviewer may have to name it.
+        if each.mark != "shown" or all(each.call != other.call for other in found.values()):
+            found.setdefault(each.id or each.call, each)
     later = [each for each in found.values() if each.kind == "interface"][2:]
-    return tuple(sorted(found.values(), key=later.__contains__))
+    return tuple(sorted(found.values(), key=lambda each: (_rank(each), each in later)))
+
+
+def _rank(difference: Difference) -> int:
+    return get_args(Mark).index(difference.mark or "unexplained")
 
 
 def in_reading_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -1,17 +1,26 @@
 """`certus explain`: how a stored run came to its verdict, in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from certus.core.values import listed
 from certus.core.verdict.verdict import ClaimResult
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import Digest
+from certus.surfaces.render import differences
 
 
-def explanation(run: OpenedRun, claims: Sequence[ClaimResult]) -> Iterator[str]:
+def explanation(run: OpenedRun, only: ClaimResult | None) -> Iterator[str]:
+    """Yields all that the run found, or with `only` the detail of that claim alone."""
     verdict, digest = run.verdict, Digest()
     yield f"{verdict.verdict.upper()}: {verdict.reason}"
     yield from [f"next: {verdict.next_step}"] * bool(verdict.next_step)
+    if verdict.differences:
+        yield ""
+        yield f"{differences.TITLE}: {differences.tally(verdict.differences)}"
+        yield from (f"    {differences.line(each)}" for each in verdict.differences)
+    for each in () if only else verdict.differences:
+        yield ""
+        yield from differences.program(each)
     yield ""
     for stage in verdict.stages:
         yield f"{stage.name:9}{stage.seconds:7.1f} s  {stage.status}" + (
@@ -21,9 +30,10 @@ def explanation(run: OpenedRun, claims: Sequence[ClaimResult]) -> Iterator[str]:
         yield ""
         yield f"Class {found}, {found.label}: {verdict.rule} ({verdict.confidence} confidence)"
         yield f"To correct it: {verdict.correcting('LETTER')}"
-    for claim in claims:
+    for claim in [only] if only else [*verdict.gravest_first, *verdict.left_out]:
         yield ""
-        yield f"[{claim.standing}] {claim.id}: {claim.subject}"
+        standing = "left out" if claim in verdict.left_out else claim.standing
+        yield f"[{standing}] {claim.id}: {claim.subject}"
         yield from (f"    {line}" for line in _claim(run, claim, digest))
 
 

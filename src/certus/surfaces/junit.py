@@ -4,7 +4,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from certus.core.verdict.claim import Outcome
 from certus.core.verdict.verdict import ClaimResult, Verdict
+from certus.surfaces.render import differences
 from certus.surfaces.screen import visible
+
+# A CI system shows a failure's text in a small box.
+MOST_SNIPPETS = 3
 
 
 def as_junit(verdict: Verdict, only_refuted_fails: bool) -> bytes:
@@ -36,12 +40,23 @@ def as_junit(verdict: Verdict, only_refuted_fails: bool) -> bytes:
     totals |= {"tests": str(len(suite)), "time": f"{sum(e.seconds for e in verdict.stages):.3f}"}
     for each in (root, suite):
         each.attrib |= totals
+    if verdict.differences:
+        SubElement(suite, "system-out").text = "\n".join(map(visible, _changes(verdict)))
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
+def _changes(verdict: Verdict) -> list[str]:
+    found = verdict.differences
+    return [f"{differences.TITLE}: {differences.tally(found)}", *map(differences.line, found)]
+
+
 def _details(claim: ClaimResult, verdict: Verdict) -> list[str]:
     lines = list(claim.shown)
-    for each in verdict.differences[:3] if claim.reason == verdict.reason else ():
-        lines += ["", *each.snippet.split("\n"), f"# BASE: {each.base}", f"# HEAD: {each.head}"]
+    if verdict.differences and claim.reason == verdict.reason:
+        lines = [*_changes(verdict), *lines]
+        stopping = differences.stopping(verdict)
+        for each in stopping[:MOST_SNIPPETS]:
+            lines += ["", *differences.program(each)]
+        lines += differences.rest(len(stopping) - MOST_SNIPPETS, verdict, "more to paste")
     return lines + [f"next: {claim.next_step}"] * bool(claim.next_step)

@@ -31,6 +31,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 repo = click.option(
     "--repo", type=Path, default=".", metavar="DIR", help="The repository. Default: this one."
 )
+run = click.option("--run", metavar="RUN", help="A run's id or folder. Default: the latest.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 fail_on = click.option(
     "--fail-on", type=click.Choice(["refuted"]), help="Exit 0 on every other verdict."

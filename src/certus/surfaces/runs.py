@@ -47,12 +47,12 @@ def show(run: str | None, repo: Path, as_json: bool) -> int:
     """Print a stored run's verdict. RUN is an id or a folder. Default: the latest."""
     import sys
 
-    from certus.surfaces.screen import as_json_text
+    from certus.surfaces.render.json_verdict import as_json_verdict
     from certus.surfaces.terminal import Terminal
 
     verdict = options.opened_run(run, repo).verdict
     if as_json:
-        click.echo(as_json_text(verdict.as_json()))
+        click.echo(as_json_verdict(verdict))
     else:
         Terminal(sys.stdout).retell(verdict)
     return 0
@@ -63,7 +63,7 @@ def show(run: str | None, repo: Path, as_json: bool) -> int:
 @click.argument("claim", required=False)
 @options.repo
 def explain(run: str | None, claim: str | None, repo: Path) -> int:
-    """Show how a stored run came to its verdict: stages, class, frontiers, plans and evidence.
+    """Show a stored run in detail: differences, stages, class, claims, plans and evidence.
 
     RUN defaults to the latest, and CLAIM to all of them.
     """
@@ -79,11 +79,10 @@ def explain(run: str | None, claim: str | None, repo: Path) -> int:
                 raise
             run, claim = None, run
     opened = options.opened_run(run, repo)
-    claims = {each.id: each for each in opened.verdict.gravest_first}
+    claims = {each.id: each for each in [*opened.verdict.gravest_first, *opened.verdict.left_out]}
     if claim and claim not in claims:
         raise UsageError(f"there is no run or claim {claim}", suggestion(claim, claims))
-    chosen = [claims[claim]] if claim else list(claims.values())
-    click.echo("\n".join(map(as_text, explanation(opened, chosen))))
+    click.echo("\n".join(map(as_text, explanation(opened, claims[claim] if claim else None))))
     return 0
 
 

@@ -11,8 +11,10 @@ from typing import TextIO
 
 from certus.core import events
 from certus.core.values import counted
-from certus.core.verdict.claim import ClaimKind, Classification, Outcome
+from certus.core.verdict.claim import Classification, Difference, Outcome
 from certus.core.verdict.verdict import ClaimResult, Verdict
+from certus.surfaces.observed import brief
+from certus.surfaces.render import differences
 from certus.surfaces.screen import (
     BOLD,
     CYAN,
@@ -36,6 +38,14 @@ LOOKS = {
 }
 _INDENT = " " * 4
 MOST_OF_A_KIND = 5
+# At a line each, this many behaviour changes still fit on one screen.
+MOST_CHANGES = 20
+
+
+def _is_routine(claim: ClaimResult) -> bool:
+    """Whether it was proved by a plan of certus's own, and not on a model's word."""
+    is_own = claim.planner in (None, "certus") and claim.grade != "judged"
+    return claim.outcome is Outcome.PROVED and is_own
 
 
 class Terminal:
@@ -49,7 +59,7 @@ class Terminal:
         self._tasks: dict[str, str] = {}
         self._drawn = 0
         self._is_recalled = False
-        self._shown: set[tuple[str, str, Outcome]] = set()
+        self._judged: dict[str, str] = {}
         self._last_shown: ClaimResult | None = None
 
     def __enter__(self) -> "Terminal":
@@ -85,9 +95,10 @@ class Terminal:
                     self._tasks[event.task] = as_text(event.task) + count
                 case events.Worked():
                     self._tasks.pop(event.task, None)
-                # Piped output waits for the end, so that its order never varies.
-                case events.Judged() if self._live:
-                    self._claim(event.claim)
+                # Claims are printed at the end, below the behaviour changes.
+                case events.Judged(claim=claim):
+                    said = f"{LOOKS[claim.outcome][0]} {claim.standing} {claim.id}"
+                    self._judged[claim.id] = as_text(said)
 
     def retell(self, verdict: Verdict) -> None:
         """A stored run, with the lines that came as it began."""
@@ -109,9 +120,8 @@ class Terminal:
         self.__exit__()
         if self._is_recalled:
             self._class(verdict)
-        for claim in verdict.claims:
-            self._claim(claim)
         self._differences(verdict)
+        self._claims(verdict)
         self._findings(verdict)
         self._debt(verdict)
         title = self._paint(f" {verdict.verdict.upper()} ", f"1;7;{LOOKS[verdict.verdict][1]}")
@@ -126,21 +136,36 @@ class Terminal:
             tokens = counted(cost.input_tokens + cost.output_tokens, "token")
             spent = f"Asked {model.name} {counted(cost.calls, 'question')}: {tokens}{price}"
             self._print(self._paint(spent, DIM))
+        if verdict.claims or verdict.left_out:
+            self._print(self._paint(f"The detail: certus explain {as_text(verdict.run)}", DIM))
         seconds = sum(stage.seconds for stage in verdict.stages)
         signed = f"Signed after {seconds:.1f} s"
         if self._is_recalled:
             signed = "An identical run signed this; --no-cache runs it afresh"
         self._print(self._paint(f"{signed}. Re-check it: certus check {verdict.run}", DIM))
 
-    def _claim(self, claim: ClaimResult) -> None:
-        if (identity := (claim.kind, claim.subject, claim.outcome)) in self._shown and self._live:
-            return
-        self._shown.add(identity)
+    def _claims(self, verdict: Verdict) -> None:
+        routine = [each for each in verdict.claims if _is_routine(each)]
+        if routine:
+            self._print("")
+        for claim in routine:
+            cuts = {e.artifact for e in claim.frontier.exclusions} if claim.frontier else ()
+            aside = f"; its frontier leaves out {counted(len(cuts), 'part')}" if cuts else ""
+            reason = self._paint(as_text(f"({brief(claim.reason, 100)}{aside})"), DIM)
+            self._print(f"{self._title(claim)} {reason}")
+        for claim in verdict.claims:
+            if not _is_routine(claim):
+                self._claim(claim)
+
+    def _title(self, claim: ClaimResult) -> str:
         symbol, colour = LOOKS[claim.outcome]
         said = claim.standing
         mark = self._paint(f"{symbol} {said}", colour) if self._live else f"[{said}]"
         kind = self._paint(claim.kind.replace("-", " "), BOLD)
-        self._print(f"\n{mark} {kind}: {as_text(claim.subject)}")
+        return f"{mark} {kind}: {as_text(claim.subject)}"
+
+    def _claim(self, claim: ClaimResult) -> None:
+        self._print(f"\n{self._title(claim)}")
         self._wrapped(f"claim: {claim.statement}", DIM)
         last = self._last_shown
         self._last_shown = claim
@@ -153,8 +178,11 @@ class Terminal:
         if claim.planner not in (None, "certus"):
             self._wrapped(f"- plan: {claim.planner}", DIM)
         cuts = claim.frontier.exclusions if claim.frontier else ()
-        for cut in [*dict.fromkeys(f"{e.artifact}: {e.reason}" for e in cuts)][:MOST_OF_A_KIND]:
+        reasons = [*dict.fromkeys(f"{each.artifact}: {each.reason}" for each in cuts)]
+        for cut in reasons[:MOST_OF_A_KIND]:
             self._wrapped(f"- left out: {cut}", DIM)
+        if (more := len(reasons) - MOST_OF_A_KIND) > 0:
+            self._wrapped(f"- left out: {more} more; certus explain lists them", DIM)
         if claim.next_step:
             self._next(claim.next_step, _INDENT)
 
@@ -169,24 +197,24 @@ class Terminal:
             self._print("No test was written, since no difference can be made into one.")
 
     def _differences(self, verdict: Verdict) -> None:
-        differences = verdict.differences
-        if differences:
-            self._print("\n" + self._paint("Differences", BOLD))
-        tested = any(claim.kind is ClaimKind.NEW_TESTS for claim in verdict.claims)
-        for each in differences[:MOST_OF_A_KIND]:
-            note: str = each.kind
-            if note == "behaviour" and tested:
-                note = "its tests show the like" if each.covered else "not shown by its tests"
-            # Comments and no indent, so that all of it can be pasted into Python as it is.
-            lines = [
-                self._paint(f"# {as_text(each.subject)} ({note})", DIM),
-                *map(as_text, each.snippet.split("\n")),
-                self._paint(f"# BASE: {as_text(each.base)}", GREEN),
-                self._paint(f"# HEAD: {as_text(each.head)}", RED),
-            ]
-            self._print("\n" + "\n".join(lines))
-        if (more := len(differences) - MOST_OF_A_KIND) > 0:
-            self._print(self._paint(f"\n{more} more; --json lists them", DIM))
+        if not (found := verdict.differences):
+            return
+        self._print(f"\n{self._paint(differences.TITLE, BOLD)}: {differences.tally(found)}")
+        for each in found[:MOST_CHANGES]:
+            self._wrapped(differences.line(each), YELLOW if each.mark == "unexplained" else "")
+        for line in differences.rest(len(found) - MOST_CHANGES, verdict):
+            self._wrapped(line, DIM)
+        stopping = differences.stopping(verdict)
+        for each in stopping[:MOST_OF_A_KIND]:
+            self._snippet(each)
+        for line in differences.rest(len(stopping) - MOST_OF_A_KIND, verdict, "more to paste"):
+            self._print(self._paint(f"\n{as_text(line)}", DIM))
+
+    def _snippet(self, difference: Difference) -> None:
+        # No indent and no wrapping, so that it can be pasted as it is.
+        title, *code, base, head = map(as_text, differences.program(difference))
+        lines = [self._paint(title, DIM), *code, self._paint(base, GREEN), self._paint(head, RED)]
+        self._print("\n" + "\n".join(lines))
 
     def _findings(self, verdict: Verdict) -> None:
         if verdict.findings:
@@ -257,7 +285,7 @@ class Terminal:
         # A line that wrapped would be only half erased, and wide letters take two columns.
         tasks = [
             task[: self._width() // (1 if task.isascii() else 2) - 4]
-            for task in self._tasks.values()
+            for task in [*[*self._judged.values()][-MOST_OF_A_KIND:], *self._tasks.values()]
         ]
         lines = [
             "",

@@ -2,13 +2,17 @@
 
 from certus.core.errors import UsageError
 from certus.core.verdict.claim import Outcome
+from certus.core.verdict.verdict import Verdict
 from certus.stages import pipeline
 from certus.stages.trigger import Request
+from certus.surfaces.render import differences
+from certus.surfaces.render.next_steps import advice_to_an_agent
 from constatar.core.errors import Blocked, RungFailed, Stop
 from constatar.core.evidence import Evidence, Hashed
 from constatar.engine.context import Job
 
-MOST_DIFFERENCES = 3
+# The message goes into an agent's next prompt, where the lines share the room with its task.
+MOST_DIFFERENCES = 8
 
 
 def verdict(job: Job) -> Evidence:
@@ -30,9 +34,20 @@ def verdict(job: Job) -> Evidence:
         raise Blocked(told, f"{found.next_step}; then resume")
     outcome: str | Stop = told
     if found.verdict not in (Outcome.PROVED, Outcome.PARTIAL):
-        shown = [f"{e.call} gave {e.base}, and now {e.head}" for e in found.differences]
-        outcome = RungFailed("\n".join([told, *shown[:MOST_DIFFERENCES]]))
+        outcome = RungFailed(refusal(found))
     return Evidence.of("certus", outcome, *grounding, commit=commit)
+
+
+def refusal(found: Verdict) -> str:
+    """Tells the agent what changed, why the work is not accepted, and what to do about it."""
+    lines = [f"certus run {found.run} is {found.verdict}"]
+    lines += map(differences.line, found.differences[:MOST_DIFFERENCES])
+    lines += differences.rest(len(found.differences) - MOST_DIFFERENCES, found)
+    lines.append(f"why: {found.reason}")
+    if found.verdict is Outcome.INCONCLUSIVE and differences.unexplained(found):
+        # The agent's checkout does not hold this run, so it needs one of its own to pin from.
+        lines.append(f"next: {advice_to_an_agent(found, 'certus verify; certus pin ID')}")
+    return "\n".join(lines)
 
 
 def _base(job: Job) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from certus.core.errors import Blocked, CertusError, UsageError
-from certus.core.verdict.claim import Outcome
+from certus.core.verdict.claim import Approval, Outcome
 from certus.core.verdict.verdict import Verdict
 from certus.host import keys
 from certus.host.git import Repository
@@ -23,10 +23,12 @@ from certus.stages.settings import Settings
 from certus.stages.trigger import DEFAULT_BUDGET, Request
 from certus.surfaces.github import checkout
 from certus.surfaces.github.api import MOST_COMMENT_BYTES, GitHub, Refused
+from certus.surfaces.github.approvals import read_approvals
 from certus.surfaces.github.event import Event, PullRequest, read_event
 from certus.surfaces.github.log import annotation, annotations, append_to
 from certus.surfaces.markdown import as_markdown, prose
 from certus.surfaces.report import write_report
+from certus.surfaces.screen import as_text
 from certus.surfaces.starting import exit_code
 from certus.surfaces.terminal import Terminal
 
@@ -72,7 +74,7 @@ class _Job:
         self.event = event = read_event(name, Path(path))
         if event.is_queued and event.number and self.token:
             pull = None
-            with _tolerating("the pull request's text and labels were not read"):
+            with _tolerating("the pull request's text, labels and approvals were not read"):
                 pull = PullRequest.model_validate(self.api.pull_request(event.number))
             event = event.described_by(pull) if pull else event
         if why := Sandbox.detect().why_reduced:
@@ -91,8 +93,19 @@ class _Job:
             intent=event.intent,
             budget=_budget(),
             python=_input("python") or None,
+            approvals=self.approvals(event),
+            reads_local_approvals=False,
             settings=self.settings,
         )
+
+    def approvals(self, event: Event) -> tuple[Approval, ...]:
+        """Returns those in the pull request's comments, or none unless all could be checked."""
+        if event.number and event.author and self.token:
+            with _tolerating("no approval counts, since they could not be checked"):
+                return read_approvals(
+                    self.api, event.number, event.author, lambda why: print(as_text(why))
+                )
+        return ()
 
     def verify(self) -> Verdict:
         request = self.request()
@@ -155,7 +168,7 @@ def act(settings: Settings) -> int:
     for line in annotations(verdict, bool(job.fail_on)):
         print(line)
     job.tell(
-        as_markdown(verdict, correction=_CORRECTION),
-        as_markdown(verdict, MOST_COMMENT_BYTES, _CORRECTION),
+        as_markdown(verdict, correction=_CORRECTION, takes_approvals=True),
+        as_markdown(verdict, MOST_COMMENT_BYTES, _CORRECTION, takes_approvals=True),
     )
     return exit_code(verdict.verdict, job.fail_on)

@@ -9,6 +9,7 @@ from email.message import Message
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
+from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 MARKER = "<!-- certus -->"
@@ -68,10 +69,25 @@ class GitHub:
     def pull_request(self, number: int) -> Any:
         return self._call("GET", self._of(f"pulls/{number}"))[0]
 
-    def _comments(self, number: int) -> Iterator[dict[str, Any]]:
+    def can_write(self, login: str) -> bool:
+        """Whether that user has write access. The token needs only to read the metadata."""
+        url = self._of(f"collaborators/{quote(login, safe='')}/permission")
+        try:
+            answer = self._call("GET", url)[0]
+        except Refused as error:
+            if error.status == 404:
+                return False
+            raise
+        # `permission` gives the base role: `maintain` comes as write, and `triage` as read.
+        return isinstance(answer, dict) and answer.get("permission") in ("admin", "write")
+
+    def comments(self, number: int) -> Iterator[dict[str, Any]]:
+        """Yields the comments in a pull request's conversation, the oldest first."""
         url = self._of(f"issues/{number}/comments?per_page=100")
         for _ in range(MOST_PAGES):
             page, links = self._call("GET", url)
+            if not isinstance(page, list):
+                raise Refused("GitHub gave no list of comments")
             yield from page
             later = re.search(r'<([^>]+)>;\s*rel="next"', links)
             if not (later and later[1].startswith(f"{self.url}/")):
@@ -87,7 +103,7 @@ class GitHub:
 
     def comment(self, number: int, text: str) -> None:
         body = {"body": f"{MARKER}\n{text}"}
-        for each in self._comments(number):
+        for each in self.comments(number):
             if (each.get("body") or "").startswith(MARKER) and self._is_own(each.get("user") or {}):
                 self._call("PATCH", self._of(f"issues/comments/{each['id']}"), body)
                 return

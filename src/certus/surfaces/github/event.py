@@ -24,8 +24,15 @@ class _Label(BaseModel):
     name: str
 
 
+class User(BaseModel):
+    login: str
+    # `User` for a person, and `Bot` for an app.
+    type: str = ""
+
+
 class PullRequest(BaseModel):
     number: int
+    user: User | None = None
     title: str = ""
     body: str | None = None
     labels: list[_Label] = []
@@ -54,11 +61,18 @@ class Event:
     is_queued: bool = False
     intent: str = ""
     change_class: ChangeClass | None = None
+    # The login of whoever opened the pull request, once that is known.
+    author: str | None = None
 
     def described_by(self, pull: PullRequest) -> "Event":
         # What a template says in comments is not the author's word.
         body = re.sub(r"<!--.*?(-->|\Z)", "", pull.body or "", flags=re.DOTALL)
-        return replace(self, intent=f"{pull.title}\n\n{body}", change_class=_class_of(pull))
+        return replace(
+            self,
+            intent=f"{pull.title}\n\n{body}",
+            change_class=_class_of(pull),
+            author=pull.user.login if pull.user else None,
+        )
 
 
 def _class_of(pull: PullRequest) -> ChangeClass | None:

@@ -10,11 +10,12 @@ from certus.core.verdict.verdict import Verdict
 from certus.host.store import StoredRun
 from certus.stages.stored import OpenedRun
 from certus.surfaces.observed import brief
+from certus.surfaces.render import differences
 from certus.surfaces.report import claims, diff
 from certus.surfaces.report.markup import Content, Markup, document, lines_of, more, scrolling, tag
 from certus.surfaces.terminal import LOOKS
 
-MOST_DIFFERENCES, MOST_ITEMS, MOST_PICTURE_BYTES = 30, 200, 1_500_000
+MOST_OPEN, MOST_ITEMS, MOST_PICTURE_BYTES = 5, 200, 1_500_000
 _MEANS = {
     Outcome.PROVED: "Every claim of this change is proved.",
     Outcome.PARTIAL: "What can be run is proved. The rest is listed below.",
@@ -33,11 +34,11 @@ def write_report(stored: StoredRun, repo: Path, output: Path | None = None) -> P
 def page(run: OpenedRun, repo: Path) -> str:
     verdict = run.verdict
     parts: dict[str, Content] = {
+        differences.TITLE: _differences(verdict),
         "Stages": _stages(verdict),
         "Class": _class(verdict),
         "Diff": diff.section(run, repo),
         "Claims": claims.section(run),
-        "Differences": _differences(verdict),
         "Screenshots": list(_screenshots(run)),
         "Findings": _findings(verdict),
         "Debt": _debt(verdict),
@@ -46,11 +47,15 @@ def page(run: OpenedRun, repo: Path) -> str:
     body = tag(
         "body",
         _banner(verdict),
-        tag("nav", (tag("a", name, href=f"#{name.lower()}") for name in shown)),
-        tag("main", (tag("section", tag("h2", n), c, id=n.lower()) for n, c in shown.items())),
+        tag("nav", (tag("a", name, href=f"#{_anchor(name)}") for name in shown)),
+        tag("main", (tag("section", tag("h2", n), c, id=_anchor(n)) for n, c in shown.items())),
         _footer(verdict),
     )
     return document(f"{verdict.verdict.title()}: {verdict.title or verdict.run}", body)
+
+
+def _anchor(section: str) -> str:
+    return "differences" if section == differences.TITLE else section.lower()
 
 
 def _banner(verdict: Verdict) -> Markup:
@@ -132,16 +137,29 @@ def difference(each: Difference) -> Markup:
     )
 
 
+def _change(each: Difference, is_open: bool) -> Markup:
+    """Returns one line, which opens to the snippet and the whole results."""
+    call, old, new = (tag("code", text) for text in differences.cells(each))
+    label, aside = differences.label(each), differences.note(each)
+    title = tag(
+        "summary",
+        tag(f"span.badge.mark-{label}", label),
+        [tag("code.note", each.id), " "] if each.id else None,
+        [call, ": ", old, " → ", new],
+        tag("span.statement", aside) if aside else None,
+    )
+    return tag("details.cause", title, tag("p.note", each.subject), difference(each), open=is_open)
+
+
 def _differences(verdict: Verdict) -> Content:
-    found = verdict.differences
-    shown = [
-        [
-            tag("h3", each.subject, " ", tag("span.note", each.kind, ", tested" * each.covered)),
-            difference(each),
-        ]
-        for each in found[:MOST_DIFFERENCES]
+    found, opened = verdict.differences, differences.stopping(verdict)[:MOST_OPEN]
+    if not found:
+        return None
+    return [
+        tag("p.note", differences.tally(found)),
+        [_change(each, each in opened) for each in found[:MOST_ITEMS]],
+        more(len(found) - MOST_ITEMS, "certus explain"),
     ]
-    return shown and [shown, more(len(found) - MOST_DIFFERENCES, "certus show --json")]
 
 
 def _screenshots(run: OpenedRun) -> Iterator[Content]:

@@ -8,6 +8,7 @@ from certus.core.verdict.claim import Outcome
 from certus.core.verdict.verdict import ClaimResult
 from certus.stages.stored import Observed, OpenedRun
 from certus.surfaces.observed import Digest, brief
+from certus.surfaces.render.next_steps import split_command
 from certus.surfaces.report import graph
 from certus.surfaces.report.markup import Content, Markup, more, tag
 
@@ -29,8 +30,8 @@ def _is_open(claim: ClaimResult) -> bool:
 def next_step(step: str | None) -> Markup | None:
     if not step:
         return None
-    words, found, command = brief(step, 1500).partition("certus ")
-    rest = tag("code.command", found + command) if found else None
+    words, command = split_command(brief(step, 1500))
+    rest = tag("code.command", command) if command else None
     return tag("div.next", tag("b", "Next: "), words, rest)
 
 

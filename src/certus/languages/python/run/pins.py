@@ -59,6 +59,70 @@ def pinned_tests(tree: Tree) -> dict[str, str]:
     return found
 
 
+def numbered(path: str, number: int) -> str:
+    """Returns the path itself for 1, and after that others that the runner finds as well."""
+    if number == 1:
+        return path
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, re.sub(r"(_tests?)?\.py$", rf"_{number}\g<0>", name, count=1))
+
+
+def holds_pin(content: bytes, pin: Pin) -> bool:
+    """Whether a file has this test, with its code unedited."""
+    wanted = _last_test(_module(_joined(pin.header.encode(errors="replace"), pin)))
+    tests = (each for each in ast.walk(_module(content)) if isinstance(each, ast.FunctionDef))
+    return wanted is not None and any(
+        each.name == pin.name and _code_of(each) == _code_of(wanted) for each in tests
+    )
+
+
+def with_pin(content: bytes | None, pin: Pin) -> bytes | None:
+    """Returns a file's content with the test at its end. None stands for a file that is new.
+
+    It returns None for a file that `certus pin` did not begin, or that was since edited in such a
+    way that the test would break it, replace a test of the same name, or not be run.
+    """
+    header = pin.header.encode(errors="replace")
+    alone = _module(_joined(header, pin))
+    longer = _joined(header if content is None else content, pin)
+    after = _module(longer)
+    wanted, added = _last_test(alone), _last_test(after)
+    if not (wanted and added and added.name == pin.name and ast.dump(added) == ast.dump(wanted)):
+        return None
+    # The title shows whose file it is. The last statement is the test, or the class that holds it.
+    is_ours = ast.get_docstring(after) == ast.get_docstring(alone)
+    is_in_place = getattr(after.body[-1], "name", None) == getattr(alone.body[-1], "name", None)
+    names = [each.name for each in ast.walk(after) if isinstance(each, ast.FunctionDef)]
+    return longer if is_ours and is_in_place and names.count(pin.name) == 1 else None
+
+
+def _joined(content: bytes, pin: Pin) -> bytes:
+    """Appends the test with the file's own line endings, and the blank lines that are usual."""
+    newline = b"\r\n" if b"\r\n" in content else b"\n"
+    gap = 1 if pin.source.startswith(" ") else 2
+    if content.rstrip().endswith(b":"):
+        gap = 0
+    present = content[len(content.rstrip()) :].count(b"\n")
+    if not content.endswith(b"\n"):
+        present = min(present, gap)
+    source = pin.source.encode(errors="replace").replace(b"\n", newline)
+    return content + newline * (gap + 1 - present) + source
+
+
+def _module(content: bytes) -> ast.Module:
+    """Parses bytes, so that a byte order mark or a declared encoding is read as Python reads it."""
+    try:
+        return ast.parse(content)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+def _last_test(module: ast.Module) -> ast.FunctionDef | None:
+    last = module.body[-1] if module.body else None
+    last = last.body[-1] if isinstance(last, ast.ClassDef) else last
+    return last if isinstance(last, ast.FunctionDef) else None
+
+
 def _code_of(function: ast.FunctionDef) -> str:
     """A hash that a formatter, or a tool that sorts imports, leaves as it is."""
     statements = [ast.unparse(each) for each in function.body if not isinstance(each, IMPORTS)]
@@ -68,7 +132,8 @@ def _code_of(function: ast.FunctionDef) -> str:
 def _path(command: TestCommand, tests: Sequence[str]) -> str:
     """A file beside most of the project's tests, named as they are."""
     files = [posixpath.split(p) for p in tests if TEST_FILE.fullmatch(posixpath.basename(p))]
-    own = [(folder, name) for folder, name in files if folder.startswith(command.folder)]
+    inside = posixpath.join(command.folder, "")
+    own = [(folder, name) for folder, name in files if f"{folder}/".startswith(inside)]
     folders = Counter(folder for folder, _ in own)
     folder = max(sorted(folders), key=folders.__getitem__, default=command.folder)
     names = [name for where, name in own if where == folder]

@@ -11,6 +11,8 @@ import click
 from certus.core.errors import Blocked, CertusError, NotAuthentic
 from certus.surfaces import options, runs
 from certus.surfaces.audit import audit
+from certus.surfaces.cli.approve import approve
+from certus.surfaces.cli.pin import pin
 from certus.surfaces.debt import debt
 from certus.surfaces.plan import plan
 from certus.surfaces.starting import EXIT, INTERRUPTED, OUR_BUG, exit_code, prepare_process
@@ -27,7 +29,7 @@ def certus() -> None:
     """Prove a change, or show what breaks it."""
 
 
-for command in (audit, plan, debt, *runs.COMMANDS):
+for command in (approve, audit, pin, plan, debt, *runs.COMMANDS):
     certus.add_command(command)
 
 
@@ -77,7 +79,7 @@ def verify(
     from certus.surfaces import emit
     from certus.surfaces.junit import as_junit
     from certus.surfaces.markdown import as_markdown
-    from certus.surfaces.screen import as_json_text
+    from certus.surfaces.render.json_verdict import as_json_verdict
     from certus.surfaces.terminal import Terminal
 
     request = options.request(**given)
@@ -90,7 +92,7 @@ def verify(
         if tests_folder:
             terminal.wrote(emit.emit_tests(verdict, tests_folder))
     if as_json:
-        click.echo(as_json_text(verdict.as_json()))
+        click.echo(as_json_verdict(verdict))
     try:
         if junit:
             junit.write_bytes(as_junit(verdict, bool(fail_on)))

@@ -1,0 +1,1 @@
+"""What certus keeps between runs."""

@@ -1,0 +1,1 @@
+"""A verdict as text and as files."""

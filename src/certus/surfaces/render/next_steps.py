@@ -1,0 +1,39 @@
+"""A verdict's next step, as it is laid out for a person and worded for an agent."""
+
+from certus.core.verdict.verdict import Verdict
+from certus.surfaces.render.differences import unexplained
+
+# The words by which a next step offers a way out of a difference other than mending it.
+_WAYS_OUT = ("certus pin", "reviewer approve")
+
+
+def split_command(step: str) -> tuple[str, str]:
+    """Returns the words of a next step, and the command that ends it, if one does."""
+    # The words may name a command too, so the one that follows a colon is preferred.
+    start = step.find(": certus ") + 2 if ": certus " in step else step.find("certus ")
+    return (step, "") if start < 0 else (step[:start], step[start:])
+
+
+def advice_to_an_agent(verdict: Verdict, pinning: str) -> str:
+    """Tells an agent to mend first, and to pin, by the command `pinning`, only what was asked.
+
+    Approval is a reviewer's business, so it is never mentioned.
+    """
+    advice = (
+        "first mend the code, so that BASE's result stays wherever your task did not ask for "
+        "another. Only where your task asked for the new result, add a test that shows it"
+    )
+    if any(each.pin for each in unexplained(verdict)):
+        advice += f", or pin that difference alone by running `{pinning}`"
+    return advice
+
+
+def step_for_an_agent(verdict: Verdict, again: str) -> str | None:
+    """Returns the verdict's next step, with `again` as the way to verify the change once more."""
+    if not (step := verdict.next_step):
+        return None
+    if verdict.again:
+        step = step.replace(verdict.again, again)
+    if any(words in step for words in _WAYS_OUT):
+        return f"{advice_to_an_agent(verdict, f'certus pin ID --run {verdict.run}')}; then {again}"
+    return step
