@@ -12,12 +12,23 @@ from certus.core.policy import Policy
 from certus.core.proposal import Proposal
 from certus.core.recipe import Recipe
 from certus.core.yaml_file import read_yaml
+from certus.host.storage.approvals import ApprovalFile
 from constatar.core.chain import Link, read_chain
 from constatar.core.plan_text import PlanText
 from constatar.core.state import RunState
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-pytestmark = pytest.mark.parametrize("version", sorted(SAMPLES.iterdir()), ids=lambda p: p.name)
+
+
+def samples(pattern):
+    """Those of every release. A release's folder holds only what was new in it."""
+    found = sorted(SAMPLES.glob(f"*/{pattern}"))
+    assert found, f"there is no sample of {pattern}"
+    return found
+
+
+def name_of(sample):
+    return str(sample.relative_to(SAMPLES)) if isinstance(sample, Path) else sample.__name__
 
 
 def holds(read, written):
@@ -29,25 +40,38 @@ def holds(read, written):
     return read == written
 
 
-def test_a_run_is_authentic_and_whole(version, tmp_path):
-    run = version / "run"
-    checked = certus("check", run, "--key", version / "key.pub")
-    assert (checked.code, "proved" in checked.out) == (0, True), checked.err
-    assert holds(certus("show", run, "--json").json, json.loads((run / "verdict.json").read_text()))
-    assert "test_no_cent_is_lost" in certus("explain", run).out
+@pytest.mark.parametrize("run", samples("run"), ids=name_of)
+def test_a_run_is_authentic_and_whole(run):
+    written = json.loads((run / "verdict.json").read_text())
+    checked = certus("check", run, "--key", run.with_name("key.pub"))
+    assert (checked.code, written["verdict"] in checked.out) == (0, True), checked.err
+    assert holds(certus("show", run, "--json").json, written)
+    explained, shown = (certus(each, run).out for each in ("explain", "show"))
+    assert "on BASE it fails" in explained
+    for each in written["differences"]:
+        assert each["snippet"] in explained and f"{each['base']} → {each['head']}" in shown
+
+
+MODELS = {
+    "approvals*": ApprovalFile,
+    "debt*": Record,
+    "plan.json": Proposal,
+    "policy*": Policy,
+    "recipe*": Recipe,
+}
 
 
 @pytest.mark.parametrize(
-    ("pattern", "model"),
-    [("debt*", Record), ("plan.json", Proposal), ("policy*", Policy), ("recipe*", Recipe)],
+    ("file", "model"),
+    [(file, model) for pattern, model in MODELS.items() for file in samples(pattern)],
+    ids=name_of,
 )
-def test_a_file_is_whole(version, pattern, model):
-    files = list(version.glob(pattern))
-    assert files
-    for content in map(Path.read_bytes, files):
-        assert holds(read_yaml(content, pattern, model).as_json(), YAML(typ="safe").load(content))
+def test_a_file_is_whole(file, model):
+    content = file.read_bytes()
+    assert holds(read_yaml(content, file.name, model).as_json(), YAML(typ="safe").load(content))
 
 
+@pytest.mark.parametrize("version", [e.parent for e in samples("journal.jsonl")], ids=name_of)
 def test_constatars_plan_and_journal(version):
     plan = PlanText((version / "plan.toml").read_text(), "plan.toml").checked(())
     assert [unit.name for unit in plan.units] == ["solve"]

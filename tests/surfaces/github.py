@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from harness import Repo
 
 TOKEN = "token-for-tests"
+WRITTEN = "2026-01-02T03:04:05Z"
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 
 
@@ -17,19 +18,27 @@ class Api(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Exchange)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.comments, self.pull, self.calls = [], None, []
+        # Each collaborator's base role, or the status with which asking for it fails.
+        self.roles = {}
         # Statuses and headers with which the next writes are refused.
         self.refusals = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def add(self, body, user=None):
+    def add(self, body, user=None, updated_at=WRITTEN):
         user = user or {"login": "someone", "type": "User"}
-        self.comments.append({"id": len(self.comments) + 1, "body": body, "user": user})
+        times = {"created_at": WRITTEN, "updated_at": updated_at}
+        self.comments.append({"id": len(self.comments) + 1, "body": body, "user": user, **times})
 
     def answer(self, method, path, query, body):
         if path == "/user":
             return 403, {"message": "Resource not accessible by integration"}, {}
         if path == "/repos/shop/bills/pulls/7":
             return 200, self.pull, {}
+        if asked := re.fullmatch(r"/repos/shop/bills/collaborators/([^/]+)/permission", path):
+            role = self.roles.get(asked[1], 404)
+            if isinstance(role, int):
+                return role, {"message": "Refused"}, {}
+            return 200, {"permission": role, "role_name": role}, {}
         if method == "GET" and path == "/repos/shop/bills/issues/7/comments":
             size, page = min(100, int(query.get("per_page", 30))), int(query.get("page", 1))
             later = f'<{self.url}{path}?per_page={size}&page={page + 1}>; rel="next"'
@@ -86,6 +95,7 @@ class Job:
         self.checkout.git("checkout", "--quiet", "--detach", "FETCH_HEAD")
         self.pull = {
             "number": 7,
+            "user": {"login": "author", "type": "User"},
             "title": "An update",
             "body": None,
             "labels": [],

@@ -14,9 +14,10 @@ from deployments import POLICY
 from github import BOT, TOKEN, Api, Job
 from harness import BILLS
 from ruamel.yaml import YAML
-from verdicts import false_refactor, hostile, true_fix
+from verdicts import false_refactor, hostile, side_effect, true_fix
 
 from certus.surfaces.github import api as client
+from certus.surfaces.github.approvals import named_in, read_approvals
 
 pytestmark = [
     pytest.mark.any_runner,
@@ -72,6 +73,76 @@ def test_a_fork_gets_its_verdict_without_a_comment(repo, tmp_path, api, token):
     assert "certus: proved" in job.summary
     assert ("::warning title=certus::no comment was left" in result.out) == bool(token)
     assert api.calls.count("POST") == bool(token)
+
+
+def person(login):
+    return {"login": login, "type": "User"}
+
+
+@pytest.mark.only("behaviour")
+def test_a_reviewers_comment_approves_and_nothing_else_does(repo, tmp_path, api):
+    job = Job(side_effect(repo), tmp_path, api)
+    assert job.run().code == 3
+    id = job.verdict["differences"][0]["id"]
+    assert f"`/certus approve {id}`, and then re-run this job" in api.comments[0]["body"]
+
+    for setting in (("user.name", "Ann"), ("user.email", "ann@example.com")):
+        job.checkout.git("config", *setting)
+    assert job.checkout.certus("approve", id).code == 0
+    api.add(f"That is meant.\r\n\r\n/certus approve {id}\r\n", person("ann"))
+    api.roles["ann"] = 500
+    result = job.run()
+    assert (result.code, "::warning title=certus::no approval counts" in result.out) == (3, True)
+
+    api.roles["ann"], api.pull = "write", job.pull
+    queue = f"refs/heads/gh-readonly-queue/main/pr-7-{job.base}"
+    group = {"base_sha": job.base, "head_sha": job.head, "head_ref": queue}
+    assert job.run("merge_group", group).code == 0
+    assert f"- **approved** `{id}` `fee(False)`: `5` → `6`" in job.summary
+    assert job.verdict["differences"][0]["by"] == "ann" and "/certus" not in job.summary
+
+
+def test_whose_approval_counts(api):
+    api.roles = dict.fromkeys(("Author", "ann", "edited", "app[bot]"), "write")
+    api.roles |= {"owner": "admin", "reader": "read"}
+    line = f"/certus approve {'a' * 12}"
+    for login in ("Author", "reader", "stranger"):
+        api.add(line, person(login))
+    api.add(line, {"login": "app[bot]", "type": "Bot"})
+    api.add(line, person("edited"), updated_at="2026-01-02T03:04:06Z")
+    api.add(f"{client.MARKER}\n{line}", person("ann"))
+    api.add("/certus approve aaaa", person("ann"))
+    api.add(f"{line} once it has a test", person("ann"))
+    for _ in range(100):
+        api.add("Looks good")
+    api.add(f"/certus approve {'b' * 12}, `{'C' * 12}`", person("ann"))
+    api.add(line, person("owner"))
+    ignored = []
+    found = read_approvals(client.GitHub(api.url, "shop/bills", TOKEN), 7, "author", ignored.append)
+    assert [(e.difference[0], e.by) for e in found] == [("b", "ann"), ("c", "ann"), ("a", "owner")]
+    assert len(ignored) == 7
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "> {}",
+        "> Ann wrote:\n{}",
+        "    {}",
+        "Do not write {}",
+        "`{}`",
+        "Such as `\n{}\n`",
+        "```\n{}\n```",
+        "````text\n```\n{}\n````",
+        "~~~\n\n{}\n~~~",
+        "<!--\n\n{}\n-->",
+        "<pre>\n\n{}\n</pre>",
+        "<blockquote>\n\n{}\n</blockquote>",
+    ],
+)
+def test_a_quoted_approval_is_none(around):
+    quoted = around.format("/certus approve old")
+    assert named_in(f"{quoted}\n\n/certus approve new") == ["new"]
 
 
 def test_a_policy_that_came_after_the_branch_began_holds(repo, tmp_path, api):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness import BUG, FIX, FIX_MESSAGE
 from mcp import Client, StdioServerParameters
 from scripted import ToolCall
 from scripted.offline import Offline
-from verdicts import false_refactor
+from verdicts import altered_run, false_refactor
 
 pytestmark = [pytest.mark.any_runner, pytest.mark.usefixtures("full_isolation")]
 SERVER = [sys.executable, "-m", "certus", "mcp"]
@@ -97,6 +98,24 @@ def test_bad_arguments_are_errors_that_say_what_to_do(bills):
         assert {each.input_schema["additionalProperties"] for each in tools} == {False}
 
     talk(bills, conversation, mode="legacy")
+
+
+def test_an_agent_is_told_to_mend_or_pin_and_cannot_approve(bills, tmp_path):
+    many = altered_run(tmp_path, *({"id": f"{number:012}"} for number in range(10)))
+    shutil.copytree(many, bills.path / ".git/certus/runs/stored")
+
+    async def conversation(call, client):
+        answer = await call("follow_run", run="stored")
+        assert list(answer)[:4] == ["run", "status", "verdict", "differences"]
+        assert {"id", "mark", "call", "base", "head", "snippet"} < set(answer["differences"][0])
+        assert "left out: 2 differences" in answer["more"]
+        assert answer["next"].startswith("first mend") and "certus pin ID" in answer["next"]
+        offered = [each.model_dump_json() for each in (await client.list_tools()).tools]
+        assert "approv" not in json.dumps([answer, offered])
+        assert "there is no tool" in await call("approve")
+        assert "no argument approvals" in await call("start_run", approvals=[])
+
+    talk(bills, conversation)
 
 
 def processes(*words):

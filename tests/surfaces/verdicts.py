@@ -1,7 +1,13 @@
 """Real runs that several tests look at, and text that tries to be more than text."""
 
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
 from harness import BILLS, BUG, FIX_MESSAGE
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 HOSTILE = (
     "<img src=x onerror=alert(1)><script>alert(2)</script> @octocat #12 [a](https://x.invalid) "
     "``` **b** | \x1b[31m ##[error]no"
@@ -16,6 +22,44 @@ def false_refactor(repo):
 
 def true_fix(repo):
     return repo.commit("Split bills", BILLS).fix().commit(FIX_MESSAGE)
+
+
+def side_effect(repo, more=None):
+    """A fix of `total`, with its test, that also changes `fee(False)` from 5 to 6."""
+    files = {
+        "shop.py": """
+            def fee(is_member: bool) -> int:
+                return 1 if is_member else 5
+
+
+            def total() -> int:
+                return 2
+            """,
+        "test_shop.py": """
+            from shop import fee, total
+
+
+            def test_fee():
+                assert fee(True) == 1
+            """,
+    }
+    repo.commit("Start", files | (more or {}))
+    repo.edit("shop.py", "return 2", "return 3").edit("shop.py", "else 5", "else 6")
+    repo.append("test_shop.py", "def test_total():\n    assert total() == 3\n")
+    return repo.commit("Fix the total")
+
+
+def with_marks(result, mark):
+    return [each for each in result.json["differences"] if each["mark"] == mark]
+
+
+def altered_run(folder, *changes):
+    """A copy of the sample run, whose differences are its unexplained one with these changes."""
+    run = shutil.copytree(SAMPLES / "2/run", Path(tempfile.mkdtemp(dir=folder), "run"))
+    verdict = json.loads((run / "verdict.json").read_text())
+    verdict["differences"] = [verdict["differences"][0] | each for each in changes]
+    (run / "verdict.json").write_text(json.dumps(verdict))
+    return run
 
 
 def hostile(repo):

@@ -40,10 +40,15 @@ def verdict(job: Job) -> Evidence:
 
 def refusal(found: Verdict) -> str:
     """Tells the agent what changed, why the work is not accepted, and what to do about it."""
-    lines = [f"certus run {found.run} is {found.verdict}"]
-    lines += map(differences.line, found.differences[:MOST_DIFFERENCES])
-    lines += differences.rest(len(found.differences) - MOST_DIFFERENCES, found)
-    lines.append(f"why: {found.reason}")
+    lines = [f"certus run {found.run} is {found.verdict}: {found.reason}"]
+    if changes := found.differences:
+        lines = [
+            f"certus run {found.run} is {found.verdict}. "
+            f"{differences.TITLE}: {differences.tally(changes)}",
+            *map(differences.line, changes[:MOST_DIFFERENCES]),
+            *differences.rest(len(changes) - MOST_DIFFERENCES, found),
+            f"why: {found.reason}",
+        ]
     if found.verdict is Outcome.INCONCLUSIVE and differences.unexplained(found):
         # The agent's checkout does not hold this run, so it needs one of its own to pin from.
         lines.append(f"next: {advice_to_an_agent(found, 'certus verify; certus pin ID')}")
