@@ -21,8 +21,8 @@ def test_one_pin_gets_values_exceptions_output_and_a_broken_law_accepted(repo, r
     repo.quick = runner == "unittest"
     files = {
         "shop.py": """
-            def fee(is_member: bool) -> int:
-                return 1 if is_member else 5
+            def agrees(word: str) -> bool:
+                return word.lower() == "yes"
 
 
             def door(is_open: bool) -> str:
@@ -33,19 +33,15 @@ def test_one_pin_gets_values_exceptions_output_and_a_broken_law_accepted(repo, r
                 print("HI" if is_loud else "hi")
 
 
-            def is_yes(word: str) -> bool:
-                return word.lower() == "yes"
-
-
             def total() -> int:
                 return 2
             """,
         "test_shop.py": """
-            from shop import door, fee, greet, is_yes, total
+            from shop import agrees, door, greet, total
 
 
-            def test_fee():
-                assert fee(True) == 1
+            def test_agrees():
+                assert agrees("yes")
 
 
             def test_door():
@@ -54,22 +50,17 @@ def test_one_pin_gets_values_exceptions_output_and_a_broken_law_accepted(repo, r
 
             def test_greet():
                 greet(True)
-
-
-            def test_yes():
-                assert is_yes("yes")
             """,
     }
     repo.commit("Start", files).edit("shop.py", "return 2", "return 3")
-    repo.edit("shop.py", "else 5", "else 6").edit("shop.py", '"hi"', '"ho"')
+    repo.edit("shop.py", "word.lower()", "word").edit("shop.py", '"hi"', '"ho"')
     refusing = 'if not is_open:\n        raise ValueError("shut")\n    return "in"'
     repo.edit("shop.py", 'return "in" if is_open else "out"', refusing)
-    repo.edit("shop.py", "word.lower()", "word")
     repo.append("test_shop.py", "def test_total():\n    assert total() == 3\n").commit("Fix total")
     first = repo.verify().expect("inconclusive")
     stopped = with_marks(first, "unexplained")
-    assert {each["subject"][5:] for each in stopped} == {"fee", "door", "greet", "is_yes"}
-    assert any("case" in each["why"] for each in stopped)
+    assert {each["subject"][5:] for each in stopped} == {"agrees", "door", "greet"}
+    assert any("alike in upper case" in each["why"] for each in stopped)
 
     told = repo.certus("pin")
     assert told.code == 0 and all(f"Pinned {each['id']}" in told.out for each in stopped)
