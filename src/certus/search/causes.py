@@ -11,18 +11,21 @@ def untested_edits(
     is_run: Callable[[Edit], bool],
     passes_without: Callable[[Sequence[Edit]], bool],
     most_runs: int,
+    is_whole: bool,
 ) -> list[Edit]:
     """Gives edits that can all be undone together with the tests still passing.
 
     Each try adds to what is already undone, so two edits that stand in for each other are never
-    both taken out. An edit that there was no run left for counts as needed.
+    both taken out. An edit that there was no run left for counts as needed. `is_whole` says that
+    these edits are all that the change has.
     """
     undone: list[Edit] = []
     failed: set[frozenset[Edit]] = set()
     for part in _parts(edits, is_run):
         fresh = frozenset(each for each in part if each not in undone)
         # The tests fail on BASE, so undoing everything would tell nothing.
-        if not fresh or fresh in failed or len(undone) + len(fresh) == len(edits):
+        is_base = is_whole and len(undone) + len(fresh) == len(edits)
+        if not fresh or fresh in failed or is_base:
             continue
         if (most_runs := most_runs - 1) < 0:
             break

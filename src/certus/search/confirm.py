@@ -39,9 +39,7 @@ def confirm(
 
     def shows(cause: Cause, program: str) -> bool:
         now = latest[program]
-        return program in inputs and (
-            cause in groups.causes_of(now.trial, now.mismatches, now.standing, now.noise)
-        )
+        return program in inputs and groups.shows(cause, now.trial, now)
 
     confirmed: dict[Cause, Vetted] = {}
     for cause, original in found.items():

@@ -21,11 +21,19 @@ class Cause:
     """What a line of the verdict stands for."""
 
     standing: Standing
-    # The changed symbol that best explains it. None for an aside.
-    subject: str | None
+    # The positions of the changed symbols that its calls enter. Empty for an aside.
+    subjects: frozenset[int]
     # The rule and key of a trait that no test asserts or, if tests assert them all, of its move.
     trait: tuple[Hashable, ...]
     is_shown: bool = False
+
+    def accounts_for(self, other: "Cause") -> bool:
+        """Whether the other is this cause again, seen in a call that may enter more functions."""
+        is_same = (self.standing, self.trait) == (other.standing, other.trait)
+        return is_same and (
+            self.subjects == other.subjects
+            or (bool(self.subjects) and self.subjects < other.subjects)
+        )
 
 
 class Groups:
@@ -53,16 +61,21 @@ class Groups:
     ) -> list[Cause]:
         """A difference is an example of one cause for each trait that no test asserts."""
         if standing in _ASIDES:
-            return [Cause(standing, None, (move_of(trial), place_of(mismatches[0])))]
-        subject = self._reach.subject(self._reach.of(trial.base, trial.head), trial.input.program)
-        name = subject.qualified if subject else ""
+            return [Cause(standing, frozenset(), (move_of(trial), place_of(mismatches[0])))]
+        entered = self._reach.of(trial.base, trial.head).entered
         unshown = self._asserted.unshown(trial, mismatches, noise)
         if not unshown:
             endings = bool(trial.base.error), bool(trial.head.error)
             # One error in place of another is the same difference again, unless a test shows it.
             is_news = not all(endings) or not trial.input.moves
-            return [Cause(standing, name, endings, is_shown=True)] if is_news else []
-        return [Cause(standing, name, (each.rule, each.key)) for each in unshown]
+            return [Cause(standing, entered, endings, is_shown=True)] if is_news else []
+        return [Cause(standing, entered, (each.rule, each.key)) for each in unshown]
+
+    def shows(self, cause: Cause, trial: Trial, found: Vetted) -> bool:
+        """Whether a trial is an example of a cause, given the standing and noise of `found`."""
+        mismatches = trial.violations(found.noise)
+        own = self.causes_of(trial, mismatches, found.standing, found.noise) if mismatches else []
+        return any(each.accounts_for(cause) for each in own)
 
     def wants(self, trial: Trial, mismatches: Sequence[Mismatch], standing: Standing) -> bool:
         hung = "hung" in trial.endings
@@ -74,7 +87,12 @@ class Groups:
         )
 
     def _has_room(self, cause: Cause, trial: Trial, most: int) -> bool:
-        held = [each.trial.input for each in self._examples.get(cause, ())]
+        held = [
+            each.trial.input
+            for known, examples in self._examples.items()
+            if known.accounts_for(cause)
+            for each in examples
+        ]
         descent = trial.input.moves, trial.input.seed.source
         return len(held) < most and all((e.moves, e.seed.source) != descent for e in held)
 

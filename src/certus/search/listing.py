@@ -39,14 +39,15 @@ def list_differences(
         confirmed |= {c: each for c, each in held.items() if not explorer.is_mere_order(each)}
 
     listed: dict[str, Found] = {}
-    covered: set[object] = set()
+    covered: list[Cause] = []
     for cause, vetted in sorted(confirmed.items(), key=lambda each: _rank(*each)):
         # One example often has several of the traits, and one cause shows through many callers.
         is_general = cause.trait[0] in ("edit", "law", "statement")
-        if (cause in covered) or (is_general and (cause.standing, cause.trait) in covered):
-            continue
         own = groups.causes_of(vetted.trial, vetted.mismatches, vetted.standing, vetted.noise)
-        covered |= {*own, *((each.standing, each.trait) for each in own)}
+        shrunk = next(each for each in own if each.trait == cause.trait)
+        if any(e.accounts_for(shrunk) or (is_general and e.trait == cause.trait) for e in covered):
+            continue
+        covered += own
         unshown = sorted(groups.unshown(vetted), key=lambda e: (e.rule, e.key) != cause.trait)
         is_shown = not (unshown or kept)
         is_usual = not is_shown and _is_usual_error(lab, grammar, vetted)
@@ -70,7 +71,10 @@ def _wanted(
     causes: Sequence[Cause], confirmed: Sequence[Cause], only_valid: bool
 ) -> Iterator[Cause]:
     counts = Counter(each.standing for each in confirmed)
-    for cause in sorted(causes, key=lambda each: each.is_shown):
+    narrowest = [
+        c for c in causes if not any(e != c and e.accounts_for(c) for e in [*causes, *confirmed])
+    ]
+    for cause in sorted(narrowest, key=lambda each: each.is_shown):
         has_room = counts[cause.standing] < _MOST_LISTED.get(cause.standing, 0) and not only_valid
         if cause not in confirmed and (cause.standing == "valid" or has_room):
             counts[cause.standing] += 1
@@ -85,6 +89,7 @@ def _rank(cause: Cause, vetted: Vetted) -> tuple[object, ...]:
         cause.is_shown,
         not (trial.base.ending == "returned" and not trial.head.worked),
         _RULES.index(rule) if rule in _RULES else len(_RULES),
+        len(cause.subjects),
         trial.base.ending != "returned",
         len(trial.input.program),
     )

@@ -74,8 +74,7 @@ def shrink(
             bool(mismatches)
             and move_of(trial) == move_of(before.trial)
             and trial.input.tests.same_violation(mismatches[0], before.mismatches[0])
-            and shrinking.cause
-            in groups.causes_of(trial, mismatches, before.standing, before.noise)
+            and groups.shows(shrinking.cause, trial, before)
         )
 
     for _ in range(MOST_ROUNDS):

@@ -16,14 +16,16 @@ from certus.languages.protocol import TestRequest
 from certus.search.causes import untested_edits
 from certus.search.present import shown
 
-# Test functions that watch over each try: those that turned green, then others that reach the
-# change. The others keep an edit that only makes up for what the fix would break.
-MOST_TURNED, MOST_OTHERS = 40, 12
+# Test functions that watch over each try, beside those that turned green. They keep an edit that
+# only makes up for what the fix would break.
+MOST_OTHERS = 12
 
 
 class Inputs(Value):
     # The changed files that both sides have.
     paths: tuple[str, ...]
+    # Whether they hold the whole change, so that the tests must need some edit of theirs.
+    is_whole: bool
     request: TestRequest
     # The change's tests, on HEAD and on BASE.
     head: TestRun = TestRun()
@@ -56,8 +58,7 @@ def run(inputs: Inputs, context: Context) -> Needs:
     if not (inputs.paths and (turned or examples)):
         return needs
     edits = context.driven().edits(inputs.paths)
-    # Past the limit, an edit might be needed by a test that was not run.
-    if len(edits) < 2 or len(turned) > MOST_TURNED:
+    if not edits or (inputs.is_whole and len(edits) == 1):
         return needs
 
     def is_run(edit: Edit) -> bool:
@@ -68,7 +69,8 @@ def run(inputs: Inputs, context: Context) -> Needs:
     watching = [*turned, *others[:MOST_OTHERS]]
     judge = _tests(inputs, watching, context) if turned else _examples(inputs, examples, context)
     with judge as passes_without:
-        untested = untested_edits(edits, is_run, passes_without, context.settings.most_undo_runs)
+        most = context.settings.most_undo_runs
+        untested = untested_edits(edits, is_run, passes_without, most, inputs.is_whole)
     return needs.model_copy(update={"untested": tuple(untested)})
 
 
