@@ -100,6 +100,22 @@ def annotations_of(function: Any) -> dict[str, Any]:
     return found
 
 
+def class_annotations(kind: type) -> dict[str, Any]:
+    """Those of a class's attributes, with its ancestors' first."""
+    found = {}
+    for base in reversed(kind.__mro__):
+        with contextlib.suppress(Exception):
+            # From Python 3.14 they are no longer kept in the class's own dictionary.
+            own = vars(base).get("__annotations__") or getattr(base, "__annotations__", {})
+            for name, each in own.items():
+                each = getattr(each, "__forward_arg__", each)
+                if isinstance(each, str):
+                    each = _evaluate(ast.Constant(each), namespace(base.__module__))
+                if typing.get_origin(each) is not typing.ClassVar:
+                    found[name] = each
+    return found
+
+
 def taken_apart(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     """Its origin and arguments, past aliases. Every kind of choice has the origin `Union`."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)

@@ -12,6 +12,7 @@ import threading
 from types import CodeType, FrameType
 from typing import Any
 
+from .callables import is_generated
 from .session import PRODUCT, Session
 
 LINE_BITS = 0xFFFFF
@@ -58,7 +59,7 @@ class Arcs:
 
     def _file_of(self, code: CodeType) -> int:
         kind, path = self._session.place(code.co_filename)
-        file = _UNWATCHED if kind == PRODUCT or code.co_filename == "<string>" else _FOREIGN
+        file = _UNWATCHED if kind == PRODUCT or is_generated(code) else _FOREIGN
         lines = self._watched.get(path, ()) if kind == PRODUCT else ()
         if lines and any(line in lines for _, line in dis.findlinestarts(code)):
             file = self._files[path] << 40

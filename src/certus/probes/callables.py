@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from .session import PRODUCT, Session
+
 
 class Entry(NamedTuple):
     function: Any
@@ -49,10 +51,32 @@ def _scan(namespace: Any, owner: type | None, module: str) -> Iterator[Entry]:
                 yield Entry(function, owner, name, how if owner else "function")
 
 
+def is_generated(code: CodeType) -> bool:
+    """Whether it was made from text, as the constructor of a dataclass or an attrs class is."""
+    by_attrs = code.co_filename.startswith("<attrs generated") and code.co_name == "__init__"
+    return by_attrs or code.co_filename == "<string>"
+
+
+def heirs_of(session: Session, kind: type) -> list[type]:
+    """The project's public classes that inherit from this one and are loaded, by name."""
+    found: list[type] = [kind]
+    for each in found:
+        heirs: list[type] = type.__subclasses__(each)
+        found += [heir for heir in heirs if heir not in found]
+    # A class that a decorator has replaced lingers among the subclasses.
+    public = [
+        each
+        for each in found[1:]
+        if session.origin(each) == PRODUCT and not each.__name__.startswith("_")
+        if home(each, each.__module__, each.__name__)
+    ]
+    return sorted(public, key=lambda each: (each.__module__, each.__name__))
+
+
 def entry_of(frame: FrameType) -> Entry | None:
     """None for what has no name outside its function, such as a decorator's wrapper."""
     code, module = frame.f_code, frame.f_globals.get("__name__", "")
-    if code.co_filename == "<string>" and code.co_name == "__init__":  # A dataclass made it.
+    if is_generated(code) and code.co_name == "__init__":
         owner = type(frame.f_locals.get(code.co_varnames[0]))
         return Entry(owner.__init__, owner, "__init__", "method")  # type: ignore[misc]
     found = _entries.get(module)

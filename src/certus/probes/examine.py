@@ -10,30 +10,45 @@ from types import FrameType
 from typing import Any
 
 from .annotated import UNKNOWN, annotations_of
-from .callables import Entry, entry_of, unwrapped
+from .callables import Entry, entry_of, heirs_of, home, is_generated, unwrapped
+from .calls import fields, tables
 from .fitting import fits, shape
-from .samples import Sampler, parameters_of
+from .samples import Sampler, parameters_of, takes_a_listener
 from .session import INPUT, PRODUCT, Session
-from .spelling import Speller
+from .spelling import LEAST_ENCODED, Speller
 
 MOST_CALLS, MOST_OBJECTS = 40, 6
+# A few of the values in a result are enough to pass on, and every studied input reports some.
+MOST_RETURNED = 12
 _P = inspect.Parameter
 
 
 class Examiner:
-    def __init__(self, session: Session, with_hints: bool) -> None:
-        self._session, self._with_hints = session, with_hints
+    def __init__(self, session: Session, program: str, with_hints: bool) -> None:
+        self._session, self._program, self._with_hints = session, program, with_hints
         self._calls = 0
         self._arguments: list[dict[str, object]] = []
         self._signatures: dict[str, object] = {}
+        # The arguments of the latest outermost call, each with its value.
+        self._latest: list[tuple[dict[str, object], object]] = []
+        # The first call of each changed function. A frame that is held keeps its variables.
+        self._watched: dict[int, FrameType] = {}
+        # The changed functions that the latest outermost call has entered.
+        self._entered: set[int] = set()
 
     def called(self, frame: FrameType, watched: bool) -> None:
         code = frame.f_code
-        ours = code.co_filename == "<string>" or self._session.kind(frame) == PRODUCT
+        ours = is_generated(code) or self._session.kind(frame) == PRODUCT
         if not ours or self._calls >= MOST_CALLS:
             return
         outermost = self._is_outermost(frame)
-        entry = entry_of(frame) if outermost or (watched and self._with_hints) else None
+        if outermost:
+            self._entered.clear()
+        is_first = watched and id(code) not in self._entered
+        if is_first:
+            self._entered.add(id(code))
+            self._watched.setdefault(id(code), frame)
+        entry = entry_of(frame) if outermost or is_first else None
         if entry is None:
             if outermost and not code.co_flags & inspect.CO_VARARGS:
                 self._calls += 1
@@ -42,9 +57,40 @@ class Examiner:
         with contextlib.suppress(Exception):
             if outermost:
                 self._calls += 1
-                self._arguments += _arguments(entry, frame.f_locals)
+                self._note_outermost(entry, frame)
+            else:
+                self._note_passed_on(entry, frame)
             if self._with_hints:
                 self._signature(entry, frame, watched)
+
+    def _note_outermost(self, entry: Entry, frame: FrameType) -> None:
+        given = list(_arguments(entry, frame.f_locals))
+        if self._is_in_a_callback(frame):
+            self._arguments += [{**argument, "in_callback": True} for argument, _ in given]
+            return
+        if any(self._is_made_text(value) for _, value in given):
+            for argument, _ in self._latest:
+                argument["encoded"] = True
+        self._arguments += [argument for argument, _ in given]
+        self._latest = [] if entry.name == "__init__" and not self._watched else given
+        for value in list(frame.f_locals.values()):
+            self._arguments += fields.held_by(value)
+
+    def _is_in_a_callback(self, frame: FrameType) -> bool:
+        caller = frame.f_back
+        is_input = caller is not None and caller.f_code.co_filename == INPUT
+        return is_input and self._session.nearest(caller) == PRODUCT
+
+    def _is_made_text(self, value: object) -> bool:
+        is_long = isinstance(value, (str, bytes)) and len(value) >= LEAST_ENCODED
+        return is_long and repr(value) not in self._program
+
+    def _note_passed_on(self, entry: Entry, frame: FrameType) -> None:
+        """What a caller hands to changed code as it is can be judged by that code's types."""
+        for inner, value in _arguments(entry, frame.f_locals):
+            for outer, given in self._latest:
+                if given is value:
+                    outer.setdefault("passed_on", inner)
 
     def _is_outermost(self, frame: FrameType) -> bool:
         """Decorators' wrappers are looked through."""
@@ -66,14 +112,24 @@ class Examiner:
             name = type(frame.f_locals[frame.f_code.co_varnames[0]]).__name__
         if name not in self._signatures:
             self._signatures[name] = {"changed": watched, **_described(self._session, entry)}
+        if watched and entry.how in ("method", "get", "set"):
+            # What a changed method reads from `self` is set through its class's constructor.
+            kind: type = type(frame.f_locals[frame.f_code.co_varnames[0]])
+            if described := _constructor(self._session, kind):
+                self._signatures[kind.__name__] = {"changed": True, **described}
 
     def result(self, names: dict[str, Any]) -> dict[str, object]:
-        objects = {}
+        with contextlib.suppress(Exception):
+            self._arguments += fields.written_in(self._program, names)
+        study: dict[str, object] = {"arguments": self._arguments, "signatures": self._signatures}
         if self._with_hints:
-            for source, thing in list(self._objects(names))[:MOST_OBJECTS]:
-                kind: type = type(thing)
-                objects[source] = _moves(self._session, kind)
-        return {"arguments": self._arguments, "signatures": self._signatures, "objects": objects}
+            session, held = self._session, list(self._objects(names))[:MOST_OBJECTS]
+            kinds: dict[str, type] = {source: type(thing) for source, thing in held}
+            study["objects"] = {source: _moves(session, kind) for source, kind in kinds.items()}
+            study["tables"] = tables.read_by(session, list(self._watched.values()))
+            study["result"] = type(names["result"]).__name__
+            study["returned"] = tables.cells_of(session, names["result"], MOST_RETURNED)
+        return study
 
     def _objects(self, names: dict[str, Any]) -> Iterator[tuple[str, object]]:
         def is_ours(thing: object) -> bool:
@@ -93,9 +149,11 @@ def _is_bound(entry: Entry) -> bool:
     return entry.how not in ("function", "static")
 
 
-def _arguments(entry: Entry, values: Any) -> Iterator[dict[str, object]]:
+def _arguments(entry: Entry, values: Any) -> Iterator[tuple[dict[str, object], object]]:
     function = entry.function
     annotations = annotations_of(function)
+    ancestors = entry.owner.__mro__[1:-1] if entry.owner else ()
+    overridden = [f"{e.__module__}.{e.__qualname__}" for e in ancestors if entry.name in vars(e)]
     for parameter in parameters_of(function, _is_bound(entry)):
         if parameter.name not in values or values[parameter.name] is parameter.default:
             continue
@@ -106,14 +164,16 @@ def _arguments(entry: Entry, values: Any) -> Iterator[dict[str, object]]:
         elif parameter.kind is _P.VAR_KEYWORD:
             pairs = list(held.items())
         for name, value in pairs[:MOST_CALLS]:
-            yield {
+            argument: dict[str, object] = {
                 "parameter": f"{function.__module__}.{function.__qualname__}({name})",
+                "overrides": [f"{each}.{entry.name}({name})" for each in overridden],
                 "fits": fits(value, annotations.get(parameter.name, UNKNOWN)),
                 "shape": sorted(shape(value)),
                 "default": []
                 if parameter.default is _P.empty
                 else sorted(shape(parameter.default)),
             }
+            yield argument, value
 
 
 def _of_closure(frame: FrameType) -> Iterator[dict[str, object]]:
@@ -129,8 +189,27 @@ def _imports(sampler: Sampler) -> list[str]:
 
 
 @functools.cache
-def _described(session: Session, entry: Entry) -> dict[str, object]:
-    sampler = Sampler(Speller(session))
+def _constructor(session: Session, kind: type) -> dict[str, Any]:
+    """Describes a class's constructor, with the keywords that it passes on to its ancestors'."""
+    merged: dict[str, Any] = {}
+    for base in kind.__mro__:
+        function = vars(base).get("__init__")
+        if session.origin(base) != PRODUCT or not inspect.isfunction(function):
+            continue
+        own = _described(session, Entry(function, base, "__init__", "method"))
+        merged = {
+            **(merged or own),
+            "keywords": {**own["keywords"], **merged.get("keywords", {})},
+            **{key: [*merged.get(key, ()), *own[key]] for key in ("imports", "listeners")},
+        }
+        if not own["open"]:
+            break
+    return merged
+
+
+@functools.cache
+def _described(session: Session, entry: Entry) -> dict[str, Any]:
+    sampler, annotations = Sampler(Speller(session)), annotations_of(entry.function)
     parameters = parameters_of(entry.function, _is_bound(entry))
     keywords = {
         each.name: sampler.of_parameter(entry.function, each, 1)[:8]
@@ -141,6 +220,7 @@ def _described(session: Session, entry: Entry) -> dict[str, object]:
         "positional": [each.name for each in parameters if each.kind <= _P.POSITIONAL_OR_KEYWORD],
         "keywords": keywords,
         "open": any(each.kind is _P.VAR_KEYWORD for each in parameters),
+        "listeners": [name for name in keywords if takes_a_listener(annotations.get(name))],
         "imports": _imports(sampler),
     }
 
@@ -149,6 +229,7 @@ def _described(session: Session, entry: Entry) -> dict[str, object]:
 def _moves(session: Session, kind: type) -> dict[str, object]:
     sampler = Sampler(Speller(session))
     methods: dict[str, list[str]] = {}
+    counts: dict[str, int] = {}
     reads: list[str] = []
     writes: dict[str, list[str]] = {}
     ours = [each for each in reversed(kind.__mro__) if session.origin(each) == PRODUCT]
@@ -169,4 +250,22 @@ def _moves(session: Session, kind: type) -> dict[str, object]:
                     writes.setdefault(each.name, sampler.of_parameter(function, each, 0))
             else:
                 methods[name] = sampler.arguments(function, how != "static", 1)
-    return {"methods": methods, "reads": reads, "writes": writes, "imports": _imports(sampler)}
+                required = [p for p in parameters if p.default is _P.empty]
+                if how == "method":
+                    counts[name] = sum(p.kind <= _P.POSITIONAL_OR_KEYWORD for p in required)
+    for name, annotation in fields.fields_of(kind).items():
+        if name[0] != "_" and not issubclass(kind, tuple):
+            writes.setdefault(name, sampler.of_type(annotation, 0))
+    heirs = {
+        each.__name__: f"from {home(each, each.__module__, each.__name__)} import {each.__name__}"
+        for each in heirs_of(session, kind)
+    }
+    return {
+        "kind": kind.__name__,
+        "heirs": heirs,
+        "methods": methods,
+        "counts": counts,
+        "reads": reads,
+        "writes": writes,
+        "imports": _imports(sampler),
+    }

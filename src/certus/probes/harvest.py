@@ -114,6 +114,7 @@ class Harvester:
         self._body: dict[str, bool] | None = None
         self._outer: FrameType | None = None
         self._current: str | None = None
+        self._current_unencoded: str | None = None
         self._led_there: dict[str, None] = {}
         self._calls: dict[str, None] = {}
         # The calls that reached a changed statement before any other did.
@@ -157,7 +158,7 @@ class Harvester:
         unread = kind == TEST and self._body is None
         if unread and self._function.endswith(f"::{frame.f_code.co_name}"):
             self._body = {}
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception), self._speller.keeping_encoders():
                 self._body.update(self._test_body(frame))
         elif unread:
             self._ambient |= checks.is_ambient(frame.f_code)
@@ -168,16 +169,20 @@ class Harvester:
             raise _TooLong
         watched = self._watches(frame.f_code, path)
         self._entered |= watched
-        outermost, call = self._outer is None, None
+        outermost, call, unencoded = self._outer is None, None, None
         if (outermost or watched) and self._spelt < 400 and (entry := entry_of(frame)):
             self._spelt += 1
             with contextlib.suppress(Exception):
+                unencoded = self._unencoded(entry, frame) if outermost else None
+            with contextlib.suppress(Exception):
                 call = self._call(entry, frame, outermost)
             if outermost:
+                self._current_unencoded = unencoded and program(unencoded[1], unencoded[0])
                 self._outer, self._current = frame, call and program(call[1], call[0])
                 self._calls.update(dict.fromkeys(filter(None, [self._current])))
         found = [self._current, call and program(call[1], call[0])] if watched else []
         if watched:
+            found.append(self._current_unencoded)
             self._led_there.update(dict.fromkeys(filter(None, found)))
         elif frame is not self._outer:
             return None
@@ -195,10 +200,12 @@ class Harvester:
                 self._reached_more |= bool(reached)
                 self._firsts += filter(None, found if reached else ())
             elif event == "return" and frame is self._outer:
-                self._outer = self._current = None
+                self._outer = self._current = self._current_unencoded = None
                 lazy = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE)
                 if call and not lazy and self._session.origin(type(value)) == PRODUCT:
                     self._speller.remember(value, *call)
+                elif call and not lazy:
+                    self._speller.remember_encoded(value, *(unencoded or call))
             return on_event
 
         return on_event
@@ -210,6 +217,13 @@ class Harvester:
             found = any(line in self._watched[path] for _, line in dis.findlinestarts(code))
             self._is_watched[id(code)] = code, found
         return self._is_watched[id(code)][1]
+
+    def _unencoded(self, entry: Entry, frame: FrameType) -> tuple[str, Lines] | None:
+        """The call with the project's own code in place of the arguments that this code made."""
+        if not any(map(self._speller.is_encoded, frame.f_locals.values())):
+            return None
+        with self._speller.keeping_encoders():
+            return self._call(entry, frame, outermost=False)
 
     def _call(self, entry: Entry, frame: FrameType, outermost: bool) -> tuple[str, Lines]:
         speller, values = self._speller, frame.f_locals

@@ -15,6 +15,7 @@ from . import bodies
 from .callables import home, unwrapped
 from .harvest import say_seed
 from .samples import Sampler
+from .seeds.from_callers import reaching_the_change
 from .session import Session
 from .spelling import Speller, Unspellable, program
 
@@ -26,6 +27,9 @@ def gather(session: Session) -> None:
         with contextlib.suppress(BaseException):
             modules[module] = importlib.import_module(module)
             _of_subject(session, modules[module], name)
+    for reaching, name in reaching_the_change(session):
+        with contextlib.suppress(BaseException):
+            _of_subject(session, reaching, name)
     if asked["intent"] and modules:
         names: dict[str, Any] = {"__name__": next(iter(modules))}
         for module in reversed(modules):

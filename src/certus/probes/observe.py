@@ -18,6 +18,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .calls.incidentals import is_pickle, without_line_numbers
 from .session import OTHER, Session
 
 Node = Any
@@ -25,6 +26,7 @@ CUT = "…"
 MOST_NODES, MOST_DEPTH, MOST_ITEMS, MOST_TEXT = 200, 6, 100, 600
 
 _EXACT = frozenset([type(None), bool, int, str, bytes, complex])
+_NEVER_PICKLES = _EXACT - {bytes}
 _PLAIN = _EXACT | {float, list, tuple, set, frozenset, dict, collections.OrderedDict}
 _BUILT_IN: tuple[Any, ...] = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
@@ -37,6 +39,8 @@ class _NotPlain(Exception):
 
 def _plain(value: Any, depth: int = 12) -> str:
     kind = type(value)
+    if kind is bytes and is_pickle(value):
+        raise _NotPlain
     if kind in _EXACT:
         return hex(value) if kind is int and value.bit_length() > 4000 else repr(value)
     if kind is float:
@@ -48,7 +52,7 @@ def _plain(value: Any, depth: int = 12) -> str:
         return f"{{{', '.join(pairs)}}}"
     if kind not in (list, tuple, set, frozenset):
         raise _NotPlain
-    if kind in (list, tuple) and _EXACT.issuperset(map(type, value)):
+    if kind in (list, tuple) and _NEVER_PICKLES.issuperset(map(type, value)):
         try:
             return repr(value)
         except ValueError:  # An integer has too many digits.
@@ -96,6 +100,8 @@ class Observer:
             text = self._session.clean(text)
         if "<" in text or "0x" in text:
             text = _ADDRESS.sub("0x…", text)
+        if ".py" in text:
+            text = without_line_numbers(self._session, text)
         if len(text) <= MOST_TEXT:
             return text
         return f"{text[:MOST_TEXT]}… ({hashlib.sha256(text.encode()).hexdigest()[:12]})"
@@ -151,6 +157,8 @@ class Observer:
 
     def _composite(self, value: Any, depth: int) -> Node:
         kind = type(value)
+        if kind is bytes:
+            return self._unpickled(value, depth)
         if kind in (list, tuple):
             items = enumerate(value[:MOST_ITEMS])
             children = {f" {{}}[{i}]": self.see(item, depth + 1) for i, item in items}
@@ -175,6 +183,16 @@ class Observer:
         if isinstance(value, Iterator):
             return self._drained(value, depth)
         return self._object(value, depth)
+
+    def _unpickled(self, value: bytes, depth: int) -> Node:
+        """A pickle spells out private names and their order, so only what it holds is compared."""
+        import pickle
+
+        try:
+            held = pickle.loads(value)
+        except Exception:
+            return self.text(repr(value))
+        return ["a pickle", "all", {" __import__('pickle').loads({})": self.see(held, depth)}]
 
     def _mapping(self, value: dict[Any, Any], depth: int) -> Node:
         children = {" list({})": self.see(list(value), depth + 1)}

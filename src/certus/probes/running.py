@@ -50,7 +50,7 @@ class Runner:
         if mode in ("examine", "study"):
             from .examine import Examiner
 
-            examiner = Examiner(self._session, with_hints=mode == "study")
+            examiner = Examiner(self._session, program, with_hints=mode == "study")
         self._prepare(program)
         # Its classes can then be pickled, as they can when it is pasted.
         module = sys.modules["__main__"] = types.ModuleType("__main__")

@@ -15,6 +15,7 @@ from .spelling import Lines, Speller, Unspellable
 
 _P = inspect.Parameter
 GUESSES = ["3", "'Ab cd'", "[3, 1, 2]", "{'a': 1}"]
+_ANY_RESULT = (None, type(None), Any, object)
 _BY_NAME = {
     "NoneType": ["None"],
     "bool": ["True", "False"],
@@ -37,6 +38,14 @@ def parameters_of(function: Any, bound: bool) -> list[inspect.Parameter]:
     with contextlib.suppress(TypeError, ValueError):
         return list(inspect.signature(function).parameters.values())[bound:]
     return []
+
+
+def takes_a_listener(annotation: Any) -> bool:
+    """Whether it accepts a callback of which no particular type of result is asked."""
+    origin, arguments = taken_apart(annotation)
+    if origin is typing.Union:
+        return any(map(takes_a_listener, arguments))
+    return origin is abc.Callable and (not arguments or arguments[-1] in _ANY_RESULT)
 
 
 def _is_interface(kind: type) -> bool:
@@ -107,7 +116,9 @@ class Sampler:
 
     def of_parameter(self, function: Any, parameter: _P, depth: int = 2) -> list[str]:
         found = self.of_type(annotations_of(function).get(parameter.name, UNKNOWN), depth)
-        if parameter.default is not _P.empty:
+        # A generated constructor marks a default that a factory makes with a private object.
+        is_marker = type(parameter.default).__name__ in ("_Nothing", "_HAS_DEFAULT_FACTORY_CLASS")
+        if parameter.default is not _P.empty and not is_marker:
             like = (
                 []
                 if found or parameter.default is None

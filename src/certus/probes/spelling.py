@@ -15,13 +15,15 @@ import os
 import re
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .callables import home
 from .session import OTHER, PRODUCT, TEST, Session
 
 MOST_ITEMS, MOST_TEXT, MOST_CALLS_KEPT = 60, 2000, 8
+# Shorter text may be a constant that is shared, and so cannot be told by its identity.
+LEAST_ENCODED = 8
 _REPR_IS_SOURCE = {
     "datetime": "import datetime",
     "decimal": "from decimal import Decimal",
@@ -50,6 +52,26 @@ class Speller:
         self._names = collections.Counter[str]()
         # Holding each object keeps its id from reuse.
         self._made: dict[int, tuple[object, str, Lines]] = {}
+        self._encoded: dict[int, tuple[object, str, Lines]] = {}
+        self._keeps_encoders = False
+
+    def remember_encoded(self, value: object, source: str, lines: Lines) -> None:
+        """Notes the call that returned this text, unless the call was merely given it."""
+        is_text = isinstance(value, (str, bytes)) and len(value) >= LEAST_ENCODED
+        if is_text and not source.endswith("()") and repr(value) not in source:
+            self._encoded.setdefault(id(value), (value, source, set(lines)))
+
+    def is_encoded(self, value: object) -> bool:
+        return id(value) in self._encoded
+
+    @contextlib.contextmanager
+    def keeping_encoders(self) -> Iterator[None]:
+        """Meanwhile text that the project made is written as the call that made it."""
+        self._keeps_encoders = True
+        try:
+            yield
+        finally:
+            self._keeps_encoders = False
 
     def remember(self, thing: object, source: str, lines: Lines) -> None:
         if id(thing) not in self._made:
@@ -67,6 +89,9 @@ class Speller:
     def spell(self, value: Any, lines: Lines, depth: int = 5) -> str:
         """Adds what must come first to `lines`."""
         kind = type(value)
+        if self._keeps_encoders and self.is_encoded(value):
+            lines |= self._encoded[id(value)][2]
+            return self._encoded[id(value)][1]
         if kind in (type(None), bool, range) or (kind is int and value.bit_length() < 2000):
             return repr(value)
         if kind in (str, bytes, bytearray) and len(value) <= MOST_TEXT:

@@ -6,7 +6,7 @@ statement brings. Code cannot single an input out without some constant that tel
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from certus.core.audits import SpecialCase
 from certus.core.calls import FIRM, Observed
@@ -20,6 +20,12 @@ MOST_CALLS, MOST_SIBLINGS = 8, 30
 _OPAQUE = re.compile(r"[^\s%{}]{8,}|\d{3,}")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _FIELD = re.compile(r"\W[1-9]\d+\W")
+# A letter of a format, as in `%j`, `Do` or `yyyy`.
+_DIRECTIVE = re.compile(r"[^\W\d]{1,2}|([^\W\d])\1+")
+# An option may matter to one number in a dozen, as a month or a remainder does, or in each ten.
+_FAR_STEPS = (*range(-12, -1), *range(2, 13), 20, 30, 60, 200, 400, 1000)
+# So many of an input's numbers are moved that far, since each takes a few dozen calls.
+MOST_WIDENED = 6
 _DEGENERATE = {"", "0", "1", "2", "0.0", "1.0", "nan", "inf"}
 
 
@@ -84,6 +90,10 @@ class Comparison:
         grammar, atoms, own = self.grammar, self.grammar.atoms(seed.program), known[seed.program]
         together = grammar.in_proportion(seed.program)
         seen = self._run([*together, *(program for each in atoms for program in each.neighbours)])
+        (base,) = self.lab.on(self.lab.base, [seed.program], "plain")
+        if self._uses_an_option(atoms, seen, base):
+            atoms = self._widened(seed.program, atoms)
+            seen |= self._run([p for each in atoms for p in each.neighbours if p not in seen])
         acting = {p: each for p, each in seen.items() if each.acts and p not in known}
         pinned = [each for each in atoms if not acting.keys() & each.neighbours]
         free_values = {each.value for each in atoms if each not in pinned}
@@ -111,7 +121,6 @@ class Comparison:
             return None
         beside = next((p for each in pinned or atoms for p in each.neighbours if p in seen), None)
         shown = _answer(seen[beside].head) if beside else None
-        (base,) = self.lab.on(self.lab.base, [seed.program], "plain")
         return SpecialCase(
             call=grammar.call(seed.program),
             source=seed.source,
@@ -126,6 +135,43 @@ class Comparison:
             siblings=self._has_siblings(seed, values),
             neighbour=f"{grammar.call(beside)} gives {shown}" if beside and shown else "",
         )
+
+    def _uses_an_option(
+        self, atoms: Sequence[Atom], seen: Mapping[str, _Seen], base: Observed
+    ) -> bool:
+        """Whether a call passes a new parameter, or needs a word that the change brings."""
+        brought = _words(" ".join(self.literals))
+        return (base.ending, base.error) == ("missing", "TypeError") or any(
+            each.text.casefold() in brought and not all(seen[p].acts for p in each.neighbours)
+            for each in atoms
+            if not each.is_number
+        )
+
+    def _widened(self, program: str, atoms: Sequence[Atom]) -> list[Atom]:
+        """Adds neighbours that keep the option: with numbers far off, and a directive twice over.
+
+        An option often shows on few inputs, or gives one result for a long stretch of them. A
+        special case has no effect, or no other result, however far one looks.
+        """
+        numbers = [each for each in atoms if each.is_number][:MOST_WIDENED]
+
+        def further(atom: Atom) -> list[str]:
+            if not atom.is_number:
+                # Where there are numbers, it is they that must be seen to change the result.
+                is_directive = not numbers and _DIRECTIVE.fullmatch(atom.text)
+                return [f"{atom.value} {atom.value}"] if is_directive else []
+            if atom not in numbers:
+                return []
+            own = int(atom.text) if atom.text.isdecimal() else float(atom.text)
+            token = re.compile(rf"(?<!\d){re.escape(atom.text)}(?!\d)")
+            far = (str(own + step) for step in _FAR_STEPS if own + step >= 0)
+            return [token.sub(each, atom.value) for each in far if each not in self.literals]
+
+        def programs(atom: Atom) -> list[str]:
+            made = (self.grammar.with_value(program, atom.value, each) for each in further(atom))
+            return [each for each in made if each != program]
+
+        return [replace(each, neighbours=(*each.neighbours, *programs(each))) for each in atoms]
 
     def _is_own(self, answer: str, free: Sequence[Atom], acting: Sequence[_Seen]) -> bool:
         """A limit has BASE's results on one side of it, and a default owes nothing to the input."""

@@ -15,7 +15,7 @@ from certus.languages.protocol import Progress
 from certus.systems.forms import submissions
 from certus.systems.pair import Meeting, Pair
 from certus.systems.routes import entry_point_of
-from certus.systems.varying import rearranged, varied
+from certus.systems.varying import fed, rearranged, values_in, varied
 from certus.systems.visits import Seeding
 
 
@@ -130,10 +130,19 @@ class Explorer:
 
     def _near(self, starts: Sequence[tuple[Visit, int]], count: int) -> Iterator[Visit]:
         chance, constants, queues = random.Random(self.seed), self.seeding.constants, []
+        # An answer on which the twins differ may hold a value that only one of them knows.
+        returned = values_in(
+            base.body
+            for meeting in self.pair.history
+            if not meeting.visit.varied
+            for base, head in zip(meeting.base.replies, meeting.head.replies, strict=False)
+            if base.body == head.body and base.status < 400
+        )
         for visit, position in starts:
             near = list(varied(visit, position, constants))
             chance.shuffle(near)
             near.sort(key=lambda each: each.mistyped and chance.random() < 0.7)
+            near[:] = filter(None, chain(*zip_longest(fed(visit, position, returned), near)))
             queues.append([*rearranged(visit, position, constants), *near])
         for visit in filter(None, chain.from_iterable(zip_longest(*queues))):
             commands = sum(isinstance(each, Invocation) for each in visit.calls)

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import JsonValue
 
@@ -13,6 +13,10 @@ from certus.systems.documents import JSON, nodes, parsed, replaced
 from certus.systems.forms import FORM
 
 MOST_WORDS, MOST_NUMBERS, MOST_REPEATS, LONGEST = 12, 6, 30, 5000
+# Values from answers that one request is tried with. Each costs a visit to both systems.
+MOST_RETURNED = 24
+# The fields by which one route's answer usually names what another route takes.
+_NAMING = re.compile(r"(^|_)(id|slug|key|code|name)$", re.IGNORECASE)
 _WORD = re.compile(r"""(?<!["'\w])["']([\w .@-]{1,30})["'](?!["'])""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,9}(?![\w.])")
 
@@ -137,6 +141,48 @@ def rearranged(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]
     for count in (2, MOST_REPEATS) if storing else ():
         texts = [each for each, mistyped in _of_request(storing[-1], constants) if not mistyped]
         yield having(*earlier, *[*texts[::3], *storing[-1:] * count][:count], call)
+
+
+def values_in(answers: Iterable[str]) -> dict[str, list[str]]:
+    """The short texts and the integers in JSON answers, by the name of their field."""
+    found: dict[str, dict[str, None]] = {}
+    for answer in answers:
+        for place, value in nodes(parsed(answer)):
+            if type(value) in (str, int) and re.fullmatch(r"[^/\n]{1,80}", str(value)):
+                name = next((each for each in reversed(place) if isinstance(each, str)), "")
+                found.setdefault(name, {})[str(value)] = None
+    return {name: list(values) for name, values in found.items()}
+
+
+def fed(visit: Visit, last: int, returned: Mapping[str, Sequence[str]]) -> Iterator[Visit]:
+    """The request at `last`, with what routes have returned in place of one of its parameters."""
+    request = visit.calls[last]
+    if not isinstance(request, Request):
+        return
+
+    def others(name: str, own: str, may_guess: bool) -> list[str]:
+        alike = [each for field, each in returned.items() if field == name or own in each]
+        guessed = [each for field, each in returned.items() if may_guess and _NAMING.search(field)]
+        values = (value for each in alike or guessed for value in each)
+        return [each for each in values if each != own and each.isdigit() == own.isdigit()]
+
+    path, mark, query = request.target.partition("?")
+    segments, pairs = path.split("/"), parse_qsl(query, True)
+    targets = [
+        "/".join([*segments[:at], quote(each, "", errors="replace"), *segments[at + 1 :]])
+        + f"{mark}{query}"
+        for at, segment in enumerate(segments[2:], 2)
+        for each in others("/", unquote(segment), at == len(segments) - 1)
+        if segment
+    ]
+    targets += [
+        f"{path}?{urlencode([*pairs[:at], (name, each), *pairs[at + 1 :]], errors='replace')}"
+        for at, (name, value) in enumerate(pairs)
+        for each in others(name, value, False)
+    ]
+    for target in list(dict.fromkeys(targets))[:MOST_RETURNED]:
+        calls = (*visit.calls[:last], request.model_copy(update={"target": target}))
+        yield visit.model_copy(update={"calls": calls, "varied": True})
 
 
 def varied(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]:

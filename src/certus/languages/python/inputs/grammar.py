@@ -18,9 +18,13 @@ from certus.languages.python.inputs.sequences import vary_object, vary_order
 from certus.languages.python.inputs.shrinking import cuts
 from certus.languages.python.inputs.source import IMPORTS, Source, callee, source_of, tidied
 from certus.languages.python.inputs.study import Moves, Types, study_in
+from certus.languages.python.inputs.sweep import Sweeper
+from certus.languages.python.inputs.sweep.steps import Start, in_turns
 from certus.languages.python.inputs.values import vary_call, vary_value
 
 MOST_HOISTED = 6
+# Classes whose objects are overfilled for each swept input, until all have been.
+MOST_FILLED = 4
 # None, an object with no repr of its own, and a member of an enum such as a sentinel.
 _LEAK = re.compile(r"\bNone\b|\bobject at 0x|\b[A-Z][a-z]\w+\.[A-Z_]{3,}\b")
 _PRIVATE = re.compile(
@@ -37,6 +41,11 @@ class PythonGrammar:
         }
         self._positional: dict[str, list[str]] = {}
         self._objects: dict[str, Mapping[str, Moves]] = {}
+        self._results: dict[str, str] = {}
+        self._sweeper = Sweeper()
+        # For each class, the first valid input that runs changed code while it holds an instance.
+        self._holding: dict[str, str] = {}
+        self._filled = 0
 
     def prepare(self, program: str) -> str:
         source = Source(with_operators(program))
@@ -53,19 +62,30 @@ class PythonGrammar:
         # A test of a TypeError passes the very types that are not valid.
         if real and observed.worked and observed.error != "TypeError":
             self._types.learn(study)
-        self._objects[program] = study.objects
+        self._objects[program], self._results[program] = study.objects, study.result
+        for column in study.tables:
+            self._sweeper.tables.learn(column)
         changed = [each for each in study.signatures.values() if each.changed]
         for name, signature in study.signatures.items():
             if name in self._positional and not (real and signature.open):
                 continue
             self._positional[name] = signature.positional
             for each in [signature, *(changed if signature.open else ())]:
+                listeners = self._pool.listeners[name]
+                listeners += [keyword for keyword in each.listeners if keyword not in listeners]
                 for keyword, values in each.keywords.items():
                     for value in values:
                         self._pool.offer((name, keyword), Piece(value, each.imports))
             for position, parameter in enumerate(signature.positional):
                 for value in signature.keywords.get(parameter, ()):
                     self._pool.offer((name, position), Piece(value, signature.imports))
+        if changed and observed.ending == "returned" and self.validity(observed) != "invalid":
+            for name, moves in study.objects.items():
+                if name.isidentifier() and name != "result":
+                    self._holding.setdefault(moves.kind, program)
+        if real and observed.ending == "returned":
+            self._pool.take_real(source_of(program), self._positional)
+            self._pool.take_returned(study.returned)
 
     def validity(self, observed: Observed) -> Validity:
         return self._types.validity(observed)
@@ -98,13 +118,22 @@ class PythonGrammar:
         if roll < 0.22 and objects:
             return vary_object(source, objects, self._changed, chance)
         if 0.22 <= roll < 0.29:
-            return vary_order(source, self._pool, chance)
+            return vary_order(self._start(program), chance)
         if 0.29 <= roll < 0.47:
             return vary_call(source, self._pool, self._positional, chance)
+        if roll > 0.9 and (step := self._sweeper.draw(self._start(program), chance)):
+            return step
         return vary_value(source, self._pool, chance)
 
     def sweep(self, program: str) -> list[Variant]:
-        return []
+        holding = list(self._holding.values())[self._filled :][:MOST_FILLED]
+        self._filled += len(holding)
+        fillings = self._sweeper.fillings([self._start(each) for each in holding])
+        return list(in_turns([self._sweeper.neighbours(self._start(program)), fillings]))
+
+    def _start(self, program: str) -> Start:
+        objects, result = self._objects.get(program, {}), self._results.get(program, "")
+        return Start(source_of(program), self._pool, self._positional, objects, result)
 
     def atoms(self, program: str) -> list[Atom]:
         return neighbours.atoms(Source(program))

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from certus.core.coverage import Span
 from certus.core.search import Subject
 from certus.core.values import SIDES, Side
 from certus.host.git import Tree
+from certus.languages.python.inputs.mentions import Mentions
 from certus.languages.python.inputs.patterns import matches
 from certus.languages.python.inputs.source import DEFINITIONS, Source, number_in, parse
 
@@ -43,18 +45,30 @@ class Pool:
         self.seen_words: list[str] = []
         self.pieces: dict[tuple[str, str | int], list[Piece]] = defaultdict(list)
         self.keywords: dict[str, list[str]] = defaultdict(list)
+        # The keywords of each function that accept a callback.
+        self.listeners: dict[str, list[str]] = defaultdict(list)
+        # What real calls pass for a parameter of each name, and what they return, by type.
+        self.by_parameter: dict[str, list[Piece]] = defaultdict(list)
+        self.returned: dict[type, list[str]] = defaultdict(list)
+        # The constants of the changed statements alone.
+        self.near_numbers: list[int | float] = []
+        self.near_words: list[str] = []
+        self.mentions = Mentions()
+        changed: list[ast.AST] = []
+        around: list[ast.AST] = []
         for side in SIDES:
             wide = [span for each in subjects for span in each.watched(side)]
             near = [
                 s for each in subjects for s in (each.changed if side == "head" else each.removed)
             ]
             modules = {path: parse(trees[side].text(path)) for path in {span.path for span in wide}}
-            for spans in (wide, near):
-                self._read(
-                    [node for path in sorted(modules) for node in _used(modules[path], path, spans)]
-                )
+            for spans, into in ((wide, around), (near, changed)):
+                nodes = [n for path in sorted(modules) for n in _used(modules[path], path, spans)]
+                self._read(nodes, is_near=spans is near)
+                into += nodes
+        self.mentions.read([*changed, *around])
 
-    def _read(self, nodes: Sequence[ast.AST]) -> None:
+    def _read(self, nodes: Sequence[ast.AST], is_near: bool) -> None:
         numbers = [number for node in nodes if (number := _folded(node)) is not None]
         texts = [
             node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
@@ -68,6 +82,9 @@ class Pool:
             words += samples or ([text] if len(text) <= 30 and text.count(" ") < 3 else [])
         self.numbers += list(dict.fromkeys(numbers))[:MOST_EACH]
         self.words += list(dict.fromkeys(words))[:MOST_EACH]
+        if is_near:
+            _put(self.near_numbers, *(each for each in numbers if abs(each) < 1e200))
+            _put(self.near_words, *words)
         attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute))
         self.attributes += [name for name in dict.fromkeys(attributes) if name[0] != "_"]
 
@@ -85,10 +102,29 @@ class Pool:
                     imports = tuple(seed.imports[name] for name in names if name in seed.imports)
                     self.offer(site.slot, Piece(seed.of(node), imports))
 
+    def take_real(self, seed: Source, positional: Mapping[str, list[str]]) -> None:
+        """Notes the literals that a real call passes, by the names of their parameters."""
+        for site in seed.sites:
+            if site.slot and _is_literal(site.node):
+                function, name = site.slot
+                if isinstance(name, int):
+                    name = next(iter(positional.get(function, [])[name:]), "")
+                if name:
+                    _put(self.by_parameter[name], Piece(seed.of(site.node)))
+
+    def take_returned(self, texts: Sequence[str]) -> None:
+        for text in texts:
+            with contextlib.suppress(SyntaxError, ValueError, TypeError, RecursionError):
+                _put(self.returned[type(ast.literal_eval(text))], text)
+
     def offer(self, slot: tuple[str, str | int], piece: Piece) -> None:
         _put(self.pieces[slot], piece)
         if isinstance(slot[1], str):
             _put(self.keywords[slot[0]], slot[1])
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return not any(isinstance(each, ast.Name | ast.Starred) for each in ast.walk(node))
 
 
 def _used(module: ast.Module, path: str, spans: Sequence[Span]) -> Iterator[ast.AST]:

@@ -6,23 +6,25 @@ from random import Random
 
 from certus.languages.calling import Variant
 from certus.languages.python.inputs.operators import with_operators
-from certus.languages.python.inputs.pool import Pool
 from certus.languages.python.inputs.source import Source, importing, tidied
 from certus.languages.python.inputs.study import Moves
+from certus.languages.python.inputs.sweep.callbacks import callbacks_looking
+from certus.languages.python.inputs.sweep.steps import Start
 
 MOST_STATEMENTS = 14
 _COPIES = ("pickle.loads(pickle.dumps({}))", "copy.copy({})", "copy.deepcopy({})")
 _MODULES = ("import copy", "import pickle")
 
 
-def vary_order(source: Source, pool: Pool, chance: Random) -> Variant | None:
+def vary_order(start: Start, chance: Random) -> Variant | None:
+    source = start.source
     statements, last = source.statements, source.last
     if not statements or len(statements) > MOST_STATEMENTS:
         return None
     one, other = chance.choice(statements), chance.choice(statements)
     roll = chance.randrange(8)
-    if roll < 4 and (peeking := _peeking(source, pool, chance)):
-        return peeking
+    if roll < 4 and "def " in source.text and (looking := list(callbacks_looking(start))):
+        return chance.choice(looking).variant
     if roll < 2 and not isinstance(one, ast.ClassDef | ast.FunctionDef):
         return Variant(source.ahead_of(one, source.of(one)), "called twice")
     if roll < 4 and one is not statements[-1]:
@@ -38,24 +40,6 @@ def vary_order(source: Source, pool: Pool, chance: Random) -> Variant | None:
     if roll == 6:
         return Variant(source.replaced(last, f"next({call})"), "partly consumed")
     return None
-
-
-def _peeking(source: Source, pool: Pool, chance: Random) -> Variant | None:
-    """Have a callback look at what it is given, at the moment when it is called."""
-    callbacks = [
-        node
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.FunctionDef)
-        and node.args.args
-        and node.body[0].lineno > node.lineno
-    ]
-    if not callbacks:
-        return None
-    callback = chance.choice(callbacks)
-    name = chance.choice(callback.args.args).arg
-    if pool.attributes and chance.random() < 0.8:
-        name += f".{chance.choice(pool.attributes)}"
-    return Variant(source.ahead_of(callback.body[0], f"print({name})"), "callback looks")
 
 
 def vary_object(

@@ -18,11 +18,19 @@ _WORST_FIRST: tuple[Validity, ...] = ("invalid", "guessed", "valid")
 
 class Argument(Value):
     parameter: str
+    # The same parameter of the methods that its method overrides, nearest first.
+    overrides: tuple[str, ...] = ()
     # Its annotation. None if there is none, or that cannot tell.
     fits: bool | None
     # Each type in it, with the way there: `list`, `list.int`.
     shape: tuple[str, ...]
     default: tuple[str, ...] = ()
+    # Whether its call made text, such as a token, that the next call was given.
+    encoded: bool = False
+    # Whether a callback made its call, while the project's code was waiting for that callback.
+    in_callback: bool = False
+    # The parameter of changed code that it was handed to as it is.
+    passed_on: "Argument | None" = None
 
 
 class Signature(Value):
@@ -31,22 +39,40 @@ class Signature(Value):
     keywords: dict[str, list[str]]
     # Whether it takes any keyword, which it may pass on to changed code.
     open: bool
+    # The parameters that accept a callback, and ask no particular result of it.
+    listeners: tuple[str, ...] = ()
     imports: tuple[str, ...]
 
 
 class Moves(Value):
     """What can be done with an object."""
 
+    kind: str = ""
+    # The import of each public subclass, by its name.
+    heirs: dict[str, str] = Field(default_factory=dict)
     methods: dict[str, list[str]]
+    # How many arguments each method needs.
+    counts: dict[str, int] = Field(default_factory=dict)
     reads: list[str]
     writes: dict[str, list[str]]
     imports: tuple[str, ...]
+
+
+class Column(Value):
+    """The keys of a table that changed code reads, or the values in one place of its entries."""
+
+    entries: tuple[str, ...]
+    is_key: bool
 
 
 class Study(Value):
     arguments: tuple[Argument, ...] = ()
     signatures: dict[str, Signature] = Field(default_factory=dict)
     objects: dict[str, Moves] = Field(default_factory=dict)
+    tables: tuple[Column, ...] = ()
+    # The name of the result's type, and some of the numbers and texts in it.
+    result: str = ""
+    returned: tuple[str, ...] = ()
 
 
 @functools.lru_cache(maxsize=256)
@@ -75,17 +101,26 @@ class Types:
         return min(found, key=_WORST_FIRST.index, default="valid")
 
     def _of(self, argument: Argument, returned: bool) -> Validity:
-        seen = self._seen.get(argument.parameter, set())
+        names = (argument.parameter, *argument.overrides)
+        seen = next((self._seen[each] for each in names if each in self._seen), set())
         if argument.fits or seen.issuperset(argument.shape):
             return "valid"
         if argument.fits is False:
             return "invalid"
         known = {*seen, *argument.default}
-        if all(not known.isdisjoint(_spellings(each, returned)) for each in argument.shape):
+        shape = argument.shape
+        if argument.encoded and returned:
+            # Whatever a document holds, it is the same kind of text to the code that reads it.
+            shape = tuple(each for each in shape if not each.startswith("dict.value."))
+        if all(not known.isdisjoint(_spellings(each, returned)) for each in shape):
             return "valid"
         # A default of None, or an empty one, says nothing of what may be passed.
         informed = seen or set(argument.default) & {"int", "float", "str", "bool", "bytes"}
-        return "invalid" if informed else "guessed"
+        if informed:
+            return "invalid"
+        if argument.in_callback and returned:
+            return "valid"  # It asked what the changed code asks, and was answered.
+        return self._of(argument.passed_on, returned) if argument.passed_on else "guessed"
 
 
 def _spellings(atom: str, returned: bool) -> Iterator[str]:

@@ -1,0 +1,72 @@
+"""What changed code asks of its inputs: the options that it tests, the keys and parts it reads."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Look:
+    """An attribute that the code reads, or a getter that it calls, on one of its variables."""
+
+    variable: str
+    attribute: str
+    # The source of each argument. None for an attribute that is only read.
+    arguments: tuple[str, ...] | None = None
+
+
+@dataclass
+class Mentions:
+    """Each collection has what was read first at its front."""
+
+    # The names in conditions, each with the literals that it is compared with.
+    conditions: dict[str, list[str]] = field(default_factory=dict)
+    # The text by which mappings are looked into, spelt.
+    keys: dict[str, None] = field(default_factory=dict)
+    looks: dict[Look, None] = field(default_factory=dict)
+
+    def read(self, nodes: Sequence[ast.AST]) -> None:
+        called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+        for node in nodes:
+            if test := node if isinstance(node, ast.BoolOp) else getattr(node, "test", None):
+                self._read_condition(test)
+            if isinstance(key := _key_in(node), ast.Constant) and isinstance(key.value, str):
+                self.keys[repr(key.value)] = None
+            if id(node) not in called and (look := _look_in(node)):
+                self.looks[look] = None
+
+    def _read_condition(self, test: ast.AST) -> None:
+        for node in ast.walk(test):
+            if name := _name_of(node):
+                self.conditions.setdefault(name, [])
+            if isinstance(node, ast.Compare) and (name := _name_of(node.left)):
+                others = [e for side in node.comparators for e in getattr(side, "elts", [side])]
+                known = self.conditions.setdefault(name, [])
+                known += [repr(each.value) for each in others if isinstance(each, ast.Constant)]
+
+
+def _name_of(node: ast.AST) -> str:
+    """An option is often kept in a private attribute of the same name."""
+    return (getattr(node, "id", "") or getattr(node, "attr", "")).lstrip("_")
+
+
+def _key_in(node: ast.AST) -> ast.AST | None:
+    match node:
+        case ast.Subscript(slice=key) | ast.Compare(left=key, ops=[ast.In() | ast.NotIn()]):
+            return key
+        case ast.Call(func=ast.Attribute(attr="get" | "pop" | "setdefault"), args=[key, *_]):
+            return key
+    return None
+
+
+def _look_in(node: ast.AST) -> Look | None:
+    match node:
+        case ast.Attribute(value=ast.Name(id=variable), attr=name) if name[0] != "_":
+            return Look(variable, name)
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=variable), attr=name), args=given):
+            arguments = tuple(map(ast.unparse, given))
+            # What the code sets, a caller reads with the getter of the same name.
+            if name.startswith("set_"):
+                return Look(variable, f"get_{name.removeprefix('set_')}", arguments[:-1])
+            return Look(variable, name, arguments) if name[0] != "_" else None
+    return None

@@ -1,0 +1,1 @@
+"""Probes that run an input and look at what it did."""

@@ -1,0 +1,1 @@
+"""Probes that gather the first inputs of a search."""
