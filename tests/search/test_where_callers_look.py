@@ -1,11 +1,15 @@
 """The search looks where callers look, and takes no noise for a difference."""
 
+import ast
 import json
 
 import pytest
 from test_differences import changed, project
+from test_grammar import LITERALS
 
+from certus.core.calls import Observed
 from certus.core.traffic import Request, Visit
+from certus.languages.python.inputs.grammar import PythonGrammar
 from certus.systems.varying import fed, values_in
 
 pytestmark = pytest.mark.any_runner
@@ -259,3 +263,23 @@ def test_what_one_route_returns_is_passed_to_the_next():
         "/countries/fr?size=5",
         "/countries/fr?size=7",
     ]
+
+
+@pytest.mark.parametrize("literal", LITERALS, ids=range(len(LITERALS)))
+def test_neighbours_of_any_literal_parse(literal):
+    program = (
+        f"from lib import Box\ndef seen(box, n):\n    return {literal}\n"
+        f"box = Box({literal}, 9, then=lambda a: a)\nbox['é'] = {literal}\n"
+        f"box.get({{'a': {literal}, {literal}: 1, **{{}}}}, [{literal}], *(), by={literal}, **{{}})"
+    )
+    moves = {"methods": {}, "reads": [], "writes": {"size": ["0"]}, "imports": []}
+    moves |= {"kind": "Box", "heirs": {"Bin": "from lib import Bin"}, "counts": {"get": 1}}
+    tables = [{"entries": ["'a'", "'b c'", "7", "("], "is_key": True}]
+    study = json.dumps({"objects": {"box": moves}, "tables": tables, "result": "list"})
+    grammar = PythonGrammar([], {})
+    grammar.learn(program, Observed("returned", study=study), True)
+    made = grammar.sweep(program)
+    wanted = {"as Bin", "size set", "overfilled", "table entry", "result passed", "without by"}
+    assert wanted <= {each.move for each in made}
+    for each in made:
+        ast.parse(each.program)

@@ -58,7 +58,8 @@ class Speller:
     def remember_encoded(self, value: object, source: str, lines: Lines) -> None:
         """Notes the call that returned this text, unless the call was merely given it."""
         is_text = isinstance(value, (str, bytes)) and len(value) >= LEAST_ENCODED
-        if is_text and not source.endswith("()") and repr(value) not in source:
+        has_input = not source.endswith("()") or any(place for place, _ in lines)
+        if is_text and has_input and repr(value) not in source:
             self._encoded.setdefault(id(value), (value, source, set(lines)))
 
     def is_encoded(self, value: object) -> bool:

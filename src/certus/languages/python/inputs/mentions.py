@@ -1,6 +1,7 @@
 """What changed code asks of its inputs: the options that it tests, the keys and parts it reads."""
 
 import ast
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -42,7 +43,9 @@ class Mentions:
             if isinstance(node, ast.Compare) and (name := _name_of(node.left)):
                 others = [e for side in node.comparators for e in getattr(side, "elts", [side])]
                 known = self.conditions.setdefault(name, [])
-                known += [repr(each.value) for each in others if isinstance(each, ast.Constant)]
+                constants = (each for each in others if isinstance(each, ast.Constant))
+                with contextlib.suppress(ValueError):  # An integer has too many digits.
+                    known += [repr(each.value) for each in constants]
 
 
 def _name_of(node: ast.AST) -> str:
@@ -59,12 +62,19 @@ def _key_in(node: ast.AST) -> ast.AST | None:
     return None
 
 
+def _plainly(argument: ast.expr) -> str:
+    """Its source. Empty for one that is nested too deeply, or too long a number, to be spelt."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return ast.unparse(argument)
+    return ""
+
+
 def _look_in(node: ast.AST) -> Look | None:
     match node:
         case ast.Attribute(value=ast.Name(id=variable), attr=name) if name[0] != "_":
             return Look(variable, name)
         case ast.Call(func=ast.Attribute(value=ast.Name(id=variable), attr=name), args=given):
-            arguments = tuple(map(ast.unparse, given))
+            arguments = tuple(map(_plainly, given))
             # What the code sets, a caller reads with the getter of the same name.
             if name.startswith("set_"):
                 return Look(variable, f"get_{name.removeprefix('set_')}", arguments[:-1])

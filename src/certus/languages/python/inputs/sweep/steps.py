@@ -12,6 +12,8 @@ from certus.languages.python.inputs.pool import Pool
 from certus.languages.python.inputs.source import Site, Source, number_in
 from certus.languages.python.inputs.study import Moves
 
+# A larger integer may be too long to spell, or to turn into a float.
+LARGEST = 1e200
 _T = TypeVar("_T")
 
 
@@ -62,7 +64,8 @@ class Start:
 def scalar_in(node: ast.AST) -> str | bytes | int | float | None:
     if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
         return node.value
-    return number_in(node)
+    number = number_in(node)
+    return number if number is not None and abs(number) < LARGEST else None
 
 
 def in_turns(groups: Iterable[Iterable[_T]]) -> Iterator[_T]:
