@@ -25,6 +25,13 @@ class Observed:
     study: str = ""
     # JSON, left unparsed until it is seen to differ. A node is text, or [label, keys, children].
     tree: bytes = b""
+    # Whether the error came from the input's own code, after the project's had returned.
+    by_input: bool = False
+
+    @property
+    def own_error(self) -> str:
+        """The type of the exception that the project's code ended in, if it ended in one."""
+        return "" if self.by_input else self.error
 
     @property
     def worked(self) -> bool:

@@ -112,8 +112,8 @@ class Grammar(Protocol):
     def is_given_data(self, program: str, variable: str) -> bool:
         """Whether an input sets this variable to data that it writes out, to pass it on."""
 
-    def leaks(self, text: str) -> set[str]:
-        """The words in a text that are how the language spells nothing, or an opaque object."""
+    def leaks(self, label: str, is_text: bool) -> set[str]:
+        """The words in a value that spell a sentinel or, in a text, the language's nothing."""
 
     def results_in(self, program: str) -> list[str]:
         """The input, and inputs that end in an object that it holds or the error that it raises."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import re
+import traceback
 from types import CodeType, TracebackType
 
 from .session import INPUT, PRODUCT, Session
@@ -36,6 +37,13 @@ def cut_short(session: Session, error: BaseException) -> set[int]:
             lines.add(entry.tb_lineno)
         entry = entry.tb_next
     return lines
+
+
+def is_the_inputs_own(session: Session, error: BaseException) -> bool:
+    """Whether the input's own code raised it, as by indexing a result past its end."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+    ours = [file for file in files if file == INPUT or session.place(file)[0] == PRODUCT]
+    return ours[-1:] == [INPUT] and session.origin(type(error)) != PRODUCT
 
 
 def ending(session: Session, error: BaseException, program: str) -> str:

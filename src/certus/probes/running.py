@@ -16,7 +16,7 @@ from typing import Any
 
 from . import chance
 from .arcs import LINE_BITS, Arcs
-from .endings import cut_short, ending
+from .endings import cut_short, ending, is_the_inputs_own
 from .observe import MOST_NODES, Node, Observer, type_name
 from .session import INPUT, Session
 
@@ -89,6 +89,7 @@ class Runner:
         facts = {"ending": ended, "arcs": arcs, "steps": steps}
         if error:
             facts["error"] = type_name(type(error))
+            facts["by_input"] = ended == "raised" and is_the_inputs_own(self._session, error)
         # A view that is called with no request shows nothing of how it is really used.
         is_misplaced = type(error) is RuntimeError and "Working outside of" in str(error)
         if examiner and not is_misplaced:

@@ -1,7 +1,7 @@
 """The search for differences. It is the same for every language, and touches no file or clock."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from certus.core.causes import Needs
 from certus.core.laws import Law
@@ -29,7 +29,7 @@ class Question:
     kept: bool = False
     # Whether to wait out a hang on BASE, which otherwise is just a slow input.
     mends_hang: bool = False
-    needs: Needs = Needs()
+    needs: Needs = field(default_factory=Needs)
     laws: Sequence[Law] = ()
 
 

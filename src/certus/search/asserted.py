@@ -55,7 +55,9 @@ class Asserted:
             )
             for mismatch in trial.violations():
                 for trait in self._describer.kind(trial, [mismatch]):
-                    self._traits.setdefault((trait.rule, trait.key), trial.input.seed.source)
+                    # A call on the way to an assertion may leak what the assertion never sees.
+                    if trait.rule != "leak" or trial.input.seed.asserted:
+                        self._traits.setdefault((trait.rule, trait.key), trial.input.seed.source)
         for test, red in self._needs.turned.items():
             if test not in by_test and self._reach.is_run_by(self._needs.traces.get(test)):
                 for move in _moves_of(red):
@@ -119,7 +121,7 @@ class Asserted:
     def _experiments(self, trial, mismatches):  # type: ignore
         if not self.calls or trial.base.ending not in ("returned", "raised"):
             return
-        if trial.base.error and trial.head.error:
+        if trial.base.own_error and trial.head.own_error:
             return
         touch = self._reach.of(trial.base, trial.head)
         if not touch.route <= self._arcs:
@@ -151,15 +153,19 @@ class Asserted:
         base, head = trial.base, trial.head
         if not base.worked:
             # Nothing can have relied on an accident, so only its cause needs a test.
-            if not head.error and self._traits and ("move", move_of(trial)) not in self._traits:
+            if not head.own_error and self._traits and ("move", move_of(trial)) not in self._traits:
                 yield Trait(rule="mended", key="", sentence="mended")
             return
-        if base.error and head.error and head.worked and self._traits:
+        if base.own_error and head.own_error and head.worked and self._traits:
             # The call failed and still does: one error has merely come before another.
             return
         move, *finer = self._describer.kind(trial, mismatches)
-        wildcard = f"value to {_ANY_ERROR}" if head.error else f"{_ANY_ERROR} to value"
-        if not (bool(base.error) != bool(head.error) and head.worked and wildcard in self._unseen):
+        wildcard = f"value to {_ANY_ERROR}" if head.own_error else f"{_ANY_ERROR} to value"
+        if not (
+            bool(base.own_error) != bool(head.own_error)
+            and head.worked
+            and wildcard in self._unseen
+        ):
             yield move
         if move.key not in self._unseen:
             yield from finer

@@ -85,10 +85,15 @@ class Explorer:
         """Tests each law on what the kept inputs return, hold and raise."""
         if not laws:
             return
-        lab, grammar, most = self._lab, self._grammar, self._settings.law_inputs
-        for trial in self.asserted.calls[: most // 4]:
+        lab, grammar, settings = self._lab, self._grammar, self._settings
+        # The limits are for a change of a few functions, and grow with a wider one.
+        width = max(1, len(self._reach.subjects) // 4)
+        for trial in self.asserted.calls[: settings.law_inputs // 4]:
             self._note_meant_breaks(laws, trial)
-        inputs, most_work = self._for_laws()[:most], lab.work + self._settings.law_work
+        inputs, most_work = (
+            self._for_laws()[: settings.law_inputs * width],
+            lab.work + settings.law_work * width,
+        )
         for start in range(0, len(inputs), MINED_AT_ONCE):
             if lab.work > most_work:
                 break

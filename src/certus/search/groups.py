@@ -29,11 +29,9 @@ class Cause:
 
     def accounts_for(self, other: "Cause") -> bool:
         """Whether the other is this cause again, seen in a call that may enter more functions."""
+        is_narrower = bool(self.subjects) and self.subjects < other.subjects
         is_same = (self.standing, self.trait) == (other.standing, other.trait)
-        return is_same and (
-            self.subjects == other.subjects
-            or (bool(self.subjects) and self.subjects < other.subjects)
-        )
+        return is_same and (self.subjects == other.subjects or is_narrower)
 
 
 class Groups:
@@ -62,10 +60,13 @@ class Groups:
         """A difference is an example of one cause for each trait that no test asserts."""
         if standing in _ASIDES:
             return [Cause(standing, frozenset(), (move_of(trial), place_of(mismatches[0])))]
+        # The project's results differ, so a plainer input shows that without an error of its own.
+        if (trial.base.by_input or trial.head.by_input) and trial.input.moves:
+            return []
         entered = self._reach.of(trial.base, trial.head).entered
         unshown = self._asserted.unshown(trial, mismatches, noise)
         if not unshown:
-            endings = bool(trial.base.error), bool(trial.head.error)
+            endings = bool(trial.base.own_error), bool(trial.head.own_error)
             # One error in place of another is the same difference again, unless a test shows it.
             is_news = not all(endings) or not trial.input.moves
             return [Cause(standing, entered, endings, is_shown=True)] if is_news else []

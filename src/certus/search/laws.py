@@ -125,9 +125,13 @@ def properties_of(
     if any(each.ending != "returned" for each in pair):
         return
     result_type = grammar.type_of(label_of(tree_of(pair[0]).get(RESULT[0])))
+    differences = compare(*pair)
+    # A result that holds other types than it did may well be copied or hashed in other ways.
+    if any(grammar.type_of(each.base) != grammar.type_of(each.head) for each in differences):
+        laws = [each for each in laws if each.name in (*get_args(Likeness), "inverse")]
     for law in laws:
         if law.name in get_args(Use):
-            yield UseAgrees(law, result_type, bool(compare(*pair)), grammar)
+            yield UseAgrees(law, result_type, bool(differences), grammar)
         else:
             yield KeepsLaw(law, result_type, grammar)
 

@@ -23,7 +23,7 @@ _FAILURES = {"hung": "a hang", "died": "the end of the process"}
 
 
 def _end(observed: Observed) -> str:
-    return observed.error or _FAILURES.get(observed.ending, "value")
+    return observed.own_error or _FAILURES.get(observed.ending, "value")
 
 
 def move_of(trial: Trial) -> str:
@@ -45,7 +45,7 @@ class Describer:
             sentence = "no test shows a change to a call that worked"
         yield Trait(rule="move", key=move, sentence=sentence)
         firm = [each for each in mismatches if each.weight == FIRM]
-        if move != VALUE_TO_VALUE:
+        if trial.base.error or trial.head.error or move != VALUE_TO_VALUE:
             return
         for each in firm:
             yield from self._effect(trial.input.program, each)
@@ -75,12 +75,12 @@ class Describer:
             yield Trait(rule="effect", key=what, sentence=f"no test shows a change in {what}")
 
     def _leaks(self, trial: Trial, mismatch: Mismatch) -> Iterator[Trait]:
-        """Text that now spells a value which was never meant to be read, such as None."""
-        if self.grammar.type_of(mismatch.head) != "str" and mismatch.path[0] != " output":
-            return
+        """A result that now holds what was never meant to be seen, such as None in a text."""
+        is_text = self.grammar.type_of(mismatch.head) == "str" or mismatch.path[0] == " output"
         known = " ".join([mismatch.base, *self.grammar.literals(trial.input.program)])
-        for word in sorted(self.grammar.leaks(mismatch.head) - self.grammar.leaks(known)):
-            yield Trait(rule="leak", key=word, sentence=f"no test shows {word} in the text")
+        fresh = self.grammar.leaks(mismatch.head, is_text) - self.grammar.leaks(known, True)
+        for word in sorted(fresh):
+            yield Trait(rule="leak", key=word, sentence=f"no test shows {word} in a result")
 
     def edits(
         self, trial: Trial, mismatches: Sequence[Mismatch], noise: Sequence[Mismatch]

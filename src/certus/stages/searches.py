@@ -136,7 +136,14 @@ class SearchSteps:
         own = {each.symbol.path for each in self.group.changes}
         files = [f for f in self.analysis.index.files if f.path in own and f.on_base and f.on_head]
         paths = tuple(each.path for each in files)
-        return undo_edits.Inputs(paths=paths, request=self.tests.request("head", "head"))
+        # New modules, data and other groups may be all that the tests need.
+        product = self.analysis.index.having(Role.SOURCE, Role.DATA, Role.FOREIGN, Role.CONFIG)
+        is_modified = all(each.base and each.head for each in self.group.main)
+        return undo_edits.Inputs(
+            paths=paths,
+            is_whole=is_modified and all(e.path in paths for e in product if e.code_changed),
+            request=self.tests.request("head", "head"),
+        )
 
     def _inverses(self, excluded: tuple[str, ...]) -> tuple[str, ...]:
         """The public functions and methods beside the changed ones, nearest in name first."""

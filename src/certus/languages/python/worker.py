@@ -30,6 +30,7 @@ class _Facts(Value):
     steps: int = 0
     error: str = ""
     study: str = ""
+    by_input: bool = False
 
 
 def _observed(line: bytes) -> Observed:
@@ -38,7 +39,8 @@ def _observed(line: bytes) -> Observed:
         facts = _Facts.model_validate_json(head)
     except ValidationError:
         return Observed("died")
-    return Observed(facts.ending, facts.arcs, max(0, facts.steps), facts.error, facts.study, tree)
+    steps = max(0, facts.steps)
+    return Observed(facts.ending, facts.arcs, steps, facts.error, facts.study, tree, facts.by_input)
 
 
 class Worker:

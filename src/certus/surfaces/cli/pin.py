@@ -15,8 +15,8 @@ from certus.surfaces import options
 def pin(ids: tuple[str, ...], run: str | None, repo: Path) -> int:
     """Add tests that expect the new results of unexplained differences.
 
-    ID is a difference's id, or its start. Default: all the unexplained ones. A pin is no evidence
-    that the new result is right, so the grade is then at most fair.
+    ID is a difference's id, or its start. Default: all the unexplained ones but crashes. A pin is no
+    evidence that the new result is right, so the grade is then at most fair.
     """
     from certus.core.values import listed
     from certus.host.git import Repository, on_disk
@@ -30,9 +30,13 @@ def pin(ids: tuple[str, ...], run: str | None, repo: Path) -> int:
         raise UsageError(f"{repo} has no working tree to add tests to", "name one with --repo")
     verdict = options.opened_run(run, repo).verdict
     again = verdict.again or "certus verify"
-    if not (differences := chosen(verdict, ids)):
+    # A crash is hardly ever wanted, so it is pinned only by name.
+    differences = [each for each in chosen(verdict, ids) if ids or each.kind != "crash"]
+    if not differences:
         raise UsageError(
-            f"the run {verdict.run} has no unexplained difference, so there is nothing to pin",
+            f"the run {verdict.run} has no unexplained difference but crashes, so nothing is pinned"
+            if chosen(verdict, ids)
+            else f"the run {verdict.run} has no unexplained difference, so there is nothing to pin",
             f"name another run with --run, or see this one: certus show {verdict.run}",
         )
     pins = [(each, each.pin) for each in differences if each.pin]

@@ -25,8 +25,10 @@ from certus.languages.python.inputs.values import vary_call, vary_value
 MOST_HOISTED = 6
 # Classes whose objects are overfilled for each swept input, until all have been.
 MOST_FILLED = 4
-# None, an object with no repr of its own, and a member of an enum such as a sentinel.
-_LEAK = re.compile(r"\bNone\b|\bobject at 0x|\b[A-Z][a-z]\w+\.[A-Z_]{3,}\b")
+# The usual names for a marker that stands for no value, as a member of an enum prints.
+_SENTINEL = re.compile(
+    r"\b\w+\.(?:UNSET|MISSING|NOTHING|NOT_?SET|UNDEFINED|NO_?DEFAULT|SENTINEL)\b"
+)
 _PRIVATE = re.compile(
     r"_(?!(replace|asdict|fields|make)$|_(init|name|class|doc|enter|exit|[sd]e[tl]item|version)__$)"
 )
@@ -165,8 +167,8 @@ class PythonGrammar:
         is_data = all(isinstance(each, ast.List | ast.Dict | ast.Set | ast.Call) for each in values)
         return bool(values) and is_data and all(callee(each) in ("iter", "set") for each in calls)
 
-    def leaks(self, text: str) -> set[str]:
-        return set(_LEAK.findall(text))
+    def leaks(self, label: str, is_text: bool) -> set[str]:
+        return {*_SENTINEL.findall(label), *(re.findall(r"\bNone\b", label) if is_text else ())}
 
     def results_in(self, program: str) -> list[str]:
         return laws.results_in(program)
