@@ -95,21 +95,7 @@ class Result(Value):
 
 # The ways in which a difference can be unlike those that the change's tests assert.
 Rule = Literal[
-    "surroundings",
-    "documented",
-    "law",
-    "move",
-    "edit",
-    "statement",
-    "effect",
-    "type",
-    "leak",
-    "direction",
-    "branch",
-    "skips",
-    "old-input",
-    "mended",
-    "path",
+    "surroundings", "documented", "law", "move", "edit", "statement", "effect", "type", "leak"
 ]
 
 

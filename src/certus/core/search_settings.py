@@ -13,7 +13,7 @@ class SearchSettings(Value):
     # Seeds allowed for each changed function, where that comes to more than `most_seeds`.
     seeds_each: int = 8
     # A search ends after this many inputs in a row reach no new branch and show no new cause.
-    stale_inputs: int = 1600
+    stale_inputs: int = 1200
     # It also ends after this much work, which slow calls reach first.
     most_work: int = 6_000_000
     # A refactor's search goes this many times as far while a changed statement is unreached.
@@ -37,14 +37,14 @@ class SearchSettings(Value):
     # After this many results that were all noise, one input for each route is still rechecked.
     most_noisy: int = 50
     # Inputs to which each law is applied.
-    law_inputs: int = 48
+    law_inputs: int = 32
     # Work spent on finding BASE's laws, and on testing them. Most cost nothing to rule out.
     mining_work: int = 500_000
-    law_work: int = 2_000_000
+    law_work: int = 1_200_000
     # Examples kept of each cause, since the first may not survive a replay.
     examples_each: int = 3
     # Work spent on shrinking. Past it, examples are listed at the size that they have.
-    shrinking_work: int = 2_500_000
+    shrinking_work: int = 1_500_000
     # Two orders of a set agree by chance half the time, so a BASE that has been seen to vary is
     # replayed until that is unlikely.
     replays_with_noise: int = 6

@@ -30,9 +30,8 @@ class Asserted:
         # The calls of tests and examples on which the sides differ.
         self.calls: list[Trial] = []
         self._broken_examples: dict[str, str] = {}
-        self._arcs: set[object] = set()
-        self._paths: set[object] = set()
-        self._always: frozenset[object] | None = None
+        # The types of the values that tests see change.
+        self._types: set[str] = set()
 
     @property
     def changes_values(self) -> bool:
@@ -47,13 +46,8 @@ class Asserted:
                 by_test[trial.input.seed.source].append(trial)
         for trial in [*(t for own in by_test.values() for t in self._asserting(own)), *examples]:
             self.calls.append(trial)
-            touch = self._reach.of(trial.base, trial.head)
-            self._arcs |= touch.route
-            self._paths |= trial.head.arcs
-            self._always = (
-                touch.statements if self._always is None else self._always & touch.statements
-            )
             for mismatch in trial.violations():
+                self._types |= set(map(self._grammar.type_of, (mismatch.base, mismatch.head)))
                 for trait in self._describer.kind(trial, [mismatch]):
                     # A call on the way to an assertion may leak what the assertion never sees.
                     if trait.rule != "leak" or trial.input.seed.asserted:
@@ -114,29 +108,8 @@ class Asserted:
             if self._traits:
                 traits += self._describer.edits(trial, mismatches, noise)
                 traits += self._statements(trial)
-                traits += self._experiments(trial, mismatches)
         unshown = (each for each in traits if (each.rule, each.key) not in self._traits)
         return sorted(dict.fromkeys(unshown), key=lambda each: _RULES.index(each.rule))
-
-    def _experiments(self, trial, mismatches):  # type: ignore
-        if not self.calls or trial.base.ending not in ("returned", "raised"):
-            return
-        if trial.base.own_error and trial.head.own_error:
-            return
-        touch = self._reach.of(trial.base, trial.head)
-        if not touch.route <= self._arcs:
-            yield Trait(rule="branch", key="", sentence="branch")
-        if not trial.head.arcs <= self._paths:
-            yield Trait(rule="path", key="", sentence="path")
-        if not self._always <= touch.statements:
-            yield Trait(rule="skips", key="", sentence="skips")
-        seed = trial.input.seed
-        if (
-            trial.input.is_real
-            and seed.origin == "old-test"
-            and seed.source not in self._needs.turned
-        ):
-            yield Trait(rule="old-input", key="", sentence="old input")
 
     def _promises(self, trial: Trial) -> Iterator[Trait]:
         """What it breaks that callers were promised, in a document or by BASE's own ways."""
@@ -151,26 +124,21 @@ class Asserted:
 
     def _kind(self, trial: Trial, mismatches: Sequence[Mismatch]) -> Iterator[Trait]:
         base, head = trial.base, trial.head
+        # Nothing can have relied on an accident, so mending one needs only a tested cause.
         if not base.worked:
-            # Nothing can have relied on an accident, so only its cause needs a test.
-            if not head.own_error and self._traits and ("move", move_of(trial)) not in self._traits:
-                yield Trait(rule="mended", key="", sentence="mended")
             return
+        # The call failed and still does, on purpose: one error has merely come before another.
         if base.own_error and head.own_error and head.worked and self._traits:
-            # The call failed and still does: one error has merely come before another.
             return
         move, *finer = self._describer.kind(trial, mismatches)
-        wildcard = f"value to {_ANY_ERROR}" if head.own_error else f"{_ANY_ERROR} to value"
-        if not (
-            bool(base.own_error) != bool(head.own_error)
-            and head.worked
-            and wildcard in self._unseen
-        ):
+        of_any_error = f"value to {_ANY_ERROR}" if head.own_error else f"{_ANY_ERROR} to value"
+        if move.key == VALUE_TO_VALUE or not (head.worked and of_any_error in self._unseen):
             yield move
-        if move.key not in self._unseen:
-            yield from finer
-        else:
-            yield from (each for each in finer if each.rule == "leak")
+        for each in finer:
+            # A type is held against the tests only where they look at values of that type.
+            is_unknown = each.rule == "type" and each.key.partition(" to ")[0] not in self._types
+            if each.rule == "leak" or not (is_unknown or move.key in self._unseen):
+                yield each
 
     def _statements(self, trial: Trial) -> Iterator[Trait]:
         """The changed statements that it runs on HEAD, and that no test which turns green does."""

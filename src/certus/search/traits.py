@@ -27,8 +27,15 @@ def _end(observed: Observed) -> str:
 
 
 def move_of(trial: Trial) -> str:
-    """How the call ended on each side, such as `value to ValueError`."""
-    return f"{_end(trial.base)} to {_end(trial.head)}"
+    """How the call ended on each side, such as `value to ValueError`.
+
+    A call that fails on both sides is known by HEAD's error alone, since that is what is new. If
+    the error is the same too, what differs is a value that the call left behind.
+    """
+    old, new = _end(trial.base), _end(trial.head)
+    if old == new:
+        return VALUE_TO_VALUE
+    return f"{old if new == 'value' else 'value'} to {new}"
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,13 @@ class Describer:
     def kind(self, trial: Trial, mismatches: Sequence[Mismatch]) -> Iterator[Trait]:
         """The traits that say what sort of change a caller sees."""
         move = move_of(trial)
-        sentence = f"no test shows a change from {move.replace('value', 'a result')}"
+        old, _, new = move.partition(" to ")
         if move == VALUE_TO_VALUE:
             sentence = "no test shows a change to a call that worked"
+        elif new == "value":
+            sentence = f"no test shows a call that no longer ends in {old}"
+        else:
+            sentence = f"no test shows a call that now ends in {new}"
         yield Trait(rule="move", key=move, sentence=sentence)
         firm = [each for each in mismatches if each.weight == FIRM]
         if trial.base.error or trial.head.error or move != VALUE_TO_VALUE:
@@ -56,16 +67,6 @@ class Describer:
             if old != new:
                 sentence = f"no test shows {old} becoming {new}"
                 yield Trait(rule="type", key=f"{old} to {new}", sentence=sentence)
-        for each in firm[:1]:
-            if self.grammar.type_of(each.base) == self.grammar.type_of(each.head):
-                a, b = len(each.base), len(each.head)
-                if self.grammar.type_of(each.base) in ("int", "float"):
-                    try:
-                        a, b = float(each.base), float(each.head)  # type: ignore
-                    except ValueError:
-                        pass
-                if a != b:
-                    yield Trait(rule="direction", key=str(a < b), sentence="direction")
 
     def _effect(self, program: str, mismatch: Mismatch) -> Iterator[Trait]:
         root, what = mismatch.path[0], _EFFECTS.get(mismatch.path[0])
