@@ -109,6 +109,9 @@ class Grammar(Protocol):
 
     def ends_in_a_comparison(self, program: str) -> bool: ...
 
+    def prints(self, program: str) -> bool:
+        """Whether an input prints by itself, so that its output is a result like any other."""
+
     def is_given_data(self, program: str, variable: str) -> bool:
         """Whether an input sets this variable to data that it writes out, to pass it on."""
 

@@ -70,6 +70,8 @@ class Describer:
 
     def _effect(self, program: str, mismatch: Mismatch) -> Iterator[Trait]:
         root, what = mismatch.path[0], _EFFECTS.get(mismatch.path[0])
+        if root == " output" and self.grammar.prints(program):
+            return
         if root[1:2] == "$" and self.grammar.is_given_data(program, root[2:]):
             what = "what becomes of an argument"
         if what:

@@ -90,6 +90,16 @@ class DriveSteps:
             drive.taking(old_visits=take(old, "visits"), new_visits=take(new, "visits")),
         ]
 
+    def whole_share(self, level: Level) -> Share:
+        """All the changed code and files, whichever claim answers for each."""
+        groups = self.analysis.graph.groups
+        return Share(
+            level=level,
+            subjects=self._subjects(*groups),
+            targets=tuple(span for group in groups for span in group.spans),
+            files=tuple(path for group in groups for path in group.files),
+        )
+
     def share(self, obligation: Obligation, level: Level) -> Share:
         analysis, group = self.analysis, obligation.group
         is_kept = group is not None and declared(analysis, group) != "change"

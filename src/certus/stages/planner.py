@@ -182,6 +182,8 @@ def _serves(brief: Brief) -> Draft:
         intent=analysis.facts.intent.text,
         judged=tuple(each.name for each in lost),
         has_code=bool(analysis.graph.groups),
+        claimed=brief.drive.whole_share(brief.level),
+        approvals=brief.approvals,
         rewrites_recipe=any(file.path == RECIPE_PATH for file in analysis.index.files),
         again=brief.again,
     )

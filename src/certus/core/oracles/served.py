@@ -76,6 +76,12 @@ def _own(share: Share, drive: Drive) -> Iterator[Witness]:
             yield each
 
 
+def unclaimed(share: Share, drive: Drive) -> list[Found]:
+    """The differences that ran none of this code, and so come from settings or dependencies."""
+    own = list(_own(share, drive))
+    return [each.found for each in drive.witnesses if each not in own]
+
+
 def _merged(share: Share, search: Search, drive: Drive) -> Search:
     """A statement counts as reached if a call that both twins answered alike ran it."""
     agreed = [each.agreed for each in drive.reached.values() if each.agreed]

@@ -7,12 +7,13 @@ from certus.core.drive import Drive
 from certus.core.frontier import Level
 from certus.core.intent import read_intent
 from certus.core.oracles import differences
-from certus.core.oracles.served import sql_findings, tally, unrealised
+from certus.core.oracles.code.marks import is_new_fault, marked, ways_out
+from certus.core.oracles.served import Share, sql_findings, tally, unclaimed, unrealised
 from certus.core.outline import without_parameters
 from certus.core.recipe import RECIPE_PATH
 from certus.core.search import Search
 from certus.core.values import SIDES, Side, Value, counted, listed
-from certus.core.verdict.claim import Finding, Judgement, Outcome
+from certus.core.verdict.claim import Approval, Finding, Judgement, Outcome
 
 
 class Parameters(Value):
@@ -24,6 +25,9 @@ class Parameters(Value):
     has_code: bool = False
     # Whether the change rewrites the recipe, and so perhaps the journeys.
     rewrites_recipe: bool = False
+    # The code whose own claims judge the differences that run it. Plans of version 1 have none.
+    claimed: Share | None = None
+    approvals: tuple[Approval, ...] = ()
     again: str
 
 
@@ -32,10 +36,7 @@ def serves(given: Parameters, drive: Drive) -> Judgement:
         return judgement
     if given.level not in drive.reached and (drive.reached or given.level.rank >= Level.USER.rank):
         return unrealised("there is nothing to call at that level", drive.cuts.get(given.level))
-    search = Search(found=tuple(each.found for each in drive.witnesses))
-    seen = differences.no_new_crash(
-        differences.Parameters(declared="change", again=given.again), search
-    )
+    seen = _of_differences(given, drive)
     started = drive.boots["head"].started
     done = [f"{listed(started)} boots on {'HEAD' if drive.only_on_head else 'both twins'}"]
     held = [name for name, each in drive.journeys.items() if "head" in each.holds_on]
@@ -43,8 +44,8 @@ def serves(given: Parameters, drive: Drive) -> Judgement:
     proof = Judgement(
         outcome=Outcome.PROVED, reason=", ".join([*done, "and no call that worked now fails"])
     )
-    faults = [*_of_journeys(given, drive), *[seen] * (seen.outcome is Outcome.REFUTED)]
-    faults += _doubts(given, drive)
+    faults = [*_of_journeys(given, drive), *_doubts(given, drive)]
+    faults += [seen] * (seen.outcome is not Outcome.PROVED)
     chief = min(faults, key=lambda each: list(Outcome).index(each.outcome), default=proof)
     update = {
         "shown": (tally(drive), *_pictured(drive)),
@@ -52,6 +53,40 @@ def serves(given: Parameters, drive: Drive) -> Judgement:
         "differences": seen.differences,
     }
     return chief.model_copy(update=update)
+
+
+def _of_differences(given: Parameters, drive: Drive) -> Judgement:
+    """Judges every new crash, and the other differences that no claim on code answers for."""
+    witnessed = [each.found for each in drive.witnesses]
+    if given.claimed is None:
+        as_change = differences.Parameters(declared="change", again=given.again)
+        return differences.no_new_crash(as_change, Search(found=tuple(witnessed), reaching=1))
+    crashes = [each for each in witnessed if each.standing == "valid" and is_new_fault(each)]
+    others = [
+        each
+        for each in unclaimed(given.claimed, drive)
+        if each.standing == "valid" and each.base.ending != "missing" and each not in crashes
+    ]
+    pairs = [(each, marked(each, "base", given.approvals)) for each in [*crashes, *others]]
+    judgement = Judgement(
+        outcome=Outcome.PROVED, reason="", differences=tuple(each for _, each in pairs)
+    )
+    unexplained = [pair for pair in pairs if pair[1].mark == "unexplained"]
+    if not unexplained:
+        return judgement
+    found = unexplained[0][0]
+    update = {
+        "outcome": Outcome.REFUTED,
+        "reason": differences.contrast(found),
+        "next_step": f"handle that input, or raise an error for it on purpose: {given.again}",
+    }
+    if found not in crashes:
+        update = {
+            "outcome": Outcome.INCONCLUSIVE,
+            "reason": f"behaviour changes, and no test shows it: {differences.contrast(found)}",
+            "next_step": ways_out([each for _, each in unexplained], given.again),
+        }
+    return judgement.model_copy(update=update)
 
 
 def _pictured(drive: Drive) -> list[str]:

@@ -15,8 +15,8 @@ from certus.surfaces import options
 def pin(ids: tuple[str, ...], run: str | None, repo: Path) -> int:
     """Add tests that expect the new results of unexplained differences.
 
-    ID is a difference's id, or its start. Default: all the unexplained ones but crashes. A pin is no
-    evidence that the new result is right, so the grade is then at most fair.
+    ID is a difference's id, or its start. Default: all the unexplained ones but crashes. A pin is
+    no evidence that the new result is right, so the grade is then at most fair.
     """
     from certus.core.values import listed
     from certus.host.git import Repository, on_disk

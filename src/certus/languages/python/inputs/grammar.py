@@ -157,6 +157,10 @@ class PythonGrammar:
     def ends_in_a_comparison(self, program: str) -> bool:
         return isinstance(source_of(program).last, ast.Compare)
 
+    def prints(self, program: str) -> bool:
+        calls = (each for each in ast.walk(ast.parse(program)) if isinstance(each, ast.Call))
+        return any(getattr(each.func, "id", "") == "print" for each in calls)
+
     def is_given_data(self, program: str, variable: str) -> bool:
         values = [
             each.value

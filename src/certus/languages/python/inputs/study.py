@@ -112,7 +112,9 @@ class Types:
         if argument.encoded and returned:
             # Whatever a document holds, it is the same kind of text to the code that reads it.
             shape = tuple(each for each in shape if not each.startswith("dict.value."))
-        if all(not known.isdisjoint(_spellings(each, returned)) for each in shape):
+        # A parameter whose default is a text wants a text, and not any sequence of letters.
+        may_stand_in = returned and "str" not in argument.default
+        if all(not known.isdisjoint(_spellings(each, may_stand_in)) for each in shape):
             return "valid"
         # A default of None, or an empty one, says nothing of what may be passed.
         informed = seen or set(argument.default) & {"int", "float", "str", "bool", "bytes"}
@@ -123,11 +125,11 @@ class Types:
         return self._of(argument.passed_on, returned) if argument.passed_on else "guessed"
 
 
-def _spellings(atom: str, returned: bool) -> Iterator[str]:
+def _spellings(atom: str, may_stand_in: bool) -> Iterator[str]:
     def options(part: str) -> tuple[str, ...]:
         return (
             part,
-            *(_STANDS_FOR.get(part, ()) if returned else ()),
+            *(_STANDS_FOR.get(part, ()) if may_stand_in else ()),
             *["float"] * (part == "int"),
         )
 

@@ -1,1 +1,0 @@
-"""From claims to the plans that test them."""
