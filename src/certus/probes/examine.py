@@ -18,6 +18,8 @@ from .session import INPUT, PRODUCT, Session
 from .spelling import LEAST_ENCODED, Speller
 
 MOST_CALLS, MOST_OBJECTS = 40, 6
+# Each call that an input spells out is examined past that limit too, with what its decorator calls.
+CALLS_OF_A_SITE = 2
 # A few of the values in a result are enough to pass on, and every studied input reports some.
 MOST_RETURNED = 12
 _P = inspect.Parameter
@@ -27,6 +29,8 @@ class Examiner:
     def __init__(self, session: Session, program: str, with_hints: bool) -> None:
         self._session, self._program, self._with_hints = session, program, with_hints
         self._calls = 0
+        # The places in the input from which a call was made.
+        self._sites: set[object] = set()
         self._arguments: list[dict[str, object]] = []
         self._signatures: dict[str, object] = {}
         # The arguments of the latest outermost call, each with its value.
@@ -39,7 +43,7 @@ class Examiner:
     def called(self, frame: FrameType, watched: bool) -> None:
         code = frame.f_code
         ours = is_generated(code) or self._session.kind(frame) == PRODUCT
-        if not ours or self._calls >= MOST_CALLS:
+        if not ours or not self._has_room(frame):
             return
         outermost = self._is_outermost(frame)
         if outermost:
@@ -62,6 +66,16 @@ class Examiner:
                 self._note_passed_on(entry, frame)
             if self._with_hints:
                 self._signature(entry, frame, watched)
+
+    def _has_room(self, frame: FrameType) -> bool:
+        """Whether to examine one more call. A loop must not use up the room of those after it."""
+        caller = frame.f_back
+        if caller and caller.f_code.co_filename == INPUT:
+            site = (caller.f_code, caller.f_lasti)
+            if site not in self._sites:
+                self._sites.add(site)
+                self._calls = min(self._calls, MOST_CALLS - CALLS_OF_A_SITE)
+        return self._calls < MOST_CALLS
 
     def _note_outermost(self, entry: Entry, frame: FrameType) -> None:
         given = list(_arguments(entry, frame.f_locals))

@@ -125,7 +125,8 @@ class PythonGrammar:
             return vary_call(source, self._pool, self._positional, chance)
         if roll > 0.9 and (step := self._sweeper.draw(self._start(program), chance)):
             return step
-        return vary_value(source, self._pool, chance)
+        pool = self._pool.focused_on(source) if roll > 0.6 else self._pool
+        return vary_value(source, pool, chance)
 
     def sweep(self, program: str) -> list[Variant]:
         holding = list(self._holding.values())[self._filled :][:MOST_FILLED]

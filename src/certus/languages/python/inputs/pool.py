@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,9 +17,11 @@ from certus.core.values import SIDES, Side
 from certus.host.git import Tree
 from certus.languages.python.inputs.mentions import Mentions
 from certus.languages.python.inputs.patterns import matches
-from certus.languages.python.inputs.source import DEFINITIONS, Source, number_in, parse
+from certus.languages.python.inputs.source import DEFINITIONS, Source, callee, number_in, parse
 
 MOST_EACH = 300
+# Past this many changed functions, the constants of one are lost among those of the others.
+FEW_SUBJECTS = 4
 _T = TypeVar("_T")
 
 
@@ -54,6 +57,9 @@ class Pool:
         self.near_numbers: list[int | float] = []
         self.near_words: list[str] = []
         self.mentions = Mentions()
+        # The syntax of each changed function, by the name that a call of it has.
+        self._bodies: dict[str, list[ast.AST]] = defaultdict(list)
+        self._focused: dict[str, Pool] = {}
         changed: list[ast.AST] = []
         around: list[ast.AST] = []
         for side in SIDES:
@@ -66,7 +72,27 @@ class Pool:
                 nodes = [n for path in sorted(modules) for n in _used(modules[path], path, spans)]
                 self._read(nodes, is_near=spans is near)
                 into += nodes
+            for each in subjects if len(subjects) > FEW_SUBJECTS else ():
+                if body := each.body.get(side):
+                    name = each.name.rpartition(".")[2]
+                    self._bodies[name] += _used(modules[body.path], body.path, [body])
         self.mentions.read([*changed, *around])
+
+    def focused_on(self, source: Source) -> "Pool":
+        """This pool with the constants of just the changed function that an input calls."""
+        if not self._bodies:
+            return self
+        calls = [callee(each) for each in ast.walk(source.tree) if isinstance(each, ast.Call)]
+        name = next((each for each in reversed(calls) if each in self._bodies), None)
+        if name is None:
+            return self
+        if name not in self._focused:
+            # The copy shares what is learnt from seeds later on.
+            pool = self._focused[name] = copy.copy(self)
+            pool.numbers, pool.words, pool.near_numbers, pool.near_words = [], [], [], []
+            pool.attributes = list(self.attributes)
+            pool._read(self._bodies[name], is_near=True)
+        return self._focused[name]
 
     def _read(self, nodes: Sequence[ast.AST], is_near: bool) -> None:
         numbers = [number for node in nodes if (number := _folded(node)) is not None]
