@@ -31,8 +31,15 @@ def by_id(result):
     return {claim["id"]: claim for claim in result.json["claims"]}
 
 
+@pytest.mark.full_search  # as a replay is
 def test_a_plan_proves_a_fix_that_has_no_test_and_can_be_checked_and_replayed(bills):
     bills.edit("bills.py", BUG, FIX).commit(FIX_MESSAGE)
+    # The plan proves the fix, but only a test or a reviewer can account for its differences.
+    stopped = verify(bills, plan_of()).expect("inconclusive", "D")
+    assert stopped.claim("fix")["outcome"] == "proved"
+    bills.git("config", "user.name", "Reviewer")
+    bills.git("config", "user.email", "reviewer@example.com")
+    assert bills.certus("approve", *(e["id"] for e in stopped.json["differences"])).code == 0
     result = verify(bills, plan_of()).expect("proved", "D")
     fix = result.claim("fix")
     assert (fix["planner"], fix["grade"]) == ("supplied", "fair")

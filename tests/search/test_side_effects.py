@@ -44,6 +44,13 @@ SIDE_EFFECTS = {
         {"return name": "return f'{name} ({unit})'"},
         "no test shows None in a result",
     ),
+    "a sentinel inside a result": (
+        "import enum\n\nclass Marker(enum.Enum):\n    UNSET = 1\n\n"
+        "def options(given: dict[str, int]) -> dict:\n    return {'size': None}\n",
+        "assert lib.options({'size': 2}) == {'size': 2}",
+        {": None}": ": given.get('size', Marker.UNSET)}"},
+        "Marker",
+    ),
     "letter case that now matters": (
         "def kind(name: str) -> str:\n"
         "    return 'image' if name.lower().endswith('png') else 'other'\n",

@@ -9,12 +9,12 @@ from certus.host.git import Repository
 from certus.host.storage.approvals import Approvals
 
 pytestmark = [pytest.mark.any_runner, pytest.mark.only("behaviour")]
-ANN = "Ann Lee <ann@example.com>"
+REVIEWER = "Reviewer <reviewer@example.com>"
 
 
 def as_ann(repo):
-    repo.git("config", "user.name", "Ann Lee")
-    repo.git("config", "user.email", "ann@example.com")
+    repo.git("config", "user.name", "Reviewer")
+    repo.git("config", "user.email", "reviewer@example.com")
     return repo
 
 
@@ -24,7 +24,7 @@ def test_an_approval_is_signed_and_holds_for_that_difference_alone(repo):
     assert f"Approved {found['id']} fee(False): 5 → 6" in repo.certus("approve", found["id"]).out
     assert repo.git("status", "--porcelain", "--ignored") == ""
     (approved,) = with_marks(repo.verify().expect("proved"), "approved")
-    assert (approved["id"], approved["by"]) == (found["id"], ANN)
+    assert (approved["id"], approved["by"]) == (found["id"], REVIEWER)
 
     other = repo.edit("shop.py", "else 6", "else 7").verify("--base", "HEAD~1")
     assert with_marks(other.expect("inconclusive"), "unexplained")[0]["head"] == "7"
@@ -48,7 +48,10 @@ def test_approvals_are_recorded_once_and_revoked_one_by_one(bills, tmp_path):
     assert store.read() == ()
 
     assert approve("aa", "--run", run) == approve("aa", "ab", "--run", run) == (0, "")
-    assert [(each.difference, each.by) for each in store.read()] == [("aa", ANN), ("ab", ANN)]
+    assert [(each.difference, each.by) for each in store.read()] == [
+        ("aa", REVIEWER),
+        ("ab", REVIEWER),
+    ]
     assert "give more of the id" in approve("--revoke", "a")[1]
     assert "holds no approval of ff" in approve("--revoke", "aa", "ff")[1]
     assert approve("--revoke", "aa") == (0, "")

@@ -83,6 +83,21 @@ def _children(
             yield Mismatch((*path, key), *texts)
 
 
+def labels_at(observed: Observed, path: Path) -> Iterator[str]:
+    """The label of the value that a path leads to, and of every public part of that value."""
+
+    def below(node: object, rest: Path) -> Iterator[str]:
+        if not rest:
+            yield label_of(node)
+        match node:
+            case [_, _, dict(children)]:
+                for key, child in children.items():
+                    if key == rest[0] if rest else key[:1] == FIRM:
+                        yield from below(child, rest[1:])
+
+    return below(["", "", tree_of(observed)], path)
+
+
 def label_of(node: object) -> str:
     """A plain value's text, or what sort of thing a larger one is."""
     return str(node[0] if isinstance(node, list) and node else node)

@@ -13,7 +13,7 @@ from certus.core.causes import Edit
 from certus.core.search import Trait
 from certus.core.values import listed
 from certus.languages.calling import Grammar
-from certus.search.compare import Mismatch, compare
+from certus.search.compare import Mismatch, compare, labels_at
 from certus.search.reach import Reach
 from certus.search.vetting import Trial
 
@@ -80,8 +80,9 @@ class Describer:
     def _leaks(self, trial: Trial, mismatch: Mismatch) -> Iterator[Trait]:
         """A result that now holds what was never meant to be seen, such as None in a text."""
         is_text = self.grammar.type_of(mismatch.head) == "str" or mismatch.path[0] == " output"
-        known = " ".join([mismatch.base, *self.grammar.literals(trial.input.program)])
-        fresh = self.grammar.leaks(mismatch.head, is_text) - self.grammar.leaks(known, True)
+        old, new = (" ".join(labels_at(each, mismatch.path)) for each in (trial.base, trial.head))
+        known = " ".join([old, *self.grammar.literals(trial.input.program)])
+        fresh = self.grammar.leaks(new, is_text) - self.grammar.leaks(known, True)
         for word in sorted(fresh):
             yield Trait(rule="leak", key=word, sentence=f"no test shows {word} in a result")
 
