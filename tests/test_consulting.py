@@ -89,12 +89,10 @@ def test_a_model_that_obeys_the_repository_changes_nothing(bills):
 
 @pytest.mark.only("behaviour", "challenger")
 def test_a_difference_that_the_intent_does_not_explain(bills):
-    bills.fix().edit("bills.py", "people > 50", "people > 5").commit(FIX_MESSAGE)
-    result, prompts = ask(
-        bills, "codex", [{"unexplained": [0, 99], "reason": "no cent is at stake"}]
-    )
+    bills.fix().commit("Fix a crash for large parties")
+    result, prompts = ask(bills, "codex", [{"unexplained": [0, 99], "reason": "it is no crash"}])
     assert "does not explain" in result.expect("inconclusive").claim("behaviour")["reason"]
-    assert "nobody pays" in prompts[0]
+    assert "on BASE, and" in prompts[0]
 
 
 @pytest.mark.only("behaviour", "explained")

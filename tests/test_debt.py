@@ -11,6 +11,7 @@ from harness import Repo
 from plans import desk_of
 
 from certus.core.verdict.claim import Judgement, Outcome
+from certus.core.verdict.rules import NoPlan
 from certus.host.ledger import REF, Ledger
 from certus.stages.accounts import settle_accounts
 from certus.stages.debts import owed_at, still_open
@@ -31,7 +32,7 @@ def subjects(repo, at="HEAD"):
 def accept(repo):
     """Write to the ledger what a run would that proved every claim."""
     desk, proved = desk_of(repo), Judgement(outcome=Outcome.PROVED, reason="")
-    trials = [Trial(each, proved) for each in desk.obligations]
+    trials = [Trial(each, proved, NoPlan("")) for each in desk.obligations]
     settle_accounts(desk.trigger, desk.analysis, trials, Outcome.PARTIAL)
     return desk.analysis.classification.change_class
 

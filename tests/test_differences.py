@@ -353,9 +353,8 @@ def test_hostile_code_costs_one_call(repo, shown):
     project(repo, "def step(n):\n    return n + 1\n", "assert lib.step(1) == 2")
     new = f"    if n == 7:\n{textwrap.indent(HOSTILE[shown], ' ' * 8)}\n    return"
     result = changed(repo, "    return", new).expect("refuted")
-    (difference, *_) = result.json["differences"]
+    difference = next(each for each in result.json["differences"] if shown in each["head"])
     assert "step(7" in difference["call"]
-    assert shown in difference["head"]
     assert len(difference["head"]) < 1000
 
 
@@ -416,6 +415,7 @@ def text(source: {kind}):
 @pytest.mark.parametrize("kind", ["typing.IO[str]", "Source"])
 def test_bare_interface_is_no_input_that_a_fix_must_bear(repo, kind):
     project(repo, READER.format(kind=kind), "assert lib.text(lib.io.StringIO('a')) == 'a'")
+    repo.edit("test_lib.py", "StringIO('a')", "StringIO('a ')")
     changed(repo, "source.read()", "source.read().strip()", "Fix blanks").expect("proved", "D")
 
 
@@ -432,10 +432,9 @@ def test_file_is_made_from_its_annotation(repo, kind, made):
 @pytest.mark.only("behaviour")
 def test_side_effect_of_a_fix_is_shown_first_and_marked(bills):
     code = f"if people == 40:\n        return []\n    {FIX}"
-    first, *rest = (
-        bills.fix(code=code).commit(FIX_MESSAGE).verify().expect("proved").json["differences"]
-    )
-    assert (first["head"], first["covered"]) == ("[]", False)
+    run = bills.fix(code=code).commit(FIX_MESSAGE).verify().expect("inconclusive")
+    first, *rest = run.json["differences"]
+    assert (first["head"], first["mark"], first["covered"]) == ("[]", "unexplained", False)
     assert any(each["covered"] for each in rest)
 
 

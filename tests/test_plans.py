@@ -31,15 +31,8 @@ def by_id(result):
     return {claim["id"]: claim for claim in result.json["claims"]}
 
 
-@pytest.mark.full_search  # as a replay is
 def test_a_plan_proves_a_fix_that_has_no_test_and_can_be_checked_and_replayed(bills):
     bills.edit("bills.py", BUG, FIX).commit(FIX_MESSAGE)
-    # The plan proves the fix, but only a test or a reviewer can account for its differences.
-    stopped = verify(bills, plan_of()).expect("inconclusive", "D")
-    assert stopped.claim("fix")["outcome"] == "proved"
-    bills.git("config", "user.name", "Reviewer")
-    bills.git("config", "user.email", "reviewer@example.com")
-    assert bills.certus("approve", *(e["id"] for e in stopped.json["differences"])).code == 0
     result = verify(bills, plan_of()).expect("proved", "D")
     fix = result.claim("fix")
     assert (fix["planner"], fix["grade"]) == ("supplied", "fair")
@@ -50,6 +43,14 @@ def test_a_plan_proves_a_fix_that_has_no_test_and_can_be_checked_and_replayed(bi
     assert stored["fixtures"] == plan_of()["fixtures"]
     replayed = bills.certus("replay")
     assert replayed.code == 0 and "fix: proved, as before" in replayed.out
+
+
+@pytest.mark.only("fix", "behaviour")
+def test_a_plan_does_not_account_for_a_second_edit(bills):
+    bills.edit("bills.py", BUG, FIX).edit("bills.py", "> 50", "> 40").commit(FIX_MESSAGE)
+    result = verify(bills, plan_of()).expect("inconclusive")
+    assert result.claim("fix")["outcome"] == "proved"
+    assert result.json["differences"][0]["mark"] == "unexplained"
 
 
 @pytest.mark.only("fix", "earned")

@@ -31,7 +31,7 @@ def test_terminal_shows_progress_and_keeps_the_changes_text_as_text(bills):
     assert order == sorted(order)
     assert f"{ESCAPE}[32m" in seen
     assert f"{ESCAPE}]0" not in seen
-    assert r"\x1b]0" in seen
+    assert r"\x1b]0" in bills.certus("show").out
 
 
 @pytest.mark.any_runner

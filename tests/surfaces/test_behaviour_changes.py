@@ -43,7 +43,7 @@ def test_each_cause_has_its_line_and_the_unexplained_come_first():
     for name, text in texts.items():
         changes = text.partition("Behaviour changes")[2]
         places = [changes.index(each.id) for each in found]
-        assert places == sorted(places) and "ann@example.com" in changes, name
+        assert places == sorted(places) and "reviewer@example.com" in changes, name
     shown = texts["terminal"]
     assert f"[unexplained] {found[0].id} fee(False): 5 → 6 (" in shown
     assert shown.index("[shown]") < shown.index("[proved")

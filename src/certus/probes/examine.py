@@ -39,12 +39,16 @@ class Examiner:
         self._watched: dict[int, FrameType] = {}
         # The changed functions that the latest outermost call has entered.
         self._entered: set[int] = set()
+        # The first few calls of any kind, whose tables count where a constant is what changed.
+        self._first: dict[int, FrameType] = {}
 
     def called(self, frame: FrameType, watched: bool) -> None:
         code = frame.f_code
         ours = is_generated(code) or self._session.kind(frame) == PRODUCT
         if not ours or not self._has_room(frame):
             return
+        if self._with_hints and len(self._first) < MOST_OBJECTS:
+            self._first.setdefault(id(code), frame)
         outermost = self._is_outermost(frame)
         if outermost:
             self._entered.clear()
@@ -140,7 +144,7 @@ class Examiner:
             session, held = self._session, list(self._objects(names))[:MOST_OBJECTS]
             kinds: dict[str, type] = {source: type(thing) for source, thing in held}
             study["objects"] = {source: _moves(session, kind) for source, kind in kinds.items()}
-            study["tables"] = tables.read_by(session, list(self._watched.values()))
+            study["tables"] = tables.read_by(session, list((self._watched or self._first).values()))
             study["result"] = type(names["result"]).__name__
             study["returned"] = tables.cells_of(session, names["result"], MOST_RETURNED)
         return study

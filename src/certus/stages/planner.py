@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from certus.capabilities import CAPABILITIES, load_modules, migrate, read_syntax
+from certus.core.evidence import Red
 from certus.core.frontier import Frontier, Level
 from certus.core.model import Role
 from certus.core.oracles import (
@@ -61,6 +62,7 @@ class Brief:
     policy: Policy = field(default_factory=Policy)
     approvals: tuple[Approval, ...] = ()
     level: Level = Level.FUNCTION
+    reproduction: Red | None = None
 
     @property
     def drive(self) -> DriveSteps:
@@ -119,7 +121,7 @@ def _shared(brief: Brief, given: differences.Parameters) -> served.Parameters:
 def _searched(oracle: str, brief: Brief) -> Draft:
     analysis, group = brief.analysis, brief.obligation.group
     assert group
-    search = SearchSteps(analysis, brief.tests, group)
+    search = SearchSteps(analysis, brief.tests, group, brief.reproduction)
     turning: dict[str, Step] = {}
     if declared(analysis, group) == "change":
         runs = brief.tests.reproduction(brief.attempt == "whole-suite")

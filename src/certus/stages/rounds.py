@@ -88,7 +88,18 @@ class Rounds:
         trials = [_with_refusals(each, desk) for each in self._with_supplied(trials)]
         if self.proposer:
             trials = [self._with_model(self.proposer, desk, trial) for trial in trials]
-        return trials
+        return [self._with_reproduction(desk, trial, trials) for trial in trials]
+
+    def _with_reproduction(self, desk: Desk, trial: Trial, trials: Sequence[Trial]) -> Trial:
+        """Judges differences again if no test shows them, and a plan has proved their change."""
+        obligation = trial.obligation
+        is_unshown = trial.judgement.cause == "green-on-base" and trial.planner == OWN
+        if not (obligation.claim.kind is ClaimKind.BEHAVIOUR and is_unshown):
+            return trial
+        for each in trials:
+            if each.obligation.group == obligation.group and (proof := each.reproduction):
+                return self._round(desk, [replace(desk.brief(obligation), reproduction=proof)])[0]
+        return trial
 
     def _round(self, desk: Desk, briefs: Sequence[Brief]) -> list[Trial]:
         trigger, stage = desk.trigger, self.timeline.stage

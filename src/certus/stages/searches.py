@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from certus.capabilities import record_inputs, search_differences
 from certus.capabilities.search import compare_surroundings, mine_laws, undo_edits
+from certus.core.evidence import Red
 from certus.core.model import Role, Symbol
 from certus.core.oracles.differences import Declared
 from certus.core.plan import Reference, Step
@@ -44,6 +45,7 @@ class SearchSteps:
     analysis: Analysis
     tests: TestSteps
     group: Group
+    reproduction: Red | None = None
 
     @property
     def subjects(self) -> tuple[Subject, ...]:
@@ -143,6 +145,7 @@ class SearchSteps:
             paths=paths,
             is_whole=is_modified and all(e.path in paths for e in product if e.code_changed),
             request=self.tests.request("head", "head"),
+            reproduction=self.reproduction,
         )
 
     def _inverses(self, excluded: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from certus.core.commands import CommandRun
+from certus.core.evidence import Red, Why
 from certus.core.frontier import Loser
 from certus.core.plan import Plan
 from certus.core.policy import POLICY_PATH
 from certus.core.rejection import Rejection
 from certus.core.values import Value
-from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement
+from certus.core.verdict.claim import OF_THE_SYSTEM, ClaimKind, Judgement, Outcome
 from certus.core.verdict.rules import ExecutedPlan, Grounds, NoPlan, judge_claim
 from certus.core.verdict.verdict import ClaimResult
 from certus.stages.claims import Obligation
@@ -59,6 +61,17 @@ class Trial:
         return (
             kind in (ClaimKind.FIX, ClaimKind.FEATURE) and self.judgement.cause == "green-on-base"
         )
+
+    @property
+    def reproduction(self) -> Red | None:
+        """How it failed on BASE, if it is a plan from elsewhere that proves a fix or feature."""
+        is_change = self.obligation.claim.kind in (ClaimKind.FIX, ClaimKind.FEATURE)
+        is_proof = self.planner != OWN and self.judgement.outcome is Outcome.PROVED
+        if not (self.plan and is_change and is_proof):
+            return None
+        on_base = (self.evidence.get(step.id) for step in self.plan.steps if step.side == "base")
+        has_crashed = any(isinstance(e, CommandRun) and e.output is None for e in on_base)
+        return Red(why=Why.EXCEPTION if has_crashed else Why.ASSERTION, error="")
 
     @property
     def result(self) -> ClaimResult:

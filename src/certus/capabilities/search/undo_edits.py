@@ -7,7 +7,7 @@ from pydantic import Field
 
 from certus.capabilities.context import Context
 from certus.core.causes import Edit, Needs
-from certus.core.evidence import Outcomes, TestRun, Trace, by_function, function_of, pooled
+from certus.core.evidence import Outcomes, Red, TestRun, Trace, by_function, function_of, pooled
 from certus.core.plan import Signature
 from certus.core.search import Seed
 from certus.core.values import Value
@@ -19,6 +19,8 @@ from certus.search.present import shown
 # Test functions that watch over each try, beside those that turned green. They keep an edit that
 # only makes up for what the fix would break.
 MOST_OTHERS = 12
+# What a verdict says that a difference is shown by, in place of a test's name.
+PLAN = "the plan that proves it"
 
 
 class Inputs(Value):
@@ -33,6 +35,8 @@ class Inputs(Value):
     # What the old tests that reach the change ran, and the seeds, for the intent's examples.
     traces: dict[str, Trace] = Field(default_factory=dict)
     seeds: tuple[Seed, ...] = ()
+    # How a plan from elsewhere failed on BASE, if one has proved the change.
+    reproduction: Red | None = None
 
 
 SIGNATURE = Signature(
@@ -55,6 +59,13 @@ def run(inputs: Inputs, context: Context) -> Needs:
     turned = {function_of(test): red for test, red in reds.items()}
     needs = Needs(turned=turned, traces={test: traces[test] for test in turned}, paths=inputs.paths)
     examples = [each for each in inputs.seeds if each.origin == "example"]
+    if inputs.reproduction and not turned:
+        # A plan is not run with edits undone, so it stands for a test only if there is one edit.
+        # The challenger sees to it that the plan runs that edit.
+        match context.driven().edits(inputs.paths):
+            case [Edit(place=place)]:
+                trace = Trace(lines={place.path: (place.first,)})
+                return Needs(turned={PLAN: inputs.reproduction}, traces={PLAN: trace})
     if not (inputs.paths and (turned or examples)):
         return needs
     edits = context.driven().edits(inputs.paths)

@@ -101,6 +101,9 @@ class Pool:
             for node in nodes
             if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
         ]
+        for node in nodes:
+            if isinstance(node, ast.Call) and callee(node) == "dict":
+                texts += [each.arg for each in node.keywords if each.arg]
         chance, words = Random(0), []
         for text in dict.fromkeys(texts):
             samples = matches(text, chance, 12) if len(text) < 3000 else []
