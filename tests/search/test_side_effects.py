@@ -88,6 +88,16 @@ def test_an_argument_that_base_ignored_is_still_held_to_its_type(repo):
     fixed(repo, source, check, {"' '.join": "gap.join"}).expect("proved")
 
 
+def test_an_old_error_behind_a_new_option_is_no_side_effect(repo):
+    source = (
+        "def run(words: list[str]) -> int:\n"
+        "    if '--quiet' in words:\n        raise ValueError('unknown option')\n"
+        "    return int(words[-1])\n"
+    )
+    edits = {"'--quiet' in words": "words == ['--quiet']"}
+    fixed(repo, source, "assert lib.run(['--quiet', '7']) == 7", edits).expect("proved")
+
+
 @pytest.mark.full_search
 @pytest.mark.only("refactor")
 def test_the_one_wrong_function_of_a_wide_refactor_is_found(repo):

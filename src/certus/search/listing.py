@@ -1,5 +1,6 @@
 """From the examples that a search has filed to the lines of a verdict: one for each cause."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
@@ -102,7 +103,9 @@ def _is_usual_error(lab: Lab, grammar: Grammar, vetted: Vetted) -> bool:
         return False
     rng = Random(trial.input.program)
     variants = (grammar.vary(trial.input.program, rng) for _ in range(NEIGHBOURS))
-    programs = list(dict.fromkeys(each.program for each in variants if each))
+    # Without the new option that it names, BASE may get as far as the same error.
+    cuts = itertools.islice(grammar.smaller(trial.input.program), NEIGHBOURS)
+    programs = list(dict.fromkeys([*cuts, *(each.program for each in variants if each)]))
     return any(
         (each.ending, each.error) == ("crashed", trial.head.error)
         and grammar.validity(each) == "valid"
