@@ -41,7 +41,7 @@ def list_differences(
 
     listed: dict[str, Found] = {}
     covered: list[Cause] = []
-    for cause, vetted in sorted(confirmed.items(), key=lambda each: _rank(*each)):
+    for cause, vetted in sorted(confirmed.items(), key=lambda each: _rank(*each, kept)):
         # One example often has several of the traits, and one cause shows through many callers.
         is_general = cause.trait[0] in ("edit", "law", "statement")
         own = groups.causes_of(vetted.trial, vetted.mismatches, vetted.standing, vetted.noise)
@@ -82,12 +82,14 @@ def _wanted(
             yield cause
 
 
-def _rank(cause: Cause, vetted: Vetted) -> tuple[object, ...]:
+def _rank(cause: Cause, vetted: Vetted, kept: bool) -> tuple[object, ...]:
     trial = vetted.trial
     rule = cause.trait[0]
     return (
         cause.standing != "valid",
         cause.is_shown,
+        # Any difference stops a refactor, and a plain call is easier to read than a law's two.
+        kept and rule == "law",
         not (trial.base.ending == "returned" and not trial.head.worked),
         _RULES.index(rule) if rule in _RULES else len(_RULES),
         len(cause.subjects),
