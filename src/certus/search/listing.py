@@ -41,7 +41,7 @@ def list_differences(
 
     listed: dict[str, Found] = {}
     covered: list[Cause] = []
-    for cause, vetted in sorted(confirmed.items(), key=lambda each: _rank(*each, kept)):
+    for cause, vetted in sorted(confirmed.items(), key=lambda e: _rank(e[0], e[1], kept)):
         # One example often has several of the traits, and one cause shows through many callers.
         is_general = cause.trait[0] in ("edit", "law", "statement")
         own = groups.causes_of(vetted.trial, vetted.mismatches, vetted.standing, vetted.noise)
