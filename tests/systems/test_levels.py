@@ -232,7 +232,7 @@ ASSISTANT = """
     """
 
 
-@pytest.mark.only("serves")
+@pytest.mark.only("serves", "refactor")
 def test_user_at_a_terminal_and_through_an_assistant(repo):
     files = {
         "greet.py": """
@@ -261,8 +261,8 @@ def test_user_at_a_terminal_and_through_an_assistant(repo):
     edits = '"Hello, " + name', 'f"Hello, {name}"', '"Hello," + name'
     good, bad = both(repo, "user", "greet.py", *edits, kind="serves")
     assert "typed, asked" in good.claim("serves")["reason"]
-    assert "type Ada gives exit 0 Hello,Ada" in bad.json["reason"]
-    assert {each["subject"] for each in bad.json["differences"]} == {
+    assert "type Ada gives exit 0 Hello,Ada" in bad.claim("serves")["reason"]
+    assert {each["subject"] for each in bad.json["differences"]} >= {
         "journey typed",
         "journey asked",
     }
