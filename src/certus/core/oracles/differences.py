@@ -124,6 +124,16 @@ def _kept(given: Parameters, search: Search) -> dict[str, object]:
     }
 
 
+def refuted_by(crash: Found, again: str) -> dict[str, object]:
+    """The outcome, reason and next step of a judgement that a new crash decides."""
+    always = f"{crash.subject} is new and always fails: {crash.head.text}"
+    return {
+        "outcome": Outcome.REFUTED,
+        "reason": always if crash.base.ending == "missing" else contrast(crash),
+        "next_step": f"handle that input, or raise an error for it on purpose: {again}",
+    }
+
+
 def no_new_crash(given: Parameters, search: Search) -> Judgement:
     """The rule by which version 1 judged a fix's side effects. Its stored plans still name it."""
     valid = _having(search, "valid")
@@ -142,14 +152,7 @@ def no_new_crash(given: Parameters, search: Search) -> Judgement:
     )
     update: dict[str, object] = {}
     if crashes:
-        always = crashes[0].base.ending == "missing"
-        update = {
-            "outcome": Outcome.REFUTED,
-            "reason": f"{crashes[0].subject} is new and always fails: {crashes[0].head.text}"
-            if always
-            else contrast(crashes[0]),
-            "next_step": f"handle that input, or raise an error for it on purpose: {given.again}",
-        }
+        update = refuted_by(crashes[0], given.again)
     elif not search.reaching and not shown:
         update = {
             "outcome": Outcome.INCONCLUSIVE,

@@ -2,7 +2,7 @@
 
 from certus.core.evidence import Outcomes, TestRun, function_of
 from certus.core.oracles.code.marks import is_new_fault, marked, ways_out
-from certus.core.oracles.differences import Parameters, asides, contrast, counts
+from certus.core.oracles.differences import Parameters, asides, contrast, counts, refuted_by
 from certus.core.search import Search
 from certus.core.values import counted, listed
 from certus.core.verdict.claim import Judgement, Outcome
@@ -46,13 +46,7 @@ def nothing_hidden(
     )
     update: dict[str, object] = {}
     if crashes:
-        found = crashes[0][0]
-        always = f"{found.subject} is new and always fails: {found.head.text}"
-        update = {
-            "outcome": Outcome.REFUTED,
-            "reason": always if found.base.ending == "missing" else contrast(found),
-            "next_step": f"handle that input, or raise an error for it on purpose: {given.again}",
-        }
+        update = refuted_by(crashes[0][0], given.again)
     elif unexplained:
         found, difference = unexplained[0]
         why = f" ({difference.why})" if difference.why else ""

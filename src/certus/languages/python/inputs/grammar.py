@@ -159,7 +159,7 @@ class PythonGrammar:
         return isinstance(source_of(program).last, ast.Compare)
 
     def prints(self, program: str) -> bool:
-        calls = (each for each in ast.walk(ast.parse(program)) if isinstance(each, ast.Call))
+        calls = (each for each in ast.walk(source_of(program).tree) if isinstance(each, ast.Call))
         return any(getattr(each.func, "id", "") == "print" for each in calls)
 
     def is_given_data(self, program: str, variable: str) -> bool:
