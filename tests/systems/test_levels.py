@@ -262,7 +262,7 @@ def test_user_at_a_terminal_and_through_an_assistant(repo):
     good, bad = both(repo, "user", "greet.py", *edits, kind="serves")
     assert "typed, asked" in good.claim("serves")["reason"]
     assert "type Ada gives exit 0 Hello,Ada" in bad.claim("serves")["reason"]
-    assert {each["subject"] for each in bad.json["differences"]} >= {
+    assert {each["subject"] for each in bad.json["differences"]} == {
         "journey typed",
         "journey asked",
     }
