@@ -55,12 +55,21 @@ def describe(
     names: Sequence[str] = (),
 ) -> dict[str, Description]:
     """Returns the probe's description of each file, with any references to `names`."""
-    files = encoded(layout, tree, paths)
-    if not files:
-        return {}
-    request = {"files": files, "names": list(names)}
-    described: dict[str, Description] = run_script(interpreter, "index", request)
-    return described
+    # Each is kept apart, so that an edit to one file, or a step that asks about some of them, has
+    # only what is new to parse.
+    identities = {
+        path: [str(interpreter.version), path, layout.module(path), tree.entries[path].blob, names]
+        for path in paths
+        if path in tree
+    }
+    kept = {path: cache.recalled("indexes", each) for path, each in identities.items()}
+    described = {path: json.loads(content) for path, content in kept.items() if content}
+    if files := encoded(layout, tree, identities.keys() - described.keys()):
+        request = json.dumps({"files": files, "names": list(names)}).encode()
+        for path, found in json.loads(_run(interpreter, "index", request)).items():
+            cache.remember("indexes", identities[path], json.dumps(found).encode())
+            described[path] = found
+    return dict(sorted(described.items()))
 
 
 def encoded(layout: Layout, tree: Tree, paths: Iterable[str]) -> dict[str, list[str]]:
@@ -72,14 +81,16 @@ def encoded(layout: Layout, tree: Tree, paths: Iterable[str]) -> dict[str, list[
 
 
 def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
-    """Runs a script of `probes/source` and returns its JSON answer, which is cached.
-
-    These scripts read source and run none of it, so they need no sandbox.
-    """
+    """Runs a script of `probes/source` and returns its JSON answer, which is cached."""
     asked = json.dumps(request).encode()
     identity = [str(interpreter.version), script, digest(asked)]
-    if content := cache.recalled("indexes", identity):
-        return json.loads(content)
+    if not (content := cache.recalled("indexes", identity)):
+        cache.remember("indexes", identity, content := _run(interpreter, script, asked))
+    return json.loads(content)
+
+
+def _run(interpreter: Interpreter, script: str, asked: bytes) -> bytes:
+    """Returns what a script prints. It reads source and runs none of it, so it needs no sandbox."""
     try:
         package = compiled(interpreter)
     except OSError:  # Only a step that installs needs the cache, and it says what is wrong.
@@ -92,8 +103,7 @@ def run_script(interpreter: Interpreter, script: str, request: object) -> Any:
             f"Python {interpreter.version} could not read the changed files: {said}",
             "name another interpreter with --python",
         )
-    cache.remember("indexes", identity, done.stdout)
-    return json.loads(done.stdout)
+    return done.stdout
 
 
 def index(

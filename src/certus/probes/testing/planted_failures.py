@@ -8,8 +8,10 @@ from __future__ import annotations
 import ast
 import contextlib
 import operator
+import re
 import sys
 import unittest
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -59,8 +61,9 @@ MOST_CHECKS = 300
 class _Planter(ast.NodeTransformer):
     """Ends each wanted test with a failing assertion, and routes comparisons through `watched`."""
 
-    def __init__(self, session: Session, path: str) -> None:
-        self._session = session
+    def __init__(self, session: Session, path: str, mentioned: Counter[str]) -> None:
+        """`mentioned` counts the uses of each test's name in the files that are run."""
+        self._session, self._mentioned = session, mentioned
         self._wanted = set(session.request["only"])
         self._above = [path]
 
@@ -73,6 +76,9 @@ class _Planter(ast.NodeTransformer):
     def visit_FunctionDef(self, node: Any) -> Any:
         test = "::".join([*self._above, node.name])
         if node.name.startswith("test") and test not in self._wanted:
+            # The file is compiled afresh, and most of that time would go to tests that do not run.
+            if not self._may_run(node):
+                node.body = [ast.Pass()]
             return node
         self.visit_ClassDef(node)
         if test in self._wanted:
@@ -85,6 +91,12 @@ class _Planter(ast.NodeTransformer):
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
+
+    def _may_run(self, node: Any) -> bool:
+        """Whether an unwanted test may still run: called by name, inherited, or as a fixture."""
+        is_fixture = any("fixture" in ast.dump(each) for each in node.decorator_list)
+        is_inherited = any(each.endswith(f"::{node.name}") for each in self._wanted)
+        return is_fixture or is_inherited or self._mentioned[node.name] > 1
 
     def _watched(self, name: str, left: ast.expr, right: ast.expr) -> ast.Call:
         text = ast.Constant(f"{ast.unparse(left)}, {ast.unparse(right)}"[:300])
@@ -108,9 +120,13 @@ class _Planter(ast.NodeTransformer):
 
 def plant(session: Session) -> None:
     """Rewrites the test files that the request names."""
-    for path in session.request["only_files"]:
-        if path in session.request["test_paths"]:
-            rewrite(f"{session.tree}/{path}", _Planter(session, path))
+    paths = [p for p in session.request["only_files"] if p in session.request["test_paths"]]
+    mentioned = Counter[str]()
+    for path in paths:
+        with contextlib.suppress(OSError), open(f"{session.tree}/{path}", "rb") as file:
+            mentioned.update(re.findall(r"\btest\w*", file.read().decode(errors="replace")))
+    for path in paths:
+        rewrite(f"{session.tree}/{path}", _Planter(session, path, mentioned))
 
 
 def _report_rigged(fault: str, **details: object) -> None:
