@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from support.harness import BUG, FIX, FIX_MESSAGE, installed
+from support.harness import BILLS, BUG, FIX, FIX_MESSAGE, installed
 
 from certus.host import copies
 from certus.languages.python.warm.bytecode import LEAST_BYTES
@@ -181,3 +181,55 @@ def test_a_difference_that_was_found_once_is_not_lost_to_an_edit_that_hides_it(b
     refactor("cents == 48611").expect("refuted")
     hidden = "(cents * 7919 + 13) % 1000003 == 949370"
     assert "48611" in refactor(hidden).expect("refuted").json["differences"][0]["call"]
+
+
+HELPED = "from shares import share\n\n" + BILLS["bills.py"].replace("\n        ", "\n")
+SHARES = f"def share(cents, people):\n    {FIX}\n{PADDING}"
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix", "nothing-else-broke")
+def test_nothing_that_is_kept_outlasts_a_change_of_files_or_branches(bills):
+    def verdict():
+        return bills.verify("--base", "main").verdict
+
+    bills.cuts = replace(bills.cuts, recalls=True)
+    reading = "def test_motto():\n    assert open('motto.txt').read() == 'fair'\n"
+    bills.append("test_bills.py", reading).commit("Add a motto", {"motto.txt": "fair"})
+    bills.git("checkout", "-b", "mend")
+    bills.write({"bills.py": HELPED, "shares.py": SHARES}).fix(code="return share(cents, people)")
+    assert verdict() == "proved"
+    bills.write({"shares.py": None})
+    assert verdict() == "refuted"
+    bills.write({"parts.py": SHARES}).edit("bills.py", "from shares", "from parts")
+    assert verdict() == "proved"
+    bills.write({"motto.txt": "foul"})
+    assert verdict() == "refuted"
+
+    # The same files on HEAD, over a BASE that has the fix already.
+    bills.commit(FIX_MESSAGE, {"motto.txt": "fair"})
+    bills.git("checkout", "main")
+    bills.edit("bills.py", BUG, FIX).commit("Mend it first")
+    bills.git("checkout", "mend")
+    assert verdict() == "inconclusive"
+
+
+@pytest.mark.only("fix")
+def test_nothing_that_is_kept_outlasts_a_change_of_lock_or_conftest(bills, shelf):
+    def verify():
+        return bills.verify("--intent", FIX_MESSAGE, env=shelf.env)
+
+    def locking(version):
+        return {"poetry.lock": f'[[package]]\nname = "certus-test-rate"\nversion = "{version}"\n'}
+
+    for version in "12":
+        shelf.add("certus_test_rate", version)
+    settings = '[tool.poetry]\npackage-mode = false\ndependencies = {certus-test-rate = "*"}\n'
+    bills.cuts = replace(bills.cuts, recalls=True)
+    bills.commit("Lock", {"pyproject.toml": settings, **locking(1)}).fix()
+    bills.append("test_bills.py", "from certus_test_rate import VERSION\nassert VERSION == '1'\n")
+    verify().expect("proved")
+    assert bills.write(locking(2)) and verify().verdict != "proved"
+    mending = "import bills\nbills.split = lambda cents, people: [cents]\n"
+    bills.write({**locking(1), "conftest.py": mending})
+    verify().expect("inconclusive")

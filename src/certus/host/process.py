@@ -205,6 +205,10 @@ class Child:
         del self._unread[: end + 1]
         return line
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def end(self) -> int | None:
         """Ends the process group.
 

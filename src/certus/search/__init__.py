@@ -23,6 +23,7 @@ from certus.search.explore import Explorer
 from certus.search.listing import list_differences
 from certus.search.present import Presenter
 from certus.search.recheck import CallPair, Input
+from certus.search.side_effects.law_trials import LawTrials
 from certus.search.workers import Workers
 
 # Examples in the intent that are run. A message with more is quoting a whole transcript.
@@ -67,20 +68,20 @@ def search(
     workers.refresh()
     explorer = Explorer(workers, syntax, reach, question.needs, question.kept, question.mends_hang)
     explorer.run(seeds, progress)
-    explorer.try_laws(question.laws)
+    LawTrials(workers, syntax, reach, explorer).run(question.laws)
     explorer.try_again(question.earlier)
     presenter = Presenter(workers, syntax, reach)
     unrun = explorer.coverage.as_evidence().after(question.traces).unrun
     found = [
         *_always_failing(workers, syntax, reach, explorer.head_only, presenter, unrun),
         *_undefined_names(workers, syntax, reach, explorer.head_only, presenter),
-        *list_differences(workers, syntax, explorer, presenter, question.kept),
     ]
+    listed, unshown = list_differences(workers, syntax, explorer, presenter, question.kept)
     examples = [each for each in seeds if each.origin == "example"][:MOST_EXAMPLES]
     seen = explorer.coverage.as_evidence().model_copy(
         update={
             "stopped_because": explorer.stopped_because,
-            "found": tuple(found),
+            "found": (*found, *listed),
             "unrun": unrun,
             "examples": tuple(presenter.examples(examples)),
             "strays": {**workers.base.strays, **workers.head.strays},
@@ -88,7 +89,7 @@ def search(
             "untested": tuple(each.place for each in question.needs.untested),
         }
     )
-    return seen, explorer.unshown
+    return seen, unshown
 
 
 def _always_failing(

@@ -3,11 +3,9 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 from certus.core.evidence.calls import FIRM, Path
 from certus.core.evidence.causes import Needs
-from certus.core.evidence.laws import Law
 from certus.core.evidence.search import Seed, StopReason
 from certus.languages.protocol import Progress
 from certus.languages.search_protocol import InputSyntax
@@ -29,12 +27,6 @@ from certus.search.recheck import (
 )
 from certus.search.seeding import run_seeds
 from certus.search.side_effects.asserted import Asserted
-from certus.search.side_effects.laws import (
-    MINED_AT_ONCE,
-    KeepsLaw,
-    is_empty_likeness,
-    properties_of,
-)
 from certus.search.side_effects.traits import Describer
 from certus.search.workers import Workers
 
@@ -62,7 +54,7 @@ class Explorer:
         self._quick, self._settings = quick, workers.settings
         self._workers, self._syntax, self._reach = workers, syntax, reach
         self._needs, self._kept, self._mends_hang = needs, kept, mends_hang
-        self._corpus = Corpus(syntax, reach, workers.seed)
+        self.corpus = Corpus(syntax, reach, workers.seed)
         self._parents: dict[str, CallPair] = {}
         self._bisections: dict[Hashable, Bisection] = {}
         self._histories = self._hangs = 0
@@ -73,8 +65,6 @@ class Explorer:
         self.stopped_because = StopReason.NO_MORE_INPUTS
         # The inputs that only HEAD can run, because they ask for something that BASE lacks.
         self.head_only: list[CallPair] = []
-        # The inputs of the listed differences that no test shows.
-        self.unshown: list[Input] = []
         self.saw_noise = False
         # For each seed, the values whose order varies on BASE alone.
         self._unordered: dict[Seed, set[Path]] = defaultdict(set)
@@ -92,7 +82,7 @@ class Explorer:
         """Runs the seeds, their listed neighbours, random variants, and then the boundaries."""
         workers, coverage = self._workers, self.coverage
         call_pairs = run_seeds(workers, self._syntax, self._reach, seeds, self._needs, self._quick)
-        self._corpus.tried |= {each.input.program for each in call_pairs}
+        self.corpus.tried |= {each.input.program for each in call_pairs}
         self.asserted.learn(workers, [each for each in call_pairs if self._is_relevant(each)])
         self._take(call_pairs)
         coverage.note_import(self._reach.of_arcs(workers.base.on_import, workers.head.on_import))
@@ -103,37 +93,6 @@ class Explorer:
             self._give_shares(progress)
         if self.stopped_because is not StopReason.FOUND:
             self._bisect(workers.work + int(self._settings.most_work * self._length()) // 3)
-
-    def try_laws(self, laws: Sequence[Law]) -> None:
-        """Tests each law on what the kept inputs return, hold and raise."""
-        if not laws:
-            return
-        workers, syntax, settings = self._workers, self._syntax, self._settings
-        # The limits are for a change of a few functions, and grow with a wider one.
-        width = max(1, len(self._reach.subjects) // 4)
-        for call_pair in self.asserted.calls[: settings.law_inputs // 4]:
-            self._note_meant_breaks(laws, call_pair)
-        inputs, most_work = (
-            self._for_laws()[: settings.law_inputs * width],
-            workers.work + settings.law_work * width,
-        )
-        for start in range(0, len(inputs), MINED_AT_ONCE):
-            if workers.work > most_work:
-                break
-            sources = {
-                source: replace(call_pair.input, program=source)
-                for call_pair in inputs[start : start + MINED_AT_ONCE]
-                for source in syntax.results_in(call_pair.input.program)
-            }
-            composed = [
-                made
-                for call_pair in run(workers, list(sources.values()))
-                for tests in properties_of(laws, syntax, (call_pair.base, call_pair.head))
-                if (made := call_pair.input.testing(tests, call_pair.input.program))
-            ]
-            while composed and workers.work <= most_work:
-                self._try_composed(composed[: settings.batch])
-                del composed[: settings.batch]
 
     def try_again(self, earlier: Sequence[Input]) -> None:
         """Looks into each of these inputs that differs for a cause which this search has missed.
@@ -150,42 +109,7 @@ class Explorer:
             for causes in [self.groups.causes_of(call_pair, found, "valid")]
             if not any(each.accounts_for(cause) for each in known for cause in causes)
         ]
-        self._look_into(missed, ())
-
-    def _try_composed(self, inputs: Sequence[Input]) -> None:
-        """Runs inputs that each test one law, and looks into those that break it."""
-        call_pairs = run(self._workers, inputs)
-        self.coverage.inputs += len(call_pairs)
-        own = [each for each in call_pairs if not self._reach.of(each.base, each.head).strayed]
-        broken = [
-            pair
-            for pair in own
-            if pair.violations() and not is_empty_likeness(self._workers, pair.input)
-        ]
-        self._look_into([(each, each.violations()) for each in broken], ())
-
-    def _for_laws(self) -> list[CallPair]:
-        """Returns the inputs that laws are tried on: seeds and varied inputs, in turn."""
-        kept = [each for each in self._corpus.call_pairs if each.is_comparable]
-        real, varied = (
-            [pair for pair in kept if bool(pair.input.moves) is v] for v in (False, True)
-        )
-        # One input of each move comes first, since an object whose state was written to is the
-        # likeliest to lose it in a copy.
-        by_move = {each.input.moves[-1]: each for each in reversed(varied)}
-        turns = itertools.zip_longest(real, [*by_move.values(), *varied])
-        return [call_pair for turn in turns for call_pair in turn if call_pair]
-
-    def _note_meant_breaks(self, laws: Sequence[Law], call_pair: CallPair) -> None:
-        """Notes each likeness that a test's own input breaks, since that break is intended."""
-        properties = properties_of(laws, self._syntax, (call_pair.base, call_pair.head))
-        alike = [each for each in properties if isinstance(each, KeepsLaw) and each.is_likeness]
-        inputs = filter(
-            None, (call_pair.input.testing(each, call_pair.input.program) for each in alike)
-        )
-        for each in run(self._workers, list(inputs)):
-            if isinstance(each.input.tests, KeepsLaw) and each.violations():
-                self.asserted.note_broken_likeness(each.input.tests, call_pair.input.seed.source)
+        self.look_into(missed, ())
 
     def _length(self) -> float:
         """Returns how far this search goes, as a multiple of the usual limits."""
@@ -196,7 +120,7 @@ class Explorer:
 
     def _sweep(self) -> None:
         """Tries the listed neighbours of the seeds: those of the change's tests, then others."""
-        workers, corpus = self._workers, self._corpus
+        workers, corpus = self._workers, self.corpus
         seeds = [each for each in corpus.call_pairs if each.head.worked]
         tested = [each for each in seeds if each.input.seed.source in self._needs.turned]
         count = self._settings.swept_seeds
@@ -220,12 +144,12 @@ class Explorer:
         """Runs batches of random variants until there is a reason to stop, and returns it."""
         workers, coverage, settings = self._workers, self.coverage, self._settings
         began, grew_at, state = workers.work, coverage.inputs, self._state()
-        batch = self._corpus.variants(settings.batch)
+        batch = self.corpus.variants(settings.batch)
         while not (self._quick and len(self.groups)):
             if not batch:
                 return StopReason.NO_MORE_INPUTS
             workers.send([workers.base, workers.head], [each.program for each in batch])
-            following = self._corpus.variants(settings.batch)  # Made while the twins are busy.
+            following = self.corpus.variants(settings.batch)  # Made while the twins are busy.
             news = self._take(collect(workers, batch))
             progress(coverage.inputs, 0)
             if news or state != self._state():
@@ -234,7 +158,7 @@ class Explorer:
                 return StopReason.NOTHING_NEW
             if workers.work - began > settings.most_work * self._length():
                 return StopReason.WORK_LIMIT
-            batch = following or self._corpus.variants(settings.batch)
+            batch = following or self.corpus.variants(settings.batch)
         return StopReason.FOUND
 
     def _give_shares(self, progress: Progress) -> None:
@@ -246,7 +170,7 @@ class Explorer:
                 if owed <= 0 or coverage.work[position] > settings.share_of_work:
                     break
                 count = min(owed, settings.batch) if coverage.work[position] else RECHECKED_AT_ONCE
-                if not (batch := self._corpus.variants(max(count, RECHECKED_AT_ONCE), position)):
+                if not (batch := self.corpus.variants(max(count, RECHECKED_AT_ONCE), position)):
                     break
                 self._take(run(self._workers, batch))
                 progress(coverage.inputs, 0)
@@ -263,7 +187,7 @@ class Explorer:
         self.coverage.inputs += len(call_pairs)
         keep, agreeing, differing = [], [], []
         for call_pair in filter(self._is_relevant, call_pairs):
-            if self._corpus.wants(call_pair):
+            if self.corpus.wants(call_pair):
                 keep.append(call_pair)
             self.coverage.note_run(call_pair)
             if not call_pair.is_comparable:
@@ -281,14 +205,14 @@ class Explorer:
             if not firm and self.coverage.would_gain(call_pair):
                 agreeing.append(call_pair)
         news = self._keep(keep, agreeing)
-        self._look_into(differing, call_pairs)
+        self.look_into(differing, call_pairs)
         return news
 
     def _is_relevant(self, call_pair: CallPair) -> bool:
         """Whether a result says anything about the subjects. Also tells the corpus of a hang."""
         base, head = call_pair.base, call_pair.head
         if base.ran_out or head.ran_out:
-            self._corpus.note_hang(call_pair)
+            self.corpus.note_hang(call_pair)
             heavy = base.steps + head.steps > self._settings.heavy_steps and call_pair.input.moves
             mended = self._mends_hang and base.ending == "hung" and head.worked
             if heavy or not (base.worked or mended):
@@ -326,15 +250,15 @@ class Explorer:
             if id(call_pair) in counted:
                 self.coverage.note_agreement(call_pair, validity)
             if id(call_pair) in kept and (validity != "invalid" or self.coverage.gaps < gaps):
-                news |= self._corpus.is_new(call_pair)
+                news |= self.corpus.is_new(call_pair)
                 self._syntax.learn(program, study, False)
-                self._corpus.add(call_pair)
+                self.corpus.add(call_pair)
                 self._parents[program] = call_pair
                 if validity == "valid":
                     self.coverage.note_valid(call_pair)
         return news
 
-    def _look_into(
+    def look_into(
         self, differing: Sequence[tuple[CallPair, Sequence[Mismatch]]], batch: Sequence[CallPair]
     ) -> None:
         """Rechecks and files the differences whose cause still needs an example.

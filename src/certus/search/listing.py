@@ -12,7 +12,7 @@ from certus.search.confirm import confirm
 from certus.search.explore import Explorer
 from certus.search.groups import Cause
 from certus.search.present import Presenter
-from certus.search.recheck import Rechecked
+from certus.search.recheck import Input, Rechecked
 from certus.search.shrink import shrink
 from certus.search.workers import Workers
 
@@ -27,8 +27,11 @@ _RULES: tuple[Rule, ...] = get_args(Rule)
 
 def list_differences(
     workers: Workers, syntax: InputSyntax, explorer: Explorer, presenter: Presenter, kept: bool
-) -> list[Found]:
-    """Returns a shrunk and replayed example of each cause. Those that no test shows come first."""
+) -> tuple[list[Found], list[Input]]:
+    """Returns a shrunk and replayed example of each cause. Those that no test shows come first.
+
+    It also returns the inputs of those that are valid and that no test shows.
+    """
     groups, confirmed = explorer.groups, dict[Cause, Rechecked]()
     for _ in range(workers.settings.examples_each):
         # One difference that decides a refactor makes the doubtful ones needless.
@@ -48,6 +51,7 @@ def list_differences(
 
     listed: dict[str, Found] = {}
     covered: list[Cause] = []
+    to_keep: list[Input] = []
     for cause, rechecked in sorted(confirmed.items(), key=lambda e: _rank(e[0], e[1], kept)):
         # One example often has several of the traits, and one cause shows through many callers.
         is_general = cause.trait[0] in ("edit", "law", "statement")
@@ -75,8 +79,8 @@ def list_differences(
         if rechecked.validity == "valid":
             explorer.coverage.note_listed(rechecked.call_pair)
             if not is_shown and not rechecked.call_pair.input.source:
-                explorer.unshown.append(rechecked.call_pair.input)
-    return list(listed.values())
+                to_keep.append(rechecked.call_pair.input)
+    return list(listed.values()), to_keep
 
 
 def _wanted(

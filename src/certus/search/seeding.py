@@ -32,10 +32,13 @@ def run_seeds(
     most = max(settings.most_seeds, settings.seeds_each * len(reach.subjects))
     most = most // QUICK_DIVISOR if quick else most
     call_pairs: dict[str, CallPair] = {}
+    # Old tests of which a call hung on both sides, as one does that waits for an editor which the
+    # test replaces. Each of their other calls would cost seconds, and compare nothing.
+    blocking: set[str] = set()
 
     def run_some(some: Sequence[Seed]) -> None:
         inputs: dict[str, Input] = {}
-        for seed in some:
+        for seed in (each for each in some if each.source not in blocking):
             if (program := syntax.prepare(seed.program)) not in call_pairs:
                 inputs.setdefault(program, Input(program, seed))
         workers.send([workers.other], list(inputs), "study", 2)
@@ -44,6 +47,9 @@ def run_seeds(
             syntax.learn(call_pair.input.program, study, call_pair.input.is_real)
             call_pairs[call_pair.input.program] = call_pair
             workers.studies[call_pair.input.program] = study
+            own = call_pair.input.seed
+            if own.origin == "old-test" and call_pair.base.ran_out and call_pair.head.ran_out:
+                blocking.add(own.source)
 
     most_work, done = workers.work + settings.most_work, 0
     while done < min(most, len(ordered)) and workers.work < most_work:

@@ -298,10 +298,12 @@ class PythonTwins:
     def rerunning(
         self, request: TestRequest, seed: int
     ) -> Iterator[Callable[[Mapping[str, bytes]], bool]]:
-        with self._probe("head", request.seconds_per_test) as probe:
-            yield Reruns(
-                probe, self._test_request("head", request), request.seconds_per_test, seed
-            ).passes
+        asked, seconds = self._test_request("head", request), request.seconds_per_test
+        with (
+            self._probe("head", seconds) as probe,
+            contextlib.closing(Reruns(probe, asked, seconds, seed)) as reruns,
+        ):
+            yield reruns.passes
 
     def pin(self, found: Found) -> Pin | None:
         return pin_for(found, self.command, self.test_paths)

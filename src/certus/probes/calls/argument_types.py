@@ -136,7 +136,7 @@ class Examiner:
         above = frame.f_back
         while above and above.f_code.co_filename != INPUT:
             if self._session.kind(above) == PRODUCT:
-                if entry_of(above) or not above.f_code.co_flags & inspect.CO_VARARGS:
+                if not above.f_code.co_flags & inspect.CO_VARARGS or entry_of(above):
                     return False
             elif str(above.f_globals.get("__package__")).partition(".")[0] == _PROBE:
                 # Below the observer, only a body that the program's call put off is its call.

@@ -150,13 +150,28 @@ def _named(
     # Two steps reach `package.module.TABLE` and `self.registry.entries`.
     for _ in range(2):
         ours = [each for each in holders if _is_ours(session, each)]
-        holders = [_attribute(each, word) for each in ours for word in words]
+        holders = [
+            _attribute(each, word)
+            for each in ours
+            for own in [_names_in(each)]
+            for word in words
+            if word in own
+        ]
         yield from (each for each in holders if each is not None)
 
 
 def _is_ours(session: Session, thing: object) -> bool:
     is_named = isinstance(thing, (type, types.ModuleType))
     return session.origin(thing if is_named else type(thing)) == PRODUCT
+
+
+def _names_in(thing: object) -> set[str]:
+    """Returns the names that a thing may have. Looking each one up would be far slower."""
+    kinds = [*type(thing).__mro__, *(thing.__mro__ if isinstance(thing, type) else ())]
+    names: set[str] = set().union(*map(vars, kinds))
+    with contextlib.suppress(AttributeError, TypeError):
+        names.update(object.__getattribute__(thing, "__dict__"))
+    return names
 
 
 def _attribute(thing: object, name: str) -> object:

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from certus.core.change.spans import Span
 from certus.core.evidence.test_runs import Red, Why
 from certus.host import checkouts
 from certus.host.database_servers import Stores
+from certus.host.process import Exit
 from certus.host.sandbox import SandboxSpec
 from certus.languages.protocol import Progress
 from certus.languages.python.probe_files import PACKAGE
@@ -23,6 +24,8 @@ from certus.languages.python.run.twin import Twin
 MOST_CRASHES = 10
 # Fewer hangs are allowed, since each also uses up a test's whole time limit.
 MOST_HANGS = 2
+# Runs the probe once in a sandbox, for as long as the function that it is given returns True.
+Start = Callable[[SandboxSpec, Callable[[], bool]], Exit]
 
 
 class Launch(Protocol):
@@ -114,9 +117,20 @@ class Probe:
         programs = [*spec.programs, *self.stores.programs.values()]
         return replace(spec, readable=[*spec.readable, *self.stores.readable], programs=programs)
 
-    def run(self, asked: dict[str, Any], seed: int, progress: Progress) -> None:
-        """Runs the probe to its end, restarting it past each test that hangs or kills it."""
-        workspace, folder, report = self.twin.workspace, self.folder, self.report
+    def _afresh(self, spec: SandboxSpec, keep_going: Callable[[], bool]) -> Exit:
+        workspace = self.twin.workspace
+        return workspace.sandbox.run(
+            [self.python, "-m", PACKAGE], spec, workspace.clock, keep_going
+        )
+
+    def run(
+        self, asked: dict[str, Any], seed: int, progress: Progress, start: Start | None = None
+    ) -> None:
+        """Runs the probe to its end, restarting it past each test that hangs or kills it.
+
+        Without `start`, each time it gets a new interpreter.
+        """
+        folder, report = self.folder, self.report
 
         def keep_going() -> bool:
             report.catch_up()
@@ -129,9 +143,7 @@ class Probe:
                 asked | {"skip": [*asked.get("skip", ()), *report.statuses]}, seed
             )
             report.restart()
-            done = workspace.sandbox.run(
-                [self.python, "-m", PACKAGE], spec, workspace.clock, keep_going
-            )
+            done = (start or self._afresh)(spec, keep_going)
             overdue = report.overdue()
             report.catch_up()
             hung = done.code is None
