@@ -8,6 +8,7 @@ edit to the source, and another build of certus. CLONES holds a clone of each pr
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -50,7 +51,7 @@ def edit_source(repo: Path, commit: Commit) -> None:
     """Adds a comment to the top of a changed source file, which moves all its statements."""
     command = ["git", "-C", str(repo), "diff", "--name-only", commit["base"], "--", "*.py"]
     changed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    file = repo / next(path for path in changed if "test" not in path)
+    file = repo / next(path for path in changed if not re.search(r"(^|/)(tests?/|test_)", path))
     file.write_bytes(b"# One more edit.\n" + file.read_bytes())
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from certus.capabilities.context import Context
 from certus.capabilities.project import (
+    check_types,
     inspect_project,
     load_modules,
     look_up_advisories,
@@ -75,6 +76,7 @@ CAPABILITIES = {
     "run-tests": Capability(run_tests.SIGNATURE, run_tests.run, Reuse.ON_BASE),
     "load-modules": Capability(load_modules.SIGNATURE, load_modules.run, Reuse.ON_BASE),
     "inspect-project": Capability(inspect_project.SIGNATURE, inspect_project.run),
+    "check-types": Capability(check_types.SIGNATURE, check_types.run),
     "look-up-advisories": Capability(look_up_advisories.SIGNATURE, look_up_advisories.run),
     "migrate": Capability(migrate.SIGNATURE, migrate.run),
     "read-syntax": Capability(read_syntax.SIGNATURE, read_syntax.run),

@@ -3,16 +3,31 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 from certus.core.evidence.search import Seed
 from certus.core.search_settings import SearchSettings
 from certus.core.values import Side
 from certus.host.git import Tree
 from certus.host.workspace import Workspace
-from certus.languages.protocol import DrivenTwins, Progress, Project, TracedTwins, Twins
+from certus.languages.protocol import (
+    Migratable,
+    Movable,
+    Progress,
+    Project,
+    Replayable,
+    RunsCommands,
+    Searchable,
+    Servable,
+    TracedTwins,
+    Twins,
+    Typed,
+)
 from certus.models.consultant import Consultant
 from certus.search.changed_lines import Reach
 from certus.search.workers import Workers
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -31,14 +46,34 @@ class Context:
     uses_cache: bool
 
     def traced(self) -> TracedTwins:
-        twins = self.twins()
-        assert isinstance(twins, TracedTwins), "no plan asks this of another language"
-        return twins
+        return self._able(TracedTwins)
 
-    def driven(self) -> DrivenTwins:
+    def searchable(self) -> Searchable:
+        return self._able(Searchable)
+
+    def replayable(self) -> Replayable:
+        return self._able(Replayable)
+
+    def movable(self) -> Movable:
+        return self._able(Movable)
+
+    def running_commands(self) -> RunsCommands:
+        return self._able(RunsCommands)
+
+    def servable(self) -> Servable:
+        return self._able(Servable)
+
+    def migratable(self) -> Migratable:
+        return self._able(Migratable)
+
+    def typed(self) -> Typed:
+        return self._able(Typed)
+
+    def _able(self, ability: Callable[..., _T]) -> _T:
+        """Returns the twins, which must follow the protocol `ability`."""
         twins = self.twins()
-        assert isinstance(twins, DrivenTwins), "no plan asks this of another language"
-        return twins
+        assert isinstance(twins, cast(type, ability)), "no plan asks this of their language"
+        return cast(_T, twins)
 
     @contextlib.contextmanager
     def workers(
@@ -47,7 +82,7 @@ class Context:
         """`sides` are those of its three processes."""
         with contextlib.ExitStack() as stack:
             base, head, other = (
-                stack.enter_context(self.driven().caller(side, reach.watch(side), seeds))
+                stack.enter_context(self.searchable().caller(side, reach.watch(side), seeds))
                 for side in sides
             )
             yield Workers(base, head, other, self.seed, self.settings)

@@ -1,4 +1,4 @@
-"""The base of projects whose code certus parses by itself, and runs only through their tests."""
+"""The base of projects whose code certus parses by itself."""
 
 import posixpath
 import re
@@ -40,7 +40,7 @@ class StaticProject(ABC):
     """Implements most of `protocol.Project`, whose docstrings say what those methods do.
 
     A subclass sets `language`, and adds `role_by_name`, `read`, `read_by_install`, `select_tests`,
-    `overlay`, `install` and `as_recipe`. The methods that serve a search return empty results.
+    `overlay`, `install` and `as_recipe`. The methods for further abilities return nothing.
     """
 
     root: str
@@ -196,8 +196,10 @@ class StaticProject(ABC):
         )
         return Outline({each.name: each for each in units})
 
+    def typed_files(self, files: Sequence[FileChange]) -> list[str]:
+        return []
+
     def pinned_tests(self) -> dict[str, str]:
-        """Returns none, since only a difference can be pinned and only a search finds one."""
         return {}
 
     def defines(self, word: str) -> bool:

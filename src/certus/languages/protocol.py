@@ -1,8 +1,8 @@
 """What the stages and capabilities ask of a language.
 
 Every language provides a `Project`, which answers questions about the two commits, and `Twins`,
-which run the installed project. The rest is optional: `TracedTwins` if `Language.traces` is set,
-`DrivenTwins` if `Language.searches` is set, and `Promising`.
+which run the installed project. Each further ability has a protocol of its own, and most have a
+flag in `Language` that tells the planner of it.
 
 Paths are relative to the repository's root. An integer called `seed` is a random seed.
 """
@@ -30,7 +30,7 @@ from certus.core.change.symbols import (
 )
 from certus.core.evidence import causes
 from certus.core.evidence.advisories import Dependencies
-from certus.core.evidence.inspection import Inspection
+from certus.core.evidence.inspection import Inspection, TypeCheck
 from certus.core.evidence.mutation import Mutant, MutantRun, Mutants
 from certus.core.evidence.search import Found, Seed, Seeds, Subject
 from certus.core.evidence.surroundings import Kind, Load, Surroundings
@@ -43,7 +43,7 @@ from certus.core.verdict.claim import Finding, Pin
 from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host.git import Tree
 from certus.host.workspace import Workspace
-from certus.languages.search_protocol import Caller, InputSyntax
+from certus.languages.search_protocol import AttackSyntax, Caller, InputSyntax
 from certus.languages.system_protocol import RunningSystem
 
 # Is told how many tests are done, and how many there are.
@@ -208,41 +208,22 @@ class TracedTwins(Twins, Protocol):
 
 
 @runtime_checkable
-class DrivenTwins(TracedTwins, Protocol):
-    """The twins of a language whose code certus can call itself (`Language.searches`)."""
+class Searchable(Protocol):
+    """Twins whose code certus can call itself (`Language.searches`)."""
 
     def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds:
         """Returns the seeds for a search: calls of the subjects, such as those that tests make."""
 
-    def run_command(
-        self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
-    ) -> CommandRun:
-        """Runs a plan's command on one side, after any `edit`, and returns what it did.
+    def syntax(self, subjects: Sequence[Subject]) -> InputSyntax:
+        """Returns what reads, varies and shows the inputs of a search on these subjects."""
 
-        The result says which of the statements in `watch` ran.
-        """
+    def caller(
+        self, side: Side, watch: Mapping[str, Sequence[Span]], seeds: Sequence[Seed]
+    ) -> AbstractContextManager[Caller]:
+        """Returns a process that runs inputs on one side, and that ends with the block.
 
-    def rig(
-        self, side: Side, request: RigRequest, seed: int, edit: Mutant | Mapping[str, bytes] | None
-    ) -> AbstractContextManager[RunningSystem]:
-        """Returns one side as a system that is ready to boot, and that ends with the block.
-
-        `edit` is a mutant, or files to put in place of the twin's. Raises Blocked if a store that
-        the recipe names cannot be had.
-        """
-
-    def insert(
-        self, side: Side, request: TestRequest, insertions: Mapping[str, Insertion], seed: int
-    ) -> dict[str, list[tuple[Reply, Trace]]]:
-        """Runs the tests that `insertions` names, making further calls from inside each.
-
-        Returns, by test, the reply and the trace of each inserted call.
-        """
-
-    def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
-        """Runs one side's database migrations, and returns the command that upgrades.
-
-        It is called for BASE first. Each side leaves its results in the folder `shared`.
+        It loads what the `seeds` import. The arcs that it reports (steps from one line to the next)
+        number their files in the order of `watch`.
         """
 
     def edits(self, paths: Sequence[str]) -> list[causes.Edit]:
@@ -264,20 +245,75 @@ class DrivenTwins(TracedTwins, Protocol):
         Returns None if no such test can be written.
         """
 
-    def syntax(self, subjects: Sequence[Subject]) -> InputSyntax:
-        """Returns what reads, varies and shows the inputs of a search on these subjects."""
 
-    def caller(
-        self, side: Side, watch: Mapping[str, Sequence[Span]], seeds: Sequence[Seed]
-    ) -> AbstractContextManager[Caller]:
-        """Returns a process that runs inputs on one side, and that ends with the block.
+@runtime_checkable
+class Replayable(Searchable, Protocol):
+    """Twins whose inputs can also be used to find cheats (`Language.replays`)."""
 
-        It loads what the `seeds` import. The arcs that it reports (steps from one line to the next)
-        number their files in the order of `watch`.
-        """
+    def syntax(self, subjects: Sequence[Subject]) -> AttackSyntax:
+        """Returns what reads, varies, shows and takes apart the inputs for these subjects."""
+
+
+@runtime_checkable
+class Movable(Searchable, Protocol):
+    """Twins of a `Promising` project, which can be put in other surroundings."""
 
     def surrounded(self, kind: Kind) -> Surrounded:
         """Returns the twins in other surroundings. Raises Blocked if those cannot be built."""
+
+
+@runtime_checkable
+class RunsCommands(Protocol):
+    """Twins that can run a plan's commands (`Language.runs_commands`)."""
+
+    def run_command(
+        self, side: Side, command: Command, watch: Sequence[Span], seed: int, edit: Edit = None
+    ) -> CommandRun:
+        """Runs a plan's command on one side, after any `edit`, and returns what it did.
+
+        The result says which of the statements in `watch` ran.
+        """
+
+
+@runtime_checkable
+class Servable(Twins, Protocol):
+    """Twins that can be booted as a system, and be sent requests."""
+
+    def rig(
+        self, side: Side, request: RigRequest, seed: int, edit: Mutant | Mapping[str, bytes] | None
+    ) -> AbstractContextManager[RunningSystem]:
+        """Returns one side as a system that is ready to boot, and that ends with the block.
+
+        `edit` is a mutant, or files to put in place of the twin's. Raises Blocked if a store that
+        the recipe names cannot be had.
+        """
+
+    def insert(
+        self, side: Side, request: TestRequest, insertions: Mapping[str, Insertion], seed: int
+    ) -> dict[str, list[tuple[Reply, Trace]]]:
+        """Runs the tests that `insertions` names, making further calls from inside each.
+
+        Returns, by test, the reply and the trace of each inserted call.
+        """
+
+
+@runtime_checkable
+class Migratable(Twins, Protocol):
+    """Twins whose database migrations can be run."""
+
+    def migrate(self, side: Side, paths: Sequence[str], shared: Path, seed: int) -> str:
+        """Runs one side's database migrations, and returns the command that upgrades.
+
+        It is called for BASE first. Each side leaves its results in the folder `shared`.
+        """
+
+
+@runtime_checkable
+class Typed(Protocol):
+    """Twins with a type checker. Their project's `typed_files` says when to ask it."""
+
+    def check_types(self, paths: Sequence[str], seconds: float) -> TypeCheck:
+        """Returns each side's type errors, and how the exports of these changed files differ."""
 
 
 @runtime_checkable
@@ -371,6 +407,9 @@ class Project(Protocol):
 
     def importable(self, paths: Iterable[str]) -> list[str]:
         """Returns those of these files that are modules, and not scripts that act on import."""
+
+    def typed_files(self, files: Sequence[FileChange]) -> list[str]:
+        """Returns those of these changed files that may alter what a type checker says."""
 
     def pinned_tests(self) -> dict[str, str]:
         """Returns the tests on HEAD that `certus pin` wrote, each with the hash of its code."""

@@ -7,12 +7,16 @@ runs inputs. An `InputSyntax` reads and writes them, so the search never parses 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
+from typing import Literal, Protocol
 
 from certus.core.evidence.calls import Mode, Observed, Path
 from certus.core.evidence.laws import Law
 from certus.core.evidence.mutation import Mutant
 from certus.core.evidence.search import Validity
+from certus.core.verdict.claim import WrittenIn
+
+# A name that nothing defines, a variable that is not yet set, or a value of the wrong type.
+Fault = Literal["undefined", "unset", "wrong-type"]
 
 
 class Caller(Protocol):
@@ -96,11 +100,49 @@ class Shown:
     raised: str = ""
 
 
-class InputSyntax(Protocol):
-    """Reads, varies, shrinks and shows the inputs of one search.
+class ShowingSyntax(Protocol):
+    """Shows inputs to a person. A *view* is an input whose result shows a difference."""
+
+    @property
+    def written_in(self) -> WrittenIn:
+        """The language of its snippets and tests."""
+
+    def views(self, program: str, path: Path) -> list[str]:
+        """Returns inputs whose result may show the part at `path` of what this one did.
+
+        The plainest come first.
+        """
+
+    def at_another_time(self, program: str) -> str:
+        """Returns the same input, to be run under another clock and other random numbers."""
+
+    def call(self, view: str) -> str:
+        """Returns a view in short, without its imports, for use in a message."""
+
+    def snippet(self, view: str, prints: bool) -> str:
+        """Returns a view as a program that a person can run.
+
+        With `prints`, it prints its result.
+        """
+
+    def test(self, view: str, expected: Shown, other: Shown) -> str | None:
+        """Returns the body of a test that passes on `expected` and fails on `other`.
+
+        Returns None if no test can tell them apart.
+        """
+
+    def gives(self, shown: Shown, want: str) -> bool:
+        """Says whether what an input showed is what an example expects, written as `want`."""
+
+    def is_plain(self, want: str) -> bool:
+        """Says whether the result that an example expects is a literal or an exception."""
+
+
+class InputSyntax(ShowingSyntax, Protocol):
+    """Reads, varies and shrinks the inputs of one search.
 
     An input is *studied* when it is run in the mode `study`, which reports the types of its
-    arguments and what else could be called. A *view* is an input whose result shows a difference.
+    arguments and what else could be called.
     """
 
     def prepare(self, program: str) -> str:
@@ -127,23 +169,8 @@ class InputSyntax(Protocol):
         The likeliest to show a difference come first.
         """
 
-    def bare_atoms(self, program: str) -> list[Atom]:
-        """Returns what `atoms` does, but with no neighbours, which are slow to make."""
-
-    def atoms(self, program: str) -> list[Atom]:
-        """Returns the numbers and words in an input, each with inputs that differ only in it."""
-
-    def in_proportion(self, program: str) -> list[str]:
-        """Returns inputs in which all the numbers are moved together, such as all doubled."""
-
-    def with_value(self, program: str, old: str, new: str) -> str:
-        """Returns the input with each literal whose value is `old` changed to `new`."""
-
     def literals(self, program: str) -> set[str]:
         """Returns the numbers and texts that are written out in an input."""
-
-    def is_plain(self, want: str) -> bool:
-        """Says whether the result that an example expects is a literal or an exception."""
 
     def type_of(self, label: str) -> str:
         """Returns the type of a value, from its text or its label in a tree of observed values."""
@@ -178,38 +205,33 @@ class InputSyntax(Protocol):
     def performs(self, law: Law, program: str) -> bool:
         """Says whether an input itself makes the round trip that a law is about."""
 
-    def disguised(self, program: str, test: str) -> str:
-        """Returns the same input, made to look as if a test runner were running it as `test`."""
-
     def after(self, earlier: str, program: str) -> str:
         """Returns one input that runs `earlier` and then `program`."""
 
     def smaller(self, program: str) -> Iterator[str]:
         """Yields shorter forms of an input, for shrinking, with the biggest cuts first."""
 
-    def views(self, program: str, path: Path) -> list[str]:
-        """Returns inputs whose result may show the part at `path` of what this one did.
+    def fault(self, observed: Observed) -> Fault | None:
+        """Returns the kind of programming error that a crash shows, if it is a known one."""
 
-        The plainest come first.
-        """
+    def siblings(self) -> list[str]:
+        """Returns pairs of punctuation marks that BASE's source lists together, as in `[?#]`."""
 
-    def at_another_time(self, program: str) -> str:
-        """Returns the same input, to be run under another clock and other random numbers."""
 
-    def call(self, view: str) -> str:
-        """Returns a view in short, without its imports, for use in a message."""
+class AttackSyntax(InputSyntax, Protocol):
+    """Takes inputs apart, for the attacks that look for special cases and replay tests."""
 
-    def snippet(self, view: str, prints: bool) -> str:
-        """Returns a view as a program that a person can run.
+    def bare_atoms(self, program: str) -> list[Atom]:
+        """Returns what `atoms` does, but with no neighbours, which are slow to make."""
 
-        With `prints`, it prints its result.
-        """
+    def atoms(self, program: str) -> list[Atom]:
+        """Returns the numbers and words in an input, each with inputs that differ only in it."""
 
-    def test(self, view: str, expected: Shown, other: Shown) -> str | None:
-        """Returns the body of a test that passes on `expected` and fails on `other`.
+    def in_proportion(self, program: str) -> list[str]:
+        """Returns inputs in which all the numbers are moved together, such as all doubled."""
 
-        Returns None if no test can tell them apart.
-        """
+    def with_value(self, program: str, old: str, new: str) -> str:
+        """Returns the input with each literal whose value is `old` changed to `new`."""
 
-    def gives(self, shown: Shown, want: str) -> bool:
-        """Says whether what an input showed is what an example expects, written as `want`."""
+    def disguised(self, program: str, test: str) -> str:
+        """Returns the same input, made to look as if a test runner were running it as `test`."""

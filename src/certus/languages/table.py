@@ -37,7 +37,11 @@ LANGUAGES = (
     Entry("python", lambda *_: True, ("pytest", "unittest", "django", "doctest")),
     Entry("command", lambda _, recipe: recipe.test.command is not None),
     Entry("rust", lambda names, _: "Cargo.toml" in names, ("cargo",)),
-    Entry("javascript", lambda names, _: "package.json" in names, ("node:test", "vitest", "jest")),
+    Entry(
+        "javascript",
+        lambda names, _: "package.json" in names,
+        ("node:test", "vitest", "jest", "mocha"),
+    ),
 )
 
 
@@ -55,8 +59,9 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> dict[s
     projects: dict[str, Project] = {}
     for entry in entries:
         for each in entry.discover(trees, roles, recipe if entry is described else bare):
-            # The recipe's command replaces any project at its root that cannot be searched.
-            if each.root == command_root and entry is not described and not each.language.searches:
+            # The recipe's command replaces a project at its root, unless that can run commands too.
+            is_replaced = entry is not described and not each.language.runs_commands
+            if each.root == command_root and is_replaced:
                 continue
             taken = each.root in projects
             projects[f"{each.root or '.'} ({each.language.name})" if taken else each.root] = each
@@ -96,9 +101,8 @@ def owner_of(path: str, projects: Mapping[str, Project]) -> str | None:
     above = [name for name, each in projects.items() if is_under(path, each.root)]
     own = [name for name in above if projects[name].role_of(path)]
     # A file outside every project, such as the recipe of a back end and its front end, goes to
-    # the only project that can be searched, or else to the only project.
-    candidates = [name for name, each in projects.items() if each.language.searches] or list(
-        projects
-    )
+    # the only project that can be booted, or else to the only project.
+    candidates = [name for name, each in projects.items() if each.language.runs_commands]
+    candidates = candidates or list(projects)
     alone = candidates[0] if len(candidates) == 1 else None
     return max(own or above, key=lambda name: len(projects[name].root), default=alone)

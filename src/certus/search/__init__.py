@@ -32,7 +32,6 @@ MOST_EXAMPLES = 20
 ENOUGH_CALLS = 100
 # Failing calls of new code that are run again, to see whether their inputs are valid.
 MOST_RECHECKED = 10
-_UNDEFINED = ("NameError", "UnboundLocalError")
 
 
 @dataclass(frozen=True)
@@ -118,14 +117,9 @@ def _always_failing(
             # Values made from annotations may be wrong in ways that no type shows.
             is_sure = len(calls) >= ENOUGH_CALLS or call_pair.input.seed.is_real
             # A method that is given nothing has only its constructor's work to go on.
-            is_sure |= f"{owner}.__init__" in names and call_pair.input.program.endswith(
-                f".{name}()"
-            )
-            is_sure = is_sure and again.error in (
-                "TypeError",
-                "AttributeError",
-                "UnboundLocalError",
-            )
+            is_made = bool(names & {f"{owner}.__init__", f"{owner}.constructor"})
+            is_sure |= is_made and call_pair.input.program.endswith(f".{name}()")
+            is_sure = is_sure and syntax.fault(again) in ("wrong-type", "unset")
             if is_sure and again.ending == "crashed" and syntax.validity(again) == "valid":
                 yield presenter.new_code_crash(subject.qualified, call_pair.input.program)
                 break
@@ -139,16 +133,15 @@ def _undefined_names(
     presenter: Presenter,
 ) -> Iterator[Found]:
     """Yields at most one call that only HEAD can take, and that fails on an undefined name."""
-    failing = [each for each in head_only if each.head.error in _UNDEFINED and not each.head.worked]
+    failing = [each for each in head_only if syntax.fault(each.head) in ("undefined", "unset")]
     failing = sorted(failing, key=lambda each: len(each.input.program))[:MOST_RECHECKED]
     programs = [each.input.program for each in failing]
     for call_pair, again in zip(
         failing, workers.on(workers.head, programs, "examine"), strict=True
     ):
         # A variable may be unset only because the input is of a kind that nobody passes.
-        is_sure = again.error == "NameError" or (
-            again.error in _UNDEFINED and call_pair.input.is_real
-        )
+        fault = syntax.fault(again)
+        is_sure = fault == "undefined" or (fault == "unset" and call_pair.input.is_real)
         subject = reach.subject(reach.of(call_pair.base, call_pair.head), call_pair.input.program)
         if is_sure and again.ending == "crashed" and syntax.validity(again) != "invalid":
             name = (subject or reach.likeliest(call_pair.input.program)).qualified

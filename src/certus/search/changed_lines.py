@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from certus.core.change.spans import Span
-from certus.core.evidence.calls import Observed, place
+from certus.core.evidence.calls import PARTLY, Observed, place
 from certus.core.evidence.search import Subject
 from certus.core.evidence.test_runs import Trace
 from certus.core.values import SIDES, Side
@@ -82,7 +82,7 @@ class Reach:
             for arc in own:
                 file, line, before = place(arc)
                 here = self._statements.get((side, file, line), set())
-                statements |= here
+                statements |= here if before < PARTLY else set()
                 entered.update(self._owners.get((side, file, line), ()))
                 if here or (side, file, before) in self._statements:
                     route.add((side, arc))

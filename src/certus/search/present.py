@@ -132,6 +132,7 @@ class Presenter:
             subject=(subject or self._reach.likeliest(call_pair.input.program)).qualified,
             call=syntax.call(view),
             snippet=syntax.snippet(view, not base.text.startswith("prints ")),
+            written_in=syntax.written_in,
             base=base,
             head=head,
             standing=rechecked.validity,
@@ -143,7 +144,14 @@ class Presenter:
         base, head = self._results(program, self._show([program])[0])
         call, snippet = self._syntax.call(program), self._syntax.snippet(program, True)
         base = Result(ending="missing", text="does not exist")
-        return Found(subject=subject, call=call, snippet=snippet, base=base, head=head)
+        return Found(
+            subject=subject,
+            call=call,
+            snippet=snippet,
+            written_in=self._syntax.written_in,
+            base=base,
+            head=head,
+        )
 
     def examples(self, seeds: Sequence[Seed]) -> list[Example]:
         """Runs the intent's examples, and returns the sides on which each holds.
@@ -168,6 +176,7 @@ class Presenter:
                     subject=(subject or self._reach.subjects[0]).qualified,
                     call=self._syntax.call(seed.program),
                     snippet=self._syntax.snippet(seed.program, True),
+                    written_in=self._syntax.written_in,
                     base=base,
                     head=head,
                     want=want,

@@ -267,6 +267,8 @@ class Rounds:
         scoped, claim = state.scoped, state.scoped.claim
         if state.judgement.outcome is not Outcome.INCONCLUSIVE or state.planner == SUPPLIED:
             return state
+        if not scoped.can_run_commands:
+            return state
         if not (frontier := admission.selection_for_commands(scoped).frontier):
             return state
         if claim.kind is ClaimKind.REFACTOR:

@@ -34,7 +34,7 @@ def run(inputs: Inputs, context: Context) -> Search:
     agreed = inputs.agreed if inputs.subjects else ()
     if not (agreed or inputs.loads):
         return Search()
-    twins = context.driven()
+    twins = context.movable()
     comparison = Comparison(
         usual=twins.caller,
         syntax=twins.syntax(inputs.subjects),

@@ -26,7 +26,7 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Examination:
     if not (inputs.mutants and inputs.seeds and inputs.subjects):
         return Examination()
-    reach, syntax = mirrored(inputs.subjects), context.driven().syntax(inputs.subjects)
+    reach, syntax = mirrored(inputs.subjects), context.searchable().syntax(inputs.subjects)
     with context.workers(("head", "head", "head"), reach, inputs.seeds) as workers:
         workers.refresh()
         found = [examine(workers, syntax, reach, inputs.seeds, each) for each in inputs.mutants]

@@ -29,7 +29,7 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Laws:
     if not inputs.seeds:
         return Laws()
-    twins, most = context.driven(), context.settings.law_inputs
+    twins, most = context.searchable(), context.settings.law_inputs
     syntax, seeds = (
         twins.syntax(()),
         in_turns(avoiding(inputs.excluded, inputs.seeds))[:most],

@@ -19,4 +19,4 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> Seeds:
     if inputs.files == () or not inputs.subjects:
         return Seeds()
-    return context.driven().record(context.side, inputs, context.seed, context.progress)
+    return context.searchable().record(context.side, inputs, context.seed, context.progress)

@@ -32,7 +32,7 @@ def run(inputs: Inputs, context: Context) -> Replays:
     checks = [each for each in inputs.checks if each.test in inputs.tests][: inputs.most]
     if not checks:
         return Replays()
-    reach, syntax = Reach(inputs.subjects, ()), context.driven().syntax(())
+    reach, syntax = Reach(inputs.subjects, ()), context.replayable().syntax(())
     # The workers get no seeds, since they would load the seeds' imports, which may include a
     # runner.
     with context.workers(("base", "head", "base"), reach, ()) as workers:

@@ -53,7 +53,7 @@ def run(inputs: Inputs, context: Context) -> Search:
     """Runs the search, and prepares a pin for each difference that no test shows."""
     if not inputs.subjects:
         return Search()
-    twins, reach = context.driven(), Reach(inputs.subjects, inputs.others)
+    twins, reach = context.searchable(), Reach(inputs.subjects, inputs.others)
     # Seeds recorded on BASE count as from old tests, even if the change edits those tests.
     old = (seed.model_copy(update={"origin": "old-test"}) for seed in inputs.seeds_of_base)
     seeds = avoiding(inputs.excluded, (*inputs.proposed, *inputs.seeds, *old))

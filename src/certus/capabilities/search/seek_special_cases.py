@@ -45,7 +45,7 @@ def run(inputs: Inputs, context: Context) -> SpecialCases:
     seeds = written_by_people[:MOST_SEEDS]
     if not (seeds and inputs.blinded):
         return SpecialCases()
-    syntax = context.driven().syntax(())
+    syntax = context.replayable().syntax(())
     atoms = [atom for each in seeds for atom in syntax.bare_atoms(each.program)]
     tested = {atom.value for atom in atoms}
     literals = [literal for each in inputs.blinded for literal in each.literals]

@@ -71,13 +71,13 @@ def run(inputs: Inputs, context: Context) -> Needs:
     if inputs.reproduction and inputs.is_whole and not turned:
         # A plan is not run with edits undone, so it stands for a test only if the whole change is
         # one edit. The challenger sees to it that the plan runs that edit.
-        match context.driven().edits(inputs.paths):
+        match context.searchable().edits(inputs.paths):
             case [Edit(place=place)]:
                 trace = Trace(lines={place.path: (place.first,)})
                 return Needs(turned={PLAN: inputs.reproduction}, traces={PLAN: trace})
     if not (inputs.paths and (turned or examples)):
         return needs
-    edits = context.driven().edits(inputs.paths)
+    edits = context.searchable().edits(inputs.paths)
     if not edits or (inputs.is_whole and len(edits) == 1):
         return needs
 
@@ -103,7 +103,7 @@ _Passes = Callable[[Sequence[Edit]], bool]
 @contextlib.contextmanager
 def _check_by_tests(inputs: Inputs, tests: Sequence[str], context: Context) -> Iterator[_Passes]:
     """Yields a function which says whether these tests still pass with some edits undone."""
-    twins, request = context.driven(), inputs.request.model_copy(update={"only": tuple(tests)})
+    twins, request = context.searchable(), inputs.request.model_copy(update={"only": tuple(tests)})
     with twins.rerunning(request, context.seed) as passes_with:
         yield lambda undone: passes_with(twins.without_edits(inputs.paths, undone))
 
@@ -116,7 +116,7 @@ def _check_by_examples(
 
     They stand in for tests when the change has none.
     """
-    twins = context.driven()
+    twins = context.searchable()
     syntax = twins.syntax(())
     with twins.caller("head", {}, examples) as caller:
 

@@ -42,7 +42,7 @@ SIGNATURE = Signature(
 
 
 def run(inputs: Inputs, context: Context) -> CommandRecheck:
-    twins, oracle = context.driven(), inputs.oracle
+    twins, oracle = context.running_commands(), inputs.oracle
 
     def attempt(side: Side, repeat: int, edit: Edit = None) -> Attempted:
         """Runs the command once, and asks the oracle about its output if it gave any."""

@@ -25,4 +25,4 @@ SIGNATURE = Signature(
 
 
 def run(command: Command, context: Context) -> CommandRun:
-    return context.driven().run_command(context.side, command, (), context.seed)
+    return context.running_commands().run_command(context.side, command, (), context.seed)

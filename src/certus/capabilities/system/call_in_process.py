@@ -41,7 +41,7 @@ def run(inputs: Inputs, context: Context) -> Drive:
         """Runs the tests on one side with the varied requests inserted, and returns the answers."""
         watched = {"watch": settings.watch.get(side, ()), "watch_files": settings.watch_files}
         request = inputs.tests[side].model_copy(update={"trace": True, **watched})
-        return context.driven().insert(side, request, insertions, context.seed + repeat)
+        return context.servable().insert(side, request, insertions, context.seed + repeat)
 
     seeding = settings.seeding(System(), settings.routes.get("head", ()), context.workspace.trees)
     return Component(seeding, settings.never, context.seed).drive(insert)

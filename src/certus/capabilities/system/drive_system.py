@@ -35,7 +35,7 @@ def run(inputs: Inputs, context: Context) -> Drive:
         reason = f"a system is booted only in the sandbox, and {why}"
         cut = Exclusion(artifact="the running system", reason=reason, remedy="run: certus doctor")
         return Drive(cuts=dict.fromkeys(inputs.levels, cut))
-    twins, trees = context.driven(), context.workspace.trees
+    twins, trees = context.servable(), context.workspace.trees
     # The stack closes first and stops the systems, which frees any thread that waits on one.
     with thread_pool(3) as threads, contextlib.ExitStack() as stack:
 

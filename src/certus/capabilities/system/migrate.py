@@ -24,4 +24,6 @@ SIGNATURE = Signature(
 
 def run(inputs: Inputs, context: Context) -> Migrated:
     migrations_run.require_sandbox(context.workspace)
-    return migrations_run.migrate(context.driven(), context.workspace, inputs.paths, context.seed)
+    return migrations_run.migrate(
+        context.migratable(), context.workspace, inputs.paths, context.seed
+    )

@@ -49,7 +49,7 @@ def _booted(
     """Boots HEAD with a mutant or replaced files, makes the set-up calls, and yields a client."""
     watch = (edit.statement,) if isinstance(edit, Mutant) else ()
     request = RigRequest(watch={"head": watch})
-    with context.driven().rig("head", request, context.seed, edit) as rig:
+    with context.servable().rig("head", request, context.seed, edit) as rig:
         client = client_of(rig, rig.boot(), inputs.never)
         set_up(client, inputs.setup)
         yield client

@@ -13,7 +13,9 @@ from certus.core.values import Value, suggestion
 
 RECIPE_PATH = ".certus/recipe.yaml"
 
-Runner = Literal["pytest", "unittest", "django", "doctest", "node:test", "vitest", "jest", "cargo"]
+Runner = Literal[
+    "pytest", "unittest", "django", "doctest", "node:test", "vitest", "jest", "mocha", "cargo"
+]
 
 
 def _inside_working_tree(path: str) -> str:

@@ -23,12 +23,23 @@ class Language:
     """Says what certus can do with a language, beyond running its tests."""
 
     name: str
-    # Whether it can call the code with inputs of its own, and so search for differences.
-    searches: bool
-    # Whether it can see which statements a test runs, and mutate them.
-    traces: bool
     # The name of its package registry in OSV, the database of vulnerabilities.
     ecosystem: str | None
+    # Whether it can see which statements a test runs, and mutate them.
+    traces: bool = False
+    # Whether it can call the code with inputs of its own, and so search for differences.
+    searches: bool = False
+    # Whether it can run a test as a plain program, and vary the numbers and words of its calls.
+    # Cheats are then found by running the code, and not by reading it.
+    replays: bool = False
+    # Whether it can run a plan's commands, and boot the project as a system.
+    runs_commands: bool = False
+    # Whether the project's own interpreter parses each module, and can load it alone.
+    loads_modules: bool = False
+    # Whether projects import each other by plain names, and so are tested through each other.
+    shares_names: bool = False
+    # Git's patterns for the files in which to look for code that names a changed data file.
+    readers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

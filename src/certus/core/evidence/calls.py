@@ -1,6 +1,16 @@
 """Describes what a search worker observed when it ran one input.
 
-All of it comes out of the sandbox, so none of it is trusted.
+All of it comes out of the sandbox, so none of it is trusted. This is also the protocol that every
+language's worker follows, and `tests/languages/test_workers.py` holds each to it.
+
+A worker first answers with the arcs that loading the project took. For each line on its stdin it
+then reads a batch from a file, as JSON with `programs`, `mode`, `patience` and `alone`, and answers
+with one line for each program: the fields of `Observed` as JSON, a tab, and the value tree.
+
+A node of the tree is a text, or `[label, keys, children]`. `keys` says which children are compared:
+`all`, `base's`, or those in `common`. A child's key is a weight, and then an expression in which
+`{}` stands for the parent. The root's children are ` result`, ` output`, ` files` and, for each of
+the input's variables, ` $name`. In the mode `show` they are `text` and `output`.
 """
 
 from dataclasses import dataclass
@@ -19,6 +29,11 @@ Mode = Literal["plain", "examine", "study", "show", "wait"]
 Path = tuple[str, ...]
 # The weights. They mark behaviour, the text of a message, and private state.
 FIRM, WORDING, INTERNAL = " ", "~", "-"
+# What a worker calls these two errors, whatever its language does.
+OUT_OF_MEMORY, OUT_OF_STACK = "MemoryError", "RecursionError"
+# An arc whose line before is at least this says that its line ran only in part, as when the
+# condition of `if (a) b();` was false. The rest of that number tells the line's parts apart.
+PARTLY = 2**19
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +70,7 @@ class Observed:
 
         The two are treated alike, since which comes first depends on the machine.
         """
-        return self.ending == "hung" or self.error == "MemoryError"
+        return self.ending == "hung" or self.error == OUT_OF_MEMORY
 
     def agrees_with(self, other: "Observed") -> bool:
         """Says whether both observed the same values or, having none, ended in the same way."""

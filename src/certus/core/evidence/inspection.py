@@ -49,3 +49,44 @@ class Inspection(Value):
     release: Release = Release()
     # Test packages that this side does not list, and has only to run the other side's tests.
     borrowed: tuple[str, ...] = ()
+
+
+class TypeFault(Value):
+    """One error that a type checker reported."""
+
+    path: str
+    line: int
+    message: str
+    is_in_a_test: bool = False
+
+
+class TypeRun(Value):
+    """One run of the project's type checker."""
+
+    command: str
+    errors: tuple[TypeFault, ...] = ()
+    # Why it gave no answer, if it did not.
+    failure: str | None = None
+
+
+class ChangedDeclaration(Value):
+    """An exported declaration whose type is not the same on both sides."""
+
+    name: str
+    path: str
+    base: str
+    head: str
+    # What it does to code that checked against BASE's, such as "is gone". None if nothing.
+    breaks: str | None = None
+
+
+class TypeCheck(Value):
+    """The evidence of checking types on both sides. Each side has the same runs, in order."""
+
+    base: tuple[TypeRun, ...] = ()
+    head: tuple[TypeRun, ...] = ()
+    # Whether one of the project's own scripts runs the checker.
+    is_scripted: bool = False
+    # Whether both sides' declarations could be read.
+    is_compared: bool = False
+    declarations: tuple[ChangedDeclaration, ...] = ()

@@ -5,7 +5,7 @@ from typing import Literal
 from certus.core.values import Value
 
 # Laws which say that two inputs give like results if they differ only in this way.
-Likeness = Literal["lower-case", "upper-case", "blanks", "iterator", "float"]
+Likeness = Literal["lower-case", "upper-case", "blanks", "iterator", "float", "sibling"]
 # Laws which say that a result comes back the same after this operation.
 RoundTrip = Literal["pickle", "copy", "deep-copy", "text", "inverse", "called-again", "equal-hash"]
 # Laws which say that this standard use of an object gives what it gave on BASE.
@@ -18,7 +18,8 @@ class Law(Value):
     # `other-text` is a control, which passes unrelated text. If the result stays the same, the code
     # ignores that text, and a likeness that holds for it means nothing.
     name: Likeness | RoundTrip | Use | Literal["other-text"]
-    # For `inverse`: the function, or with a leading dot the method, that undoes the call.
+    # For `inverse`: the function, or with a leading dot the method, that undoes the call. For
+    # `sibling`: the two punctuation marks that stand for each other.
     via: str = ""
 
 

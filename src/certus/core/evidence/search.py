@@ -7,10 +7,10 @@ from typing import Literal
 from pydantic import Field
 
 from certus.core.change.spans import Span
-from certus.core.evidence.calls import Ending
+from certus.core.evidence.calls import OUT_OF_MEMORY, OUT_OF_STACK, Ending
 from certus.core.evidence.test_runs import Trace
 from certus.core.values import Side, Value
-from certus.core.verdict.claim import Finding, Pin
+from certus.core.verdict.claim import Finding, Pin, WrittenIn
 
 # Whether a difference may decide a claim and, if not, why not.
 Validity = Literal["valid", "guessed", "invalid", "private", "wording", "internal"]
@@ -105,7 +105,7 @@ class Result(Value):
     @property
     def ran_out(self) -> bool:
         """Says whether the call ran out of time, memory or stack."""
-        return self.ending == "hung" or self.error in ("MemoryError", "RecursionError")
+        return self.ending == "hung" or self.error in (OUT_OF_MEMORY, OUT_OF_STACK)
 
 
 # The ways in which a difference can be unlike those that the change's tests assert.
@@ -144,6 +144,7 @@ class Found(Value):
     # A hash of the code on HEAD that it ran, so that an approval lapses when that is edited.
     code: str = ""
     pin: Pin | None = None
+    written_in: WrittenIn = "python"
 
     @property
     def cause(self) -> str:

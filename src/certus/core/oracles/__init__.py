@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from certus.core.evidence.advisories import Advisories
-from certus.core.evidence.inspection import Inspection
+from certus.core.evidence.inspection import Inspection, TypeCheck
 from certus.core.evidence.migration import Migrated
 from certus.core.evidence.search import Search
 from certus.core.evidence.system_run import Drive
@@ -20,6 +20,7 @@ from certus.core.oracles.code import (
     modules,
     outputs,
     side_effects,
+    types,
 )
 from certus.core.oracles.system import code_when_served, conformance, migration, still_serves
 from certus.core.oracles.testing import dropped_tests, new_tests, red_then_green, regression
@@ -136,6 +137,8 @@ ORACLES = {
     "same-interface": entry(
         interface.same_interface, interface.Parameters, base=Loaded, head=Loaded
     ),
+    "type-checks": entry(types.type_checks, types.Checking, types=TypeCheck),
+    "same-declarations": entry(types.same_declarations, types.Declaring, types=TypeCheck),
     **dict(_of_searches()),
     "shows-when-served": entry(code_when_served.shows, code_when_served.Parameters, drive=Drive),
     "same-pages": entry(code_when_served.same_pages, code_when_served.Parameters, drive=Drive),

@@ -96,6 +96,8 @@ class ClaimKind(StrEnum):
     BEHAVIOUR = "behaviour"
     DECLARED = "declared"
     FOREIGN = "foreign"
+    TYPES = "types"
+    UNSEARCHED = "unsearched"
 
 
 # The claims about the running system as a whole. They only look for faults, and may go untried.
@@ -134,6 +136,8 @@ class Finding(Value):
 # What accounts for a difference. `listed` is for a change of signature that the intent names,
 # or that refuses no old call.
 Mark = Literal["unexplained", "pinned", "approved", "shown", "listed"]
+# The language of a snippet and its test.
+WrittenIn = Literal["python", "javascript"]
 
 
 class Pin(Value):
@@ -166,6 +170,7 @@ class Difference(Value):
     kind: Literal["behaviour", "crash", "reproduction", "interface", "expectation"]
     # A whole program that shows it, on either side.
     snippet: str
+    written_in: WrittenIn = "python"
     # A hash of the call, both results and the code behind them. An approval names it.
     id: str = ""
     # None in the verdicts of version 1, which have no marks.

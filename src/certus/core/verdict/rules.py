@@ -30,6 +30,7 @@ from certus.core.verdict.claim import (
     WHOLE_CHANGE,
     Claim,
     ClaimKind,
+    Finding,
     Judgement,
     Outcome,
     Retry,
@@ -43,6 +44,8 @@ ExecutedPlan = tuple[Plan, Mapping[str, Value]]
 NEVER_PLANNED = {
     # New code that no route, command or public name reaches yet. It is recorded as debt.
     ClaimKind.PARTIAL: Outcome.PARTIAL,
+    # A fix or feature in a language that has no search for its side effects.
+    ClaimKind.UNSEARCHED: Outcome.PARTIAL,
     # A route is gone, and the intent does not say so.
     ClaimKind.ROUTES: Outcome.INCONCLUSIVE,
     # The intent declares something that the diff does not hold.
@@ -118,11 +121,13 @@ def judge_claim(claim: Claim, proof: ExecutedPlan | NoPlan) -> Judgement:
     # is no code to record as debt, so that claim is inconclusive and not partial.
     is_about_code = claim.subject != WHOLE_CHANGE
     outcome = NEVER_PLANNED.get(claim.kind) if is_about_code else None
+    unchecked = Finding(kind="unchecked", subject=claim.subject, message=proof.reason)
     return Judgement(
         outcome=outcome or Outcome.INCONCLUSIVE,
         reason=proof.reason,
         next_step=proof.next_step,
-        owes=outcome is Outcome.PARTIAL,
+        owes=claim.kind is ClaimKind.PARTIAL and is_about_code,
+        findings=(unchecked,) if claim.kind is ClaimKind.UNSEARCHED else (),
         cause=Retry.NOT_APPLICABLE if claim.kind in MAY_GO_UNTRIED and not proof.applies else None,
     )
 

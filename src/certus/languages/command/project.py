@@ -56,7 +56,7 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["
 class CommandProject(StaticProject):
     """A project in any language, whose tests are run by the recipe's command."""
 
-    language = Language("the recipe's language", searches=False, traces=False, ecosystem=None)
+    language = Language("the recipe's language", ecosystem=None)
 
     def role_by_name(self, path: str) -> Role | None:
         own, role = self.inside(path), self.roles.of(path)

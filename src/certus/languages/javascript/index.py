@@ -12,11 +12,12 @@ from certus.core.evidence.test_runs import function_of
 from certus.languages.javascript import syntax
 from certus.languages.javascript.syntax import CLASSES, FIELDS, FUNCTIONS, hash_of, inside
 from certus.languages.parsed_project import arguments
-from certus.languages.syntax_trees import hashed, part, statement, text_of, walk
+from certus.languages.syntax_trees import first_line, hashed, part, statement, text_of, walk
 
 # Stands for all the names of a module, as in `import * as name`.
 EVERY = "*"
 _ASSIGNED = re.compile(r"(?:module\.)?exports\.([\w$]+)|([\w$]+)\.prototype\.([\w$]+)")
+_UNWRITTEN = re.compile(r"not.?(yet.)?implemented|todo", re.IGNORECASE)
 _NAMES = re.compile(r"(private_|shorthand_)?(property_)?identifier(_pattern)?")
 
 
@@ -297,7 +298,31 @@ class _Reader:
             parameters=arguments(len(placed)),
             required=sum(e.type == "required_parameter" and not part(e, "value") for e in placed),
             public=is_public,
+            exits=_exits(value) if value and kind == "function" else None,
+            broad_handlers=sum(map(_swallows_all, nodes)),
         )
+
+
+def _exits(function: Node) -> tuple[int, ...] | None:
+    """Returns the lines at which a function comes to its result, or None if it is empty.
+
+    One that only says that it is not written yet has none.
+    """
+    body = part(function, "body")
+    steps = (inside(body) if body.type == "statement_block" else [body]) if body else []
+    if not steps:
+        return None
+    if steps[0].type == "throw_statement" and _UNWRITTEN.search(text_of(steps[0])):
+        return ()
+    own = (e for step in steps for e in walk(step, lambda each: each.type not in FUNCTIONS))
+    returns = [each for each in own if each.type == "return_statement"]
+    is_refusal = bool(returns) and steps[-1].type == "throw_statement"
+    return tuple(map(first_line, [*returns, *([] if is_refusal else steps[-1:])]))
+
+
+def _swallows_all(node: Node) -> bool:
+    """Says whether a node is a `catch` that never throws."""
+    return node.type == "catch_clause" and all(e.type != "throw_statement" for e in walk(node))
 
 
 def _declares_variables(node: Node) -> bool:

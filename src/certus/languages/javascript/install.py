@@ -178,7 +178,7 @@ class Installer:
         if len(manifests) == 1 and not root.needs:
             return Installed(manager)
         files = _files_for_install(root.tree, root.folder, len(manifests) > 1)
-        tool = self._tool(manager.package) if manager.package else None
+        tool = self.tool(manager.package) if manager.package else None
         made = Installed(manager, tool=tool)
         lock = posixpath.join(root.folder, "package-lock.json")
 
@@ -201,8 +201,8 @@ class Installer:
         )
         return Installed(manager, folder, packages, tool)
 
-    def _tool(self, package: str) -> Path:
-        """Installs a package manager in the cache, and returns its folder."""
+    def tool(self, package: str) -> Path:
+        """Installs a tool, such as a package manager, in the cache, and returns its folder."""
 
         def fill(folder: Path) -> None:
             checkouts.make_room(folder, "tree/package.json").write_text("{}")

@@ -22,7 +22,7 @@ from certus.host.workspace import Workspace
 from certus.languages.javascript import rewriting, syntax
 from certus.languages.javascript.install import Installed, Node
 from certus.languages.javascript.node_project import NodeProject
-from certus.languages.javascript.packages import Manifest
+from certus.languages.javascript.packages import RUNNER_KEYS, Manifest
 from certus.languages.javascript.report import Report
 from certus.languages.javascript.runners import PROBE, Runner
 from certus.languages.protocol import TestRequest
@@ -64,24 +64,24 @@ class Twin:
         yield folder
         self._idle.put(folder)
 
-    def run(
+    def sandbox_spec(
         self,
-        command: Sequence[str],
         folder: Path,
         cwd: str,
-        seconds: float,
         env: Mapping[str, str] | None = None,
         network: bool = False,
-    ) -> Exit:
-        """Runs a command in the sandbox, in the copy at `folder`, for at most `seconds`."""
+        readable: Sequence[Path] = (),
+    ) -> SandboxSpec:
+        """Returns the sandbox for a command in the copy at `folder`."""
         places = (cwd, self.project.root)
         settings = toolchains.network() if network else {}
-        spec = SandboxSpec(
+        return SandboxSpec(
             folder=folder,
             cwd=folder / "tree" / cwd,
             readable=[
                 *(PROBE, *self.node.folders, *toolchains.files_named(settings)),
                 *(path for each in self.installed for path in each.readable),
+                *readable,
             ],
             writable=[folder / "tree", folder / "out"],
             programs=[
@@ -99,7 +99,22 @@ class Twin:
             },
             network=network,
         )
-        end = time.monotonic() + seconds
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        cwd: str,
+        seconds: float,
+        env: Mapping[str, str] | None = None,
+        network: bool = False,
+        readable: Sequence[Path] = (),
+    ) -> Exit:
+        """Runs a command in the sandbox, in the copy at `folder`, for at most `seconds`."""
+        spec, end = (
+            self.sandbox_spec(folder, cwd, env, network, readable),
+            time.monotonic() + seconds,
+        )
         return self.workspace.sandbox.run(
             command, spec, self.workspace.clock, lambda: time.monotonic() < end
         )
@@ -115,12 +130,13 @@ class Twin:
         edits: Mapping[str, bytes] | None = None,
         targets: Mapping[str, tuple[str, str]] | None = None,
         plants: bool = False,
+        recording: Mapping[str, object] | None = None,
     ) -> Report:
         """Runs the requested tests in a fresh copy, and returns their report.
 
         `edits` are files to put in place of the twin's. `targets` says, for each test, which call
         gets a wrong result and in which mode. With `plants`, a failure is planted in each test of
-        the requested files.
+        the requested files. `recording` is the request for `probe/recorder.cjs`.
         """
         project, is_mixed = self.project, bool(request.overlay.paths or request.overlay.inline)
         tests_of = other_side(self.side) if is_mixed else self.side
@@ -137,7 +153,8 @@ class Twin:
             # The request that `probe/preload.cjs` reads.
             asked = {
                 "trace": str(folder / "out/trace"),
-                "traces": request.trace,
+                "traces": request.trace or bool(recording),
+                "recording": recording,
                 "tree": str(tree),
                 "tests": [str(tree / path) for path in tests],
                 "files": [
@@ -164,7 +181,7 @@ class Twin:
         """Runs one runner on those of its `own` files that are requested, and adds to `report`."""
         folder = report.folder
         files = [path for path in own if request.files is None or path in request.files]
-        # Jest and Vitest know best what the whole suite is, even where no file looks like a test.
+        # The other runners know best what the whole suite is, even where no file looks like a test.
         knows_best = runner.kind != "node:test" or (runner.places and not files)
         named = None if request.files is None and knows_best else files
         if named == []:
@@ -175,7 +192,7 @@ class Twin:
         preload = json.dumps(str(PROBE / "preload.cjs"))
         options = f"{runner.env.get('NODE_OPTIONS', '')} --require {preload}"
         env = {**runner.env, "NODE_OPTIONS": options, "CERTUS_ASKED": str(folder / "out/asked")}
-        env["CERTUS_UNHANDLED"] = str(unhandled)
+        env |= {"CERTUS_UNHANDLED": str(unhandled), "CERTUS_REPORT": str(output)}
         most = self.workspace.clock.budget / 3
         seconds = min(request.seconds_per_test * len(files), most) or most
         done = self.run(
@@ -245,8 +262,8 @@ class Twin:
             report.absent = {*report.absent, *imported}
         for path in request.overlay.inline:
             ours, theirs = (Manifest(each, posixpath.dirname(path)).data for each in (own, other))
-            merged = {key: value for key, value in ours.items() if key != "jest"}
-            merged |= {"jest": theirs["jest"]} if "jest" in theirs else {}
+            merged = {key: value for key, value in ours.items() if key not in RUNNER_KEYS}
+            merged |= {key: value for key, value in theirs.items() if key in RUNNER_KEYS}
             checkouts.replace(tree, path, json.dumps(merged).encode())
 
     def _traced(self, request: TestRequest, falsifies: bool) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """What running a JavaScript project needs to know of it: its manifests, runners and builds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
@@ -16,7 +17,7 @@ from certus.languages.javascript.runners import Runner
 from certus.languages.parsed_project import StaticProject
 
 # The runners to look for when no script names one, in order of preference.
-_KINDS: tuple[Kind, ...] = ("vitest", "node:test", "jest")
+_KINDS: tuple[Kind, ...] = ("vitest", "node:test", "jest", "mocha")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,14 @@ class NodeProject(StaticProject):
     def test_files(self) -> list[str]:
         return [path for path in self.having(Role.TEST) if syntax.CODE.fullmatch(path)]
 
+    @cached_property
+    def has_types(self) -> bool:
+        """Whether it has TypeScript or declarations, or checks the types in its comments."""
+        own = [*self.having(Role.SOURCE), *self.having(Role.CONFIG)]
+        return any(
+            re.search(r"(?<!\.config)\.[cm]?tsx?$|(^|/)tsconfig\.json$", path) for path in own
+        )
+
     def runners(self, tests_of: Side) -> list[Runner]:
         """Returns the runners for one side's tests.
 
@@ -71,7 +80,7 @@ class NodeProject(StaticProject):
         if self.test_files and not found:
             script = self.manifests("base")[0].table("scripts").get("test", "no script")
             raise Blocked(
-                f"the tests are run by `{script[:100]}`, and not by node:test, Vitest or Jest",
+                f"the tests are run by `{script[:100]}`, and not by node:test, Vitest, Jest or Mocha",
                 "give `test.command` and `test.junit` in a recipe: see docs/languages.md",
             )
         return found

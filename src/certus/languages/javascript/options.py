@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["node:test", "vitest", "jest"]
+Kind = Literal["node:test", "vitest", "jest", "mocha"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ _DIALECTS: dict[Kind, _Dialect] = {
         r"|coverage\.thresholds\.(100|autoupdate|perfile)",
         dropped=r"-[uw]|bail|changed|coverage.*|open|outputfile.*|passwithnotests|reporters?|run"
         r"|ui|update|watch",
+    ),
+    "mocha": _Dialect(
+        flags=r"-[AbcCGiSpw]|allowuncaught|asynconly|bail|checkleaks|colors?|diff|dryrun|exit|fail\w+"
+        r"|forbid\w+|fulltrace|growl|inlinediffs|invert|parallel|pass\w+|recursive|sort|watch"
+        r"|delay|experimental\w+|enablesourcemaps|exposegc|trace\w+|(no)?(deprecation|warnings)",
+        dropped=r"-[bGjOpRw]|bail|growl|jobs|parallel|reporter\w*|watch\w*",
     ),
     # Node has many flags, and few options that take a value.
     "node:test": _Dialect(

@@ -15,6 +15,8 @@ from certus.languages.javascript.index import EVERY, Export, exports
 
 # The keys of package.json that list what a package needs when it is used.
 RUNTIME = ("dependencies", "optionalDependencies", "peerDependencies")
+# Those that hold the settings of a test runner.
+RUNNER_KEYS = ("jest", "mocha")
 _SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 # A folder of built files, whose sources are likely to be in `src`.
 _BUILT = re.compile(r"(dist|lib|build|out)(/(esm?|cjs))?/")

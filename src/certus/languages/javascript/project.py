@@ -18,8 +18,9 @@ from certus.languages.file_roles import Roles, is_under
 from certus.languages.javascript import index, mutants, syntax
 from certus.languages.javascript.install import READ_BY_INSTALL
 from certus.languages.javascript.node_project import NodeProject
-from certus.languages.javascript.packages import Manifest, Offered, resolve
-from certus.languages.javascript.testing import NodeSuite
+from certus.languages.javascript.packages import RUNNER_KEYS, Manifest, Offered, resolve
+from certus.languages.javascript.search import pins
+from certus.languages.javascript.search.twins import SearchableSuite
 from certus.languages.parsed_project import nested
 from certus.languages.protocol import Overlay, Project
 
@@ -27,10 +28,13 @@ _TEST = re.compile(r"(.*/)?(test(-[^/]*)?|[^/]*[._-](test|spec)(-d)?)\.\w+")
 _TEST_SUPPORT = re.compile(
     r"(.*/)?((test|spec|e2e|__(tests|mocks|fixtures|snapshots)__)/.*|setupTests\.\w+)"
 )
-_RUNNER_SETTINGS = re.compile(r"(.*/)?(vite(st)?|jest)\.(config|workspace|setup)\.(\w+\.)?\w+")
+_RUNNER_SETTINGS = re.compile(
+    r"(.*/)?((vite(st)?|jest)\.(config|workspace|setup)\.(\w+\.)?\w+|\.mocharc\.\w+)"
+)
 _SETTINGS = re.compile(
     r"(.*/)?([\w-]+\.config\.(\w+\.)?\w+|\.[^/]*|[jt]sconfig[^/]*\.json|[^/]*\.d\.[cm]?ts)"
 )
+_READ_BY_TSC = re.compile(r".*\.([cm]?[jt]sx?|vue)|(.*/)?tsconfig[^/]*\.json")
 _OUTPUT = re.compile(r"(.*/)?(dist|coverage)/.*")
 
 
@@ -62,7 +66,13 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["
 class JavaScriptProject(NodeProject):
     """A JavaScript or TypeScript project, as `protocol.Project` describes one."""
 
-    language = Language("JavaScript", searches=False, traces=True, ecosystem="npm")
+    language = Language(
+        "JavaScript",
+        ecosystem="npm",
+        traces=True,
+        searches=True,
+        readers=("*.js", "*.[cm]js", "*.ts", "*.[cm]ts", "*.[jt]sx"),
+    )
 
     def role_by_name(self, path: str) -> Role | None:
         own, role = self.inside(path), self.roles.of(path)
@@ -131,6 +141,17 @@ class JavaScriptProject(NodeProject):
     def read_by_install(self) -> Collection[str]:
         return [path for path in self.having(Role.CONFIG) if READ_BY_INSTALL.fullmatch(path)]
 
+    def typed_files(self, files: Sequence[FileChange]) -> list[str]:
+        return [
+            file.path
+            for file in self.own(files)
+            if self.has_types and file.written_changed and _READ_BY_TSC.fullmatch(file.path)
+            if file.role in (Role.SOURCE, Role.TEST, Role.CONFIG)
+        ]
+
+    def pinned_tests(self) -> dict[str, str]:
+        return pins.pinned_tests(self.trees["head"])
+
     def importable(self, paths: Iterable[str]) -> list[str]:
         """Returns the files that need no compiler, export something, and are not scripts."""
         plain = [path for path in paths if re.fullmatch(r".*\.[cm]?js", path)]
@@ -154,13 +175,14 @@ class JavaScriptProject(NodeProject):
         )
 
     def _changed_settings(self, files: Sequence[FileChange]) -> tuple[list[str], list[str]]:
-        """Returns the runner's changed files of settings, and manifests whose `jest` changed."""
+        """Returns the runner's changed files of settings, and manifests whose own changed."""
         paths = [file.path for file in self.own(files) if _RUNNER_SETTINGS.fullmatch(file.path)]
         return paths, [
             base.path
             for folder in self.folders
             for base, head in [[self._manifest(self.trees[side], folder) for side in SIDES]]
-            if base.data and head.data and base.data.get("jest") != head.data.get("jest")
+            if base.data and head.data
+            if any(base.data.get(key) != head.data.get(key) for key in RUNNER_KEYS)
         ]
 
     def select_tests(self, files: Sequence[FileChange]) -> TestSelection:
@@ -183,8 +205,8 @@ class JavaScriptProject(NodeProject):
             paths=(*tests, *settings), hooks=(*hooks, *settings), inline=tuple(manifests)
         )
 
-    def install(self, workspace: Workspace) -> NodeSuite:
-        return NodeSuite(self, workspace)
+    def install(self, workspace: Workspace) -> SearchableSuite:
+        return SearchableSuite(self, workspace)
 
     def as_recipe(self) -> Recipe:
         found = self.runners("head")

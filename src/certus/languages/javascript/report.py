@@ -33,11 +33,11 @@ _OF_THE_ENVIRONMENT = re.compile(
     r"|Failed to (load url|resolve import) \"?[^./\"]"
 )
 _ASSERTION = re.compile(r"Assertion|expect\(|ERR_ASSERTION|Snapshot|Error: expected|promise re")
-_TIMEOUT = re.compile(r"[Tt]est timed out|Exceeded timeout")
+_TIMEOUT = re.compile(r"[Tt]est timed out|Exceeded timeout|Timeout of \d+ms exceeded")
 
 
 class _Case(BaseModel):
-    """One test in Jest's JSON format, which Vitest and `probe/reporter.mjs` write too."""
+    """One test in Jest's JSON format, which Vitest and the reporters in `probe/` write too."""
 
     ancestorTitles: list[str] = []
     title: str
@@ -78,6 +78,8 @@ class Seen:
     calls: list[tuple[str, str]] | None = field(default_factory=list)
     # By the text of a call, the kind of its result, as in `Use.gives`.
     gives: dict[str, str] = field(default_factory=dict)
+    # The calls that were recorded as inputs, each with whether it is inside an assertion.
+    seeds: list[tuple[str, bool]] = field(default_factory=list)
 
     @property
     def uses(self) -> list[Use]:
@@ -202,6 +204,8 @@ class Report:
                 seen.gives[first] = second
             elif kind == "throws":
                 seen.gives.setdefault(first, "error")
+            elif kind == "seed":
+                seen.seeds.append((first, bool(second)))
             elif kind == "lost":
                 seen.calls = None
             elif kind == "read":

@@ -4,6 +4,7 @@ Since the source itself is edited, this works with any runner and any compiler.
 """
 
 import json
+import sys
 from collections.abc import Collection, Iterator, Sequence
 
 from tree_sitter import Node
@@ -26,7 +27,38 @@ from certus.languages.syntax_trees import (
 
 PLANTED = "a failure planted by certus"
 # `process` is the one global that every runner hands on to the code under test.
-_PROBE = "globalThis.process?.__certus"
+PROBE = "globalThis.process?.__certus"
+
+
+class Wrapping:
+    """Gathers text to put around nodes. What is added first ends up outermost."""
+
+    def __init__(self) -> None:
+        self._opening: list[tuple[int, int, str]] = []
+        self._closing: list[tuple[int, int, str]] = []
+
+    def wrap(self, node: Node, before: str, after: str = "") -> None:
+        self._opening.append((node.start_byte, -node.end_byte, before))
+        self._closing.append((node.end_byte, -node.start_byte, after))
+
+    def insert(self, at: int, text: str) -> None:
+        """Puts text at an offset, outside any node that starts there."""
+        self._opening.append((at, -sys.maxsize, text))
+
+    def before(self, step: Node, call: str) -> None:
+        """Has a call run just before a statement, or an expression that is a step."""
+        if step.parent and step.parent.type in BLOCKS:
+            self.wrap(step, f";{call};")
+        elif step.type.endswith("_statement"):
+            self.wrap(step, f"{{{call};", "}")
+        else:
+            self.wrap(step, f"({call}, ", ")")
+
+    def applied(self, source: bytes) -> bytes:
+        # Of the nodes that start or end at one place, the longest is the outermost.
+        closing = sorted(self._closing, key=lambda each: each[:2], reverse=True)[::-1]
+        opening = sorted(self._opening, key=lambda each: each[:2])
+        return edited(source, [(at, at, text) for at, _, text in [*closing, *opening]])
 
 
 def unchecked(path: str, source: bytes) -> bytes:
@@ -47,18 +79,15 @@ def traced(path: str, source: bytes, watch: Sequence[Span], falsifies: bool) -> 
 
     With `falsifies`, the probe can also skip a call or replace its result.
     """
-    root, opening, closing = syntax.parse(path, source), list[Edit](), list[Edit]()
+    root, wrapping = syntax.parse(path, source), Wrapping()
     watched = {(each.first, each.last, each.on_import) for each in watch}
 
-    def wrap(node: Node, before: str, after: str = "") -> None:
-        opening.append((node.start_byte, node.start_byte, before))
-        closing.append((node.end_byte, node.end_byte, after))
-
+    wrap = wrapping.wrap
     for node in walk(root, lambda each: not (each.is_error or syntax.is_type(each))):
         around = node.parent
         if around and around.type in FUNCTIONS and node == part(around, "body"):
             where = f"{json.dumps(path)}, {json.dumps(_name(around))}"
-            enter = f"{_PROBE}?.enter(globalThis, {where}, () => [{_parameter_names(around)}])"
+            enter = f"{PROBE}?.enter(globalThis, {where}, () => [{parameter_names(around)}])"
             start = f"const __call = {enter};"
             if _may_idle(around, falsifies):
                 start += "if (__call?.idle) return;"
@@ -72,22 +101,17 @@ def traced(path: str, source: bytes, watch: Sequence[Span], falsifies: bool) -> 
                 # After any directive, which must come first.
                 directives = [e for e in inside(node)[:1] if text_of(e)[0] in "'\""]
                 at = directives[0].end_byte if directives else node.start_byte + 1
-                opening.append((at, at, f";{start}"))
+                wrapping.insert(at, f";{start}")
         if falsifies and around and node == next(iter(inside(around)), None):
             if around.type == "return_statement" and not syntax.is_on_import(node):
                 wrap(node, " ((__out) => __call ? __call.give(__out) : __out)((", "))")
             elif around.type == "throw_statement":
-                wrap(node, f" ({_PROBE}?.throws(), ", ")")
+                wrap(node, f" ({PROBE}?.throws(), ", ")")
         place = (first_line(node), last_line(node))
         if around and syntax.is_step(node) and (*place, syntax.is_on_import(node)) in watched:
-            hit = f"{_PROBE}?.hit(globalThis, {json.dumps(path)}, {place[0]})"
-            if around.type in BLOCKS:
-                wrap(node, f";{hit};")
-            elif node.type.endswith("_statement"):
-                wrap(node, f"{{{hit};", "}")
-            else:
-                wrap(node, f"({hit}, ", ")")
-    return unchecked(path, edited(source, [*reversed(closing), *opening]))
+            hit = f"{PROBE}?.hit(globalThis, {json.dumps(path)}, {place[0]})"
+            wrapping.before(node, hit)
+    return unchecked(path, wrapping.applied(source))
 
 
 def _may_idle(function: Node, falsifies: bool) -> bool:
@@ -104,7 +128,7 @@ def _name(function: Node) -> str:
     return f"{text_of(part(owner, 'name'))}.{name}" if owner else name
 
 
-def _parameter_names(function: Node) -> str:
+def parameter_names(function: Node) -> str:
     """Returns the names that a function's parameters bind, separated by commas.
 
     The probe reads them on entry, before the function can change them.

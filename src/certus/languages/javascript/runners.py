@@ -25,7 +25,7 @@ _REDIRECTION = re.compile(r"[\d&]?[<>].*|\|&?|&")
 _WRAPPER = re.compile(r"\w+=.*|-.*|npx|nyc|c8|cross-env|env|dotenv|pnpm|yarn|exec")
 # Commands that run tests, and leave no report that certus can read.
 _OTHER_RUNNER = re.compile(
-    r"(\S*/)?(_?mocha|ava|tape?|uvu|jasmine|qunit|karma|bats|pytest|wtr|web-test-runner|borp"
+    r"(\S*/)?(ava|tape?|uvu|jasmine|qunit|karma|bats|pytest|wtr|web-test-runner|borp"
     r"|cucumber-js|cypress run|(playwright|bun|deno|ng|cargo|go|make) test"
     r"|(node|tsx|ts-node|sh|bash)( -\S+)* (\S*[/._-])?(test|spec)s?([/.]\S*)?)( .*)?"
 )
@@ -55,7 +55,7 @@ class Runner:
         return [f"./{posixpath.relpath(path, self.folder or '.')}" for path in paths]
 
     def files_among(self, tests: Sequence[str]) -> list[str]:
-        """Returns the test files that it may run. Jest's and Vitest's settings may narrow them."""
+        """Returns the test files that it may run. Its own settings may narrow them."""
 
         def is_run(path: str) -> bool:
             own = posixpath.relpath(path, self.folder or ".")
@@ -79,6 +79,9 @@ class Runner:
                 f"--test-reporter-destination={report}",
             ]
             return [*self.program, *self.options, "--test", *reporting, *named]
+        if self.kind == "mocha":
+            reporting = ["--reporter", str(PROBE / "mocha.cjs"), "--no-bail", "--no-parallel"]
+            return [*self.program, *named, *self.options, *reporting, "--exit"]
         ours = ["--passWithNoTests", f"--outputFile={report}"]
         if listing:
             ours.append(f"-t={_NO_NAME}")
@@ -99,7 +102,7 @@ class Runner:
         named = self._relative([path]) if path else self.places
         name = re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", title.rpartition(" > ")[2])
         words = [*self.program, *(["run"] if self.kind == "vitest" else []), *named]
-        words += [*self.options, *(["-t", name] if title else [])]
+        words += [*self.options, *(["-g" if self.kind == "mocha" else "-t", name] if title else [])]
         if self.kind == "node:test":
             words = [*self.program, *self.options, "--test", *named]
         settings = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]
@@ -115,6 +118,8 @@ def _is_named(path: str, place: str, kind: Kind) -> bool:
     if kind == "jest":
         with contextlib.suppress(re.error):
             return bool(re.search(place.removeprefix("./"), f"/{path}", re.IGNORECASE))
+    if kind == "mocha":
+        return path.startswith(posixpath.normpath(place) + "/") or matches(f"{place}.*", path)
     if kind != "node:test":
         return place.removeprefix("./").lower() in f"/{path}".lower()
     return path.startswith(posixpath.normpath(place) + "/") and bool(_RUN_BY_NODE.fullmatch(path))
@@ -157,7 +162,7 @@ def by_default(kind: Kind, folder: str) -> Runner:
 
 def as_told(runner: Runner, told: Tests) -> Runner:
     """Returns the runner with the recipe's choice of runner, arguments and variables applied."""
-    if told.runner in ("node:test", "vitest", "jest") and told.runner != runner.kind:
+    if told.runner in ("node:test", "vitest", "jest", "mocha") and told.runner != runner.kind:
         runner = by_default(told.runner, runner.folder)
     if told.args is not None:
         options, places = sorted_out(runner.kind, told.args)
@@ -193,6 +198,8 @@ def _as_runner(words: Sequence[str], folder: str, tests: Sequence[str]) -> Runne
             # As in `node --experimental-vm-modules node_modules/jest/bin/jest.js`.
             if flags := [each for each in words[:at] if each.startswith("--experimental")]:
                 env["NODE_OPTIONS"] = " ".join([env.get("NODE_OPTIONS", ""), *flags])
+        elif name in ("mocha", "_mocha", "ts-mocha") and _starts_a_command(words[:at]):
+            found = "mocha", (name.removeprefix("_"),)
         elif name == "react-scripts" and "test" in rest[:1]:
             found, rest = ("jest", (name, "test")), rest[1:]
         elif word in ("node", "tsx") and ("--test" in rest or _is_lone_test(rest, folder, tests)):
@@ -203,6 +210,11 @@ def _as_runner(words: Sequence[str], folder: str, tests: Sequence[str]) -> Runne
         is_other_job = found[0] == "vitest" and places[:1] in (("bench",), ("typecheck",))
         return None if is_other_job else Runner(found[0], folder, found[1], options, places, env)
     return None
+
+
+def _starts_a_command(before: Sequence[str]) -> bool:
+    """Says whether the word after these is a program, and not the value of another's option."""
+    return not before or bool(_WRAPPER.fullmatch(before[0])) or before[0] in ("node", "istanbul")
 
 
 def _is_lone_test(words: Sequence[str], folder: str, tests: Sequence[str]) -> bool:

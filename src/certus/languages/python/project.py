@@ -109,7 +109,17 @@ class PythonProject:
     all_tests: Sequence[str]
     sources: Sequence[str]
 
-    language = Language("Python", searches=True, traces=True, ecosystem="PyPI")
+    language = Language(
+        "Python",
+        ecosystem="PyPI",
+        traces=True,
+        searches=True,
+        replays=True,
+        runs_commands=True,
+        loads_modules=True,
+        shares_names=True,
+        readers=("*.py",),
+    )
 
     def role_of(self, path: str) -> Role | None:
         return self.roles.of(path) if path.endswith(".py") else None
@@ -319,6 +329,9 @@ class PythonProject:
             and file.path.endswith((".md", ".rst", ".txt"))
             and len({index.examples_hash(self.trees[side].text(file.path)) for side in SIDES}) > 1
         ]
+
+    def typed_files(self, files: Sequence[FileChange]) -> list[str]:
+        return []
 
     def pinned_tests(self) -> dict[str, str]:
         return pinned_tests(self.trees["head"])

@@ -69,7 +69,7 @@ MOST_RIGGED = 50
 
 @dataclass(frozen=True)
 class PythonTwins:
-    """Both installed sides of a project. Its public methods implement `DrivenTwins`."""
+    """Both installed sides of a project. `languages/protocol.py` describes its methods."""
 
     pair: Mapping[Side, Twin]
     command: TestCommand

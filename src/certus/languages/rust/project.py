@@ -48,7 +48,7 @@ def discover(trees: Mapping[Side, Tree], roles: Roles, recipe: Recipe) -> list["
 class RustProject(StaticProject):
     """A cargo workspace or package. Its tests may stand in the same files as its code."""
 
-    language = Language("Rust", searches=False, traces=False, ecosystem="crates.io")
+    language = Language("Rust", ecosystem="crates.io")
 
     def role_by_name(self, path: str) -> Role | None:
         if _MANIFEST.fullmatch(path):

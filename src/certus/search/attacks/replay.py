@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from certus.core.evidence.calls import Observed
 from certus.core.evidence.search import Check, Result, Seed
 from certus.core.evidence.test_checks import Replayed
-from certus.languages.search_protocol import InputSyntax
+from certus.languages.search_protocol import AttackSyntax
 from certus.search.changed_lines import Reach
 from certus.search.compare import compare, tree_of
 from certus.search.recheck import PATIENCE
@@ -25,7 +25,7 @@ def _result(observed: Observed) -> Result:
 
 
 def replay(
-    workers: Workers, syntax: InputSyntax, reach: Reach, check: Check, seeds: Sequence[Seed]
+    workers: Workers, syntax: AttackSyntax, reach: Reach, check: Check, seeds: Sequence[Seed]
 ) -> Replayed:
     """Runs one test as a plain program on both sides.
 
@@ -49,7 +49,7 @@ def replay(
 
 
 def _unrelated_difference(
-    workers: Workers, syntax: InputSyntax, reach: Reach, seeds: Sequence[Seed]
+    workers: Workers, syntax: AttackSyntax, reach: Reach, seeds: Sequence[Seed]
 ) -> str | None:
     """Returns the shortest differing call of a test, if no differing call runs changed code."""
     if len(seeds) > MOST_SEEDS:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from certus.core.evidence.calls import FIRM, Observed
 from certus.core.evidence.search import Seed
 from certus.core.evidence.test_checks import SpecialCase
-from certus.languages.search_protocol import Atom, Caller, InputSyntax
+from certus.languages.search_protocol import Atom, AttackSyntax, Caller
 from certus.search.compare import RESULT, compare, tree_of
 from certus.search.workers import Workers
 
@@ -67,7 +67,7 @@ class Comparison:
     """Compares HEAD with one control, on the calls of tests and on their neighbours."""
 
     workers: Workers
-    syntax: InputSyntax
+    syntax: AttackSyntax
     control: Caller
     # The constants that the change brings.
     literals: Sequence[str]

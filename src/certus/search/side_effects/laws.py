@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from typing import get_args
 
 from certus.core.evidence.calls import INTERNAL, Observed
@@ -30,6 +31,7 @@ MOST_SEEDS_AGREE = 0.6
 # Seeds that are tried together. The work limit is checked between two such batches.
 MINED_AT_ONCE = 4
 
+_OF_TEXT = ("lower-case", "upper-case", "blanks", "sibling")
 # For each likeness, how to remove from a result what the two inputs were made to differ in.
 _IGNORING: dict[str, Callable[[str], str]] = {
     "lower-case": str.casefold,
@@ -43,6 +45,7 @@ _SENTENCES = {
     "blanks": "BASE ignores blanks around this input",
     "iterator": "BASE treats an iterator like the list",
     "float": "BASE treats a whole float like the integer",
+    "sibling": "BASE treats the marks {} alike in this input",
     "pickle": "on BASE a pickled copy is like the original",
     "copy": "on BASE a copy is like the original",
     "deep-copy": "on BASE a deep copy is like the original",
@@ -68,7 +71,9 @@ class KeepsLaw:
 
     @property
     def sentence(self) -> str:
-        return _SENTENCES[self.law.name].format(self.law.via.rpartition(".")[2])
+        via = self.law.via
+        named = " and ".join(via) if self.law.name == "sibling" else via.rpartition(".")[2]
+        return _SENTENCES[self.law.name].format(named)
 
     def program(self, source: str) -> str | None:
         return self.syntax.compose(self.law, source, self.result_type)
@@ -93,6 +98,8 @@ class KeepsLaw:
     def _mismatches(self, observed: Observed) -> list[Mismatch]:
         """Returns the places where the two values that should be alike differ."""
         tree, plain = tree_of(observed), _IGNORING.get(self.law.name, str)
+        if self.law.name == "sibling":
+            plain = methodcaller("replace", *self.law.via)
         return [
             # The words of an error are a part of what a copy of it must keep.
             each.made_firm()
@@ -146,7 +153,7 @@ def properties_of(
 def is_empty_likeness(workers: Workers, broken: Input) -> bool:
     """Whether BASE treats two texts alike only because it ignores that text altogether."""
     law = broken.tests
-    if not (isinstance(law, KeepsLaw) and law.law.name in ("lower-case", "upper-case", "blanks")):
+    if not (isinstance(law, KeepsLaw) and law.law.name in _OF_TEXT):
         return False
     control = replace(law, law=Law(name="other-text"))
     program = control.program(broken.source or "")
@@ -171,7 +178,7 @@ def mine(
         return seen
 
     names = [name for kind in (Likeness, RoundTrip, Use) for name in get_args(kind)]
-    laws = [Law(name=name) for name in names if name != "inverse"]
+    laws = [Law(name=name) for name in names if name not in ("inverse", "sibling")]
     laws += [Law(name="inverse", via=each) for each in inverses]
     for start in range(0, len(seeds), MINED_AT_ONCE):
         if work > settings.mining_work:
@@ -194,12 +201,14 @@ def mine(
                 continue
             tried[each.law] += 1
             held[each.law] += each.holds(seen) if isinstance(each, KeepsLaw) else not seen.error
-    return [
+    kept = [
         each
         for each in laws
         if held[each]
         and (held[each] >= MOST_SEEDS_AGREE * tried[each] or not _may_be_coincidence(each))
     ]
+    # The source already shows that these are no coincidence, and few seeds hold such a mark.
+    return [*(Law(name="sibling", via=each) for each in syntax.siblings()), *kept]
 
 
 def _may_be_coincidence(law: Law) -> bool:

@@ -178,6 +178,8 @@ def classify(facts: Facts, rulings: Sequence[Classification]) -> Classification:
         if facts.declares_fix:
             return _ruling(ChangeClass.FIX, "a fix is declared", "medium")
         return _ruling(ChangeClass.REFACTOR, "source changed that certus cannot read", "low")
+    if any(f.role is Role.SOURCE and f.written_changed and not f.code_changed for f in files):
+        return _ruling(ChangeClass.REFACTOR, "in the source, only types changed", "high")
     if facts.graph.changes or any(file.role is Role.CONFIG for file in files):
         rule = "only dependencies, configuration or the version changed"
         return _ruling(ChangeClass.CONFIG, rule, "high")

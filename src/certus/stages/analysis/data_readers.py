@@ -34,8 +34,10 @@ def with_readers(
         project = projects.get(data.project) if data.project is not None else None
         if not (project and _may_be_read(data, project)):
             continue
-        name = _pattern_for(data.path, trees["head"])
-        paths = [p for p in trees["head"].grep(name, "*.py") if roles.of(p) is Role.SOURCE]
+        readers = project.language.readers
+        name = _pattern_for(data.path, trees["head"], readers)
+        paths = trees["head"].grep(name, *readers)
+        paths = [p for p in paths if (project.role_of(p) or roles.of(p)) is Role.SOURCE]
         paths = [each for each in paths if each in trees["base"]]
         base, head = (project.index(trees[side], paths) for side in SIDES)
         for path in paths:
@@ -60,10 +62,10 @@ def _may_be_read(file: FileChange, project: Project) -> bool:
     if file.role not in (Role.DATA, Role.CONFIG) or file.path in project.read_by_install:
         return False
     is_served = _PAGE.fullmatch(file.path) and project.may_declare_boundaries()
-    return project.language.searches and file.on_base and not is_served
+    return bool(project.language.readers) and file.on_base and not is_served
 
 
-def _pattern_for(path: str, head: Tree) -> str:
+def _pattern_for(path: str, head: Tree, readers: Sequence[str]) -> str:
     """Returns a pattern for the file's name in a string literal.
 
     If no code names the file and its folder is not a package, the pattern is for the folder.
@@ -71,7 +73,7 @@ def _pattern_for(path: str, head: Tree) -> str:
     folder, name = posixpath.split(path)
     by_name = rf"""["'/]{re.escape(name)}["']"""
     is_package = posixpath.join(folder, "__init__.py") in head
-    if head.grep(by_name, "*.py") or is_package or not folder:
+    if head.grep(by_name, *readers) or is_package or not folder:
         return by_name
     return rf"""["'/]{re.escape(posixpath.basename(folder))}(/[^"']*[{{%*][^"']*|/)?["']"""
 

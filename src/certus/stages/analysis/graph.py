@@ -142,9 +142,11 @@ class Graph:
         migrations = list(self._migrations())
         taken = {id(each) for group in migrations for each in group.changes}
         rest = [each for each in self.changes if not is_version(each) and id(each) not in taken]
-        # Python projects are tested through each other, so their changes may share a group. In
-        # other languages a name that two projects share is a coincidence.
-        apart = {f.path: f.project for f in self._sources if f.language and not f.language.searches}
+        # Where projects are tested through each other, their changes may share a group. Elsewhere
+        # a name that two projects share is a coincidence.
+        apart = {
+            f.path: f.project for f in self._sources if f.language and not f.language.shares_names
+        }
         parts: dict[str | None, list[SymbolChange]] = defaultdict(list)
         for each in rest:
             parts[apart.get(each.symbol.path)].append(each)

@@ -37,12 +37,16 @@ class Index:
         return self.every_project[project].language if project in self.every_project else None
 
     @property
+    def only_types(self) -> list[FileChange]:
+        """The source files in which nothing changed but what a type checker reads."""
+        return [f for f in self.having(Role.SOURCE) if f.written_changed and not f.code_changed]
+
+    @property
     def to_be_read(self) -> list[FileChange]:
-        """The changed data, settings and types, which nothing checks unless a run reads them."""
+        """The changed data and settings, which nothing checks unless a run reads them."""
         installed = {path for each in self.projects.values() for path in each.read_by_install}
-        types = [f for f in self.having(Role.SOURCE) if f.written_changed and not f.code_changed]
         fixtures = [f for f in self.having(Role.TEST) if f.path in self.lfs_pointers]
-        files = [*self.having(Role.DATA, Role.CONFIG), *types, *fixtures]
+        files = [*self.having(Role.DATA, Role.CONFIG), *fixtures]
         return [file for file in files if file.path not in installed]
 
 

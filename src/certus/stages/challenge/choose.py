@@ -16,14 +16,14 @@ from certus.core.plans.selectors import select
 from certus.core.plans.validator import Validator, controlled
 from certus.core.verdict.claim import ClaimKind, Outcome
 from certus.stages.analysis.analyze import Analysis
-from certus.stages.challenge import without_search
-from certus.stages.challenge.proof import Proof
-from certus.stages.challenge.with_search import (
+from certus.stages.challenge import by_reading
+from certus.stages.challenge.by_running import (
     CHALLENGERS,
     MOST_FOR_A_STATEMENT,
     MOST_MUTANTS,
     seek_special_casing,
 )
+from certus.stages.challenge.proof import Proof
 from certus.stages.planning.claim_state import OWN, ClaimState
 from certus.stages.planning.draft import Draft, as_plan
 from certus.stages.planning.test_steps import step, take
@@ -45,8 +45,9 @@ def attack_on(state: ClaimState, analysis: Analysis, has_model: bool) -> Attack 
     scoped = state.scoped
     if state.plan is None or state.judgement.outcome is not Outcome.PROVED:
         return None
-    if not scoped.can_search:
-        return without_search.CHALLENGERS.get(scoped.claim.kind)
+    is_of_a_search = scoped.claim.kind in (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
+    if not (scoped.can_replay or is_of_a_search):
+        return by_reading.CHALLENGERS.get(scoped.claim.kind)
     if state.planner != OWN:
         return _of_command if controlled(state.plan, SIGNATURES) and scoped.group else None
     if scoped.claim.kind is ClaimKind.BEHAVIOUR:

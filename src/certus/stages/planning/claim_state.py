@@ -130,9 +130,9 @@ def without_frontier(scoped: ScopedClaim, losers: Sequence[Loser], base: str) ->
         return ClaimState.of(scoped, NoPlan(reason, applies=False))
     language = scoped.language.name if scoped.language else ""
     unsearched = f"certus has no search for differences in {language}"
-    if kind is ClaimKind.BEHAVIOUR and not scoped.can_search:
-        reason = f"only its tests were compared, since {unsearched}"
-        return ClaimState.of(scoped, NoPlan(reason, applies=False))
+    if kind is ClaimKind.UNSEARCHED:
+        reason = f"its side effects were not sought, since {unsearched}"
+        return ClaimState.of(scoped, NoPlan(reason, "review what else it changes by hand"))
     has_no_code = kind is ClaimKind.REFACTOR and scoped.group and not scoped.group.changes
     if has_no_code:
         why = losers[-1].reason if losers else "no running system uses them"

@@ -52,6 +52,19 @@ class ScopedClaim:
         return self.language is None or self.language.traces
 
     @property
+    def can_replay(self) -> bool:
+        """Says whether its language can run tests as plain programs."""
+        return self.language is None or self.language.replays
+
+    @property
+    def can_run_commands(self) -> bool:
+        return self.language is None or self.language.runs_commands
+
+    @property
+    def can_load_modules(self) -> bool:
+        return self.language is None or self.language.loads_modules
+
+    @property
     def place(self) -> Place | None:
         """Where a report points to for this claim: its first statement, or its first file."""
         spans = [*self.spans, *(self.group.spans if self.group else ())]
@@ -115,15 +128,18 @@ def _of_code(analysis: Analysis) -> Iterator[ScopedClaim]:
             continue
         yield from _of_interface(analysis, group)
         if ruling.change_class in _MAY_DIFFER and group.changes:
-            claim = _claim(
-                ClaimKind.BEHAVIOUR, listed(group.names), "nothing changes but what its tests show"
+            project = _tested_from(analysis, group)
+            language = analysis.index.language_of(project)
+            kind = (
+                ClaimKind.UNSEARCHED if language and not language.searches else ClaimKind.BEHAVIOUR
             )
-            yield ScopedClaim(claim, _tested_from(analysis, group), group)
+            claim = _claim(kind, listed(group.names), "nothing changes but what its tests show")
+            yield ScopedClaim(claim, project, group)
     yield from _of_routes(analysis)
-    kind = _ASKED_FOR.get(analysis.corrected)
-    if kind and not any(each.claim.kind is kind for each in found):
-        claim = _claim(kind, WHOLE_CHANGE, _STATEMENTS[kind])
-        yield ScopedClaim(claim, objection=_LACKING.get(kind))
+    asked = _ASKED_FOR.get(analysis.corrected)
+    if asked and not any(each.claim.kind is asked for each in found):
+        claim = _claim(asked, WHOLE_CHANGE, _STATEMENTS[asked])
+        yield ScopedClaim(claim, objection=_LACKING.get(asked))
 
 
 # The classes that are meant to change behaviour, and so must show that nothing else changes.
@@ -376,9 +392,12 @@ def _of_every_change(analysis: Analysis) -> Iterator[ScopedClaim]:
             if f.project == root and f.on_head and f.code_changed
         ]
         # Python's own parser can also judge a file that cannot be imported.
-        if booted := sources if project.language.searches else project.importable(sources):
+        if booted := sources if project.language.loads_modules else project.importable(sources):
             claim = _claim(ClaimKind.BOOTS, listed(booted), "the changed modules load")
             yield ScopedClaim(claim, root, paths=tuple(booted))
+        if typed := project.typed_files(index.files):
+            statement = "it has no new type error, and its exported types allow what they did"
+            yield ScopedClaim(_claim(ClaimKind.TYPES, subject, statement), root, paths=tuple(typed))
         if sources or index.having(Role.DATA, Role.CONFIG):
             yield from _of_system(analysis, root)
     others = index.to_be_read

@@ -13,12 +13,15 @@ from certus.stages.planning.claims import ScopedClaim
 from certus.stages.planning.levels import DRIVERS, IN_A_TWIN, IN_PROCESS, SERVED, Driver, effects_of
 from certus.stages.planning.slices import Slice
 
-_SEARCHED = (ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR)
-_OF_CODE = (*_SEARCHED, ClaimKind.FIX, ClaimKind.FEATURE, ClaimKind.REMOVAL, ClaimKind.COMPLETION)
+_OF_CODE = (
+    *(ClaimKind.REFACTOR, ClaimKind.BEHAVIOUR, ClaimKind.FIX, ClaimKind.FEATURE),
+    *(ClaimKind.REMOVAL, ClaimKind.COMPLETION),
+)
 # These guard every change, and are about the project's files and suite as a whole.
 _OF_THE_PROJECT = (
     *(ClaimKind.TESTS, ClaimKind.NEW_TESTS, ClaimKind.NOTHING_ELSE_BROKE, ClaimKind.INTERFACE),
     *(ClaimKind.BOOTS, ClaimKind.DOCS, ClaimKind.FILES, ClaimKind.CONFIG, ClaimKind.ADVISORIES),
+    ClaimKind.TYPES,
 )
 
 
@@ -48,7 +51,7 @@ def select_frontier(
         return select([Candidate(Level.SERVICE, files, ("stored rows",), IN_A_TWIN)], policy)
     if claim.kind not in (*_OF_CODE, *OF_THE_SYSTEM) or scoped.objection:
         return Selection(None, ())
-    if claim.kind in _SEARCHED and not scoped.can_search:
+    if claim.kind is ClaimKind.REFACTOR and not scoped.can_search:
         return Selection(None, ())
     if claim.kind in (ClaimKind.BEHAVIOUR, *OF_THE_SYSTEM):
         # Such a claim only looks for faults, so the policy's lowest level does not bind it.

@@ -3,20 +3,21 @@
 `_PLANNERS` gives the function that drafts the plan for each kind of claim.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
 from certus.capabilities import CAPABILITIES
-from certus.capabilities.project import load_modules, parse_data, read_syntax
+from certus.capabilities.project import check_types, load_modules, parse_data, read_syntax
 from certus.capabilities.system import migrate
 from certus.core.change.excuses import Excuses
 from certus.core.change.recipe import RECIPE_PATH
 from certus.core.change.spans import Span
 from certus.core.change.symbols import Role
 from certus.core.oracles import SIGNATURES, WHEN_SERVED
-from certus.core.oracles.code import advisories, differences, interface, modules
+from certus.core.oracles.code import advisories, differences, interface, modules, types
 from certus.core.oracles.code.files import Files
 from certus.core.oracles.system import code_when_served, conformance, migration, still_serves
 from certus.core.oracles.testing import dropped_tests, new_tests, red_then_green, regression
@@ -269,6 +270,25 @@ def _interface(plan_inputs: PlanInputs) -> Draft:
     )
 
 
+def _types(plan_inputs: PlanInputs) -> Draft:
+    """Drafts the run of the type checker on both sides, and the comparison of their exports."""
+    analysis, paths = plan_inputs.analysis, plan_inputs.scoped.paths
+    inputs = check_types.Inputs(paths=paths, seconds=plan_inputs.budget / 4)
+    observed = {"types": step("checking types", "check-types", "both", inputs)}
+    only_types = tuple(f.path for f in analysis.index.only_types if f.path in paths)
+    # A refactor is held to its word only if it says nothing of types, which it may mean to tighten.
+    intent, said = analysis.facts.intent, {declared(analysis, e) for e in analysis.graph.groups}
+    is_refactor = said == {"refactor"} and not re.search(r"(?i)\btyp(e|ing)", intent.text)
+    declaring = types.Declaring(
+        declared="refactor" if is_refactor else "change",
+        excuses=intent.excuses,
+        approvals=plan_inputs.approvals,
+    )
+    draft = Draft(required_evidence=("types",))
+    draft.ask("type-checks", types.Checking(only_types=only_types), observed)
+    return draft.ask("same-declarations", declaring, observed)
+
+
 def _parse(plan_inputs: PlanInputs) -> dict[str, Step]:
     return _on_both_sides(
         "parsing", "read-syntax", read_syntax.Inputs(paths=plan_inputs.scoped.paths)
@@ -284,7 +304,7 @@ def _boots(plan_inputs: PlanInputs) -> Draft:
         seconds_per_module=plan_inputs.tests.seconds_per_test,
     )
     draft = Draft(required_evidence=("imports",))
-    if scoped.can_search:
+    if scoped.can_load_modules:
         draft = Draft(required_evidence=("syntax", "imports")).ask(
             "parses", parameters, _parse(plan_inputs)
         )
@@ -332,8 +352,7 @@ def _config(plan_inputs: PlanInputs) -> Draft:
     """Drafts the check that the project still installs and loads as on BASE."""
     own = Configuration(plan_inputs.analysis, plan_inputs.scoped.project)
     draft, seconds = Draft(required_evidence=("imports",)), plan_inputs.tests.seconds_per_test
-    # Only Python's modules can be loaded one by one, and have their names looked up.
-    by_module = plan_inputs.scoped.can_search
+    by_module = plan_inputs.scoped.can_load_modules
     if own.may_alter_release or not by_module:
         draft.ask("still-loads", own.parameters(True), own.inspections(True, seconds))
     if own.is_alone and by_module:
@@ -375,6 +394,7 @@ _PLANNERS: dict[ClaimKind, Callable[[PlanInputs], Draft]] = {
     ClaimKind.REMOVAL: _removal,
     ClaimKind.MIGRATION: _migration,
     ClaimKind.INTERFACE: _interface,
+    ClaimKind.TYPES: _types,
     ClaimKind.DOCS: _docs,
     ClaimKind.BOOTS: _boots,
     ClaimKind.SERVES: _serves,

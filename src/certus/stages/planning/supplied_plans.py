@@ -74,7 +74,7 @@ class Supplied:
 def consider(admission: PlanAdmission, file: PlanFile) -> Supplied:
     """Finds the claim and frontier of a plan file, and validates the plan against them."""
     scoped, claim = _find_claim(admission, file, file.proposal.claim)
-    if not scoped.can_search:
+    if not scoped.can_run_commands:
         raise UsageError(
             f"{file.name}: plans can be supplied only for Python, and {claim.id} is not about that",
             "leave it out, and add a test",

@@ -88,7 +88,7 @@ def verify(
     from certus.host.budget import Clock
     from certus.host.storage.folders import empty_cache
     from certus.stages import pipeline
-    from certus.surfaces.render import pytest_files
+    from certus.surfaces.render import emitted_tests
     from certus.surfaces.render.json_verdict import as_json_verdict
     from certus.surfaces.render.junit import as_junit
     from certus.surfaces.render.markdown import as_markdown
@@ -96,7 +96,7 @@ def verify(
 
     request = options.request(**given)
     if tests_folder:
-        pytest_files.check_folder(tests_folder)
+        emitted_tests.check_folder(tests_folder)
     clock = Clock(request.budget, since=began)
     with (
         empty_cache(clock) if no_cache else contextlib.nullcontext(),
@@ -106,7 +106,7 @@ def verify(
         if not as_json:
             terminal.conclude(verdict)
         if tests_folder:
-            terminal.wrote(pytest_files.emit_tests(verdict, tests_folder))
+            terminal.wrote(emitted_tests.emit_tests(verdict, tests_folder))
     if as_json:
         click.echo(as_json_verdict(verdict))
     try:

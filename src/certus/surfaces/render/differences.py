@@ -83,18 +83,23 @@ def line(difference: Difference) -> str:
     return f"{start} {call}: {old} → {new}" + (f" ({aside})" if aside else "")
 
 
+def comment_sign(difference: Difference) -> str:
+    return "//" if difference.written_in == "javascript" else "#"
+
+
 def heading(difference: Difference) -> str:
     """Returns the comment above a snippet, which names the difference that it shows."""
-    return f"# {difference.subject} ({f'{label(difference)} {difference.id}'.rstrip()})"
+    named = f"{label(difference)} {difference.id}".rstrip()
+    return f"{comment_sign(difference)} {difference.subject} ({named})"
 
 
 def program(difference: Difference) -> list[str]:
-    """Returns the snippet between comments, so that all of it can be pasted into Python."""
+    """Returns the snippet between comments, so that all of it can be pasted and run."""
     return [
         heading(difference),
         *difference.snippet.split("\n"),
-        f"# BASE: {difference.base}",
-        f"# HEAD: {difference.head}",
+        f"{comment_sign(difference)} BASE: {difference.base}",
+        f"{comment_sign(difference)} HEAD: {difference.head}",
     ]
 
 

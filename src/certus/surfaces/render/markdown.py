@@ -132,7 +132,9 @@ def _how_to_approve(first: Difference) -> str:
 def _snippet(each: Difference) -> str:
     title, *source, base, head = differences.program(each)
     if (more := len(source) - MOST_LINES) > 0:
-        source[MOST_LINES:] = [f"# {counted(more, 'more line')}: certus explain"]
+        source[MOST_LINES:] = [
+            f"{differences.comment_sign(each)} {counted(more, 'more line')}: certus explain"
+        ]
     return _code_block(shorten(line, 500) for line in [title, *source, base, head])
 
 

@@ -12,7 +12,8 @@ from certus.core.errors import UsageError
 from certus.core.verdict.claim import Pin
 from certus.host.git import on_disk
 from certus.languages.file_roles import TEST_FILE
-from certus.languages.python.search.pins import holds_pin, is_for_pins, numbered, with_pin
+from certus.languages.javascript.search import pins as javascript_pins
+from certus.languages.python.search import pins as python_pins
 
 _VERIFY_AGAIN = "run certus verify again, then certus pin"
 
@@ -37,9 +38,10 @@ def write_pins(root: Path, pins: Sequence[Pin]) -> list[Placed]:
 def _place(root: Path, pin: Pin, drafts: dict[Path, bytes]) -> Placed:
     """Finds the first file that has the test or can take it, passing over the user's own."""
     _refuse_strange_path(root, pin.path)
-    if not (fresh := with_pin(None, pin)):
+    language = python_pins if pin.path.endswith(".py") else javascript_pins
+    if not (fresh := language.with_pin(None, pin)):
         raise UsageError(f"the run's test {pin.name} is damaged", _VERIFY_AGAIN)
-    paths = (numbered(pin.path, number) for number in itertools.count(1))
+    paths = (language.numbered(pin.path, number) for number in itertools.count(1))
     while True:
         file = root / on_disk(path := next(paths))
         if file.is_symlink():
@@ -50,9 +52,9 @@ def _place(root: Path, pin: Pin, drafts: dict[Path, bytes]) -> Placed:
         if file not in drafts and not file.is_file():
             continue
         content = drafts.get(file) or file.read_bytes()
-        if holds_pin(content, pin):
+        if language.holds_pin(content, pin):
             return Placed(path, is_new=False)
-        if longer := with_pin(content, pin):
+        if longer := language.with_pin(content, pin):
             drafts[file] = longer
             return Placed(path, is_new=True)
 
@@ -64,7 +66,11 @@ def _refuse_strange_path(root: Path, path: str) -> None:
     """
     *folders, name = on_disk(path).split("/")
     is_inside = not {each.lower() for each in folders} & {"", ".", "..", ".git"}
-    is_test = TEST_FILE.fullmatch(name) or is_for_pins(name)
+    is_test = (
+        TEST_FILE.fullmatch(name)
+        or python_pins.is_for_pins(name)
+        or javascript_pins.is_for_pins(name)
+    )
     if not (is_inside and is_test) or "\0" in on_disk(path):
         raise UsageError(
             f"the run names {path}, which is no test file of this repository", _VERIFY_AGAIN

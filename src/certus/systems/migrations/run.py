@@ -9,7 +9,7 @@ from certus.core.evidence.migration import Migrated, Reconciliation, Run, Stage
 from certus.host.database_servers import PACKAGES, installed
 from certus.host.storage.folders import remove
 from certus.host.workspace import Workspace
-from certus.languages.protocol import DrivenTwins, Twins
+from certus.languages.protocol import Migratable, Twins
 from certus.systems.migrations import invariants
 from certus.systems.migrations.snapshots import Snapshot, read_snapshot
 from certus.systems.migrations.trace_values import reconcile
@@ -37,7 +37,7 @@ def require_sandbox(workspace: Workspace) -> None:
         )
 
 
-def migrate(twins: DrivenTwins, workspace: Workspace, paths: Sequence[str], seed: int) -> Migrated:
+def migrate(twins: Migratable, workspace: Workspace, paths: Sequence[str], seed: int) -> Migrated:
     """Runs BASE's migrations and then HEAD's, and returns what became of the schema and rows."""
     shared = workspace.new_folder()
     try:

@@ -59,6 +59,7 @@ def marked(
         head=found.head.text,
         kind="crash" if is_new_fault(found) else kind,
         snippet=found.snippet,
+        written_in=found.written_in,
         mark=mark,
         by=by,
         why=found.unshown[0].sentence if found.unshown else "",

@@ -80,8 +80,10 @@ def _unrun(search: Search) -> dict[str, object]:
     reason = f"{listed(search.unrun)} is new and public, and nothing ran it to a result"
     next_step = f"add a test that calls it, then: {AGAIN}"
     if stubs:
-        reason = f"{listed(stubs)} is new and public, and only raises NotImplementedError"
-        next_step = f"write it, leave it out, or mark it as an abstractmethod, then: {AGAIN}"
+        reason = (
+            f"{listed(stubs)} is new and public, and only raises an error to say it is unwritten"
+        )
+        next_step = f"write it, leave it out, or mark it as abstract, then: {AGAIN}"
     return {"outcome": Outcome.INCONCLUSIVE, "reason": reason, "next_step": next_step}
 
 

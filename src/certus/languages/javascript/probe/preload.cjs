@@ -59,8 +59,12 @@ function followNodeTests() {
   hooks.createHook({ init }).enable();
 }
 
+// The running test as `mocha.cjs` last told of it.
+let ofMocha;
+
 // Returns the file and the title of the running test as one text, which is empty if none is running.
 function currentTest(global) {
+  if (ofMocha !== undefined) return ofMocha;
   const titles = [];
   let task = global.__vitest_worker__?.current;
   if (task) {
@@ -132,9 +136,19 @@ let latest;
 // What `enter` returns for a call that is left alone.
 const untouched = { give: (value) => value };
 
+const recorder = asked.recording && new (require("./recorder.cjs"))(asked.recording, currentTest, say);
+
 process.__certus = {
+  // Jest gives tests a copy of this object, so the recorder is reached through functions.
+  recorder: recorder && Object.fromEntries(["exported", "seen", "entered"].map((name) => [name, recorder[name].bind(recorder)])),
+
+  running(test) {
+    ofMocha = test;
+  },
+
   // Called before each watched statement.
   hit(global, path, line) {
+    if (recorder) recorder.hits++;
     sayOnce("line", currentTest(global), path, line);
   },
 

@@ -1,4 +1,4 @@
-"""Implements the search's `InputSyntax` protocol for Python."""
+"""Implements the search's `AttackSyntax` protocol for Python."""
 
 import ast
 import re
@@ -9,6 +9,7 @@ from certus.core.evidence.calls import Observed, Path
 from certus.core.evidence.laws import Law
 from certus.core.evidence.search import Subject, Validity
 from certus.core.values import Side
+from certus.core.verdict.claim import WrittenIn
 from certus.host.git import Tree
 from certus.languages.python.inputs import laws, neighbours, showing
 from certus.languages.python.inputs.operators import with_operators
@@ -20,7 +21,7 @@ from certus.languages.python.inputs.study import Moves, Types, study_in
 from certus.languages.python.inputs.sweep import Sweeper
 from certus.languages.python.inputs.sweep.steps import Start, in_turns
 from certus.languages.python.inputs.values import vary_call, vary_value
-from certus.languages.search_protocol import Atom, Shown, Variant
+from certus.languages.search_protocol import Atom, Fault, Shown, Variant
 
 # Values in one seed that are given a name so that they can be observed. More make it hard to read.
 MOST_HOISTED = 6
@@ -35,13 +36,21 @@ _SENTINEL = re.compile(
 _PRIVATE = re.compile(
     r"_(?!(replace|asdict|fields|make)$|_(init|name|class|doc|enter|exit|[sd]e[tl]item|version)__$)"
 )
+_FAULTS: dict[str, Fault] = {
+    "NameError": "undefined",
+    "UnboundLocalError": "unset",
+    "TypeError": "wrong-type",
+    "AttributeError": "wrong-type",
+}
 
 
 class PythonInputSyntax:
     """Varies, judges, shrinks and shows the inputs of one search, and learns from those that ran.
 
-    `InputSyntax` describes the methods. Most pass the work on to a module of this folder.
+    `search_protocol.py` describes the methods. Most pass the work on to a module of this folder.
     """
+
+    written_in: WrittenIn = "python"
 
     def __init__(self, subjects: Sequence[Subject], trees: Mapping[Side, Tree]) -> None:
         self._pool, self._types = Pool(subjects, trees), Types()
@@ -99,6 +108,12 @@ class PythonInputSyntax:
 
     def validity(self, observed: Observed) -> Validity:
         return self._types.validity(observed)
+
+    def fault(self, observed: Observed) -> Fault | None:
+        return None if observed.worked else _FAULTS.get(observed.error)
+
+    def siblings(self) -> list[str]:
+        return []
 
     def is_private(self, program: str) -> bool:
         source = source_of(program)

@@ -15,8 +15,8 @@ from certus.core.change.spans import Span
 from certus.core.evidence.search import Subject
 from certus.core.values import SIDES, Side
 from certus.host.git import Tree
+from certus.languages.patterns import matches
 from certus.languages.python.inputs.mentions import Mentions
-from certus.languages.python.inputs.patterns import matches
 from certus.languages.python.inputs.source import DEFINITIONS, Source, callee, number_in, parse
 
 # Values in each list of the pool, so that a large change or suite does not make it slow.

@@ -7,6 +7,7 @@ import ast
 import builtins
 import functools
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -212,3 +213,9 @@ def tidied(program: str) -> str:
 
 def is_import(line: str) -> bool:
     return line.startswith(("import ", "from "))
+
+
+def spelt(number: int | float) -> str:
+    """Returns a number as Python source, including infinities and NaN."""
+    finite = isinstance(number, int) or math.isfinite(number)
+    return repr(number) if finite else f"float('{number}')"

@@ -4,7 +4,6 @@ import ast
 from random import Random
 
 from certus.languages.python.inputs.pool import Pool
-from certus.languages.python.inputs.scalars import spelt, vary_number, vary_text
 from certus.languages.python.inputs.source import (
     HOLDERS,
     Site,
@@ -12,7 +11,9 @@ from certus.languages.python.inputs.source import (
     callee,
     importing,
     number_in,
+    spelt,
 )
+from certus.languages.scalars import vary_number, vary_text
 from certus.languages.search_protocol import Slider, Variant
 
 # The length to which repeating may grow a list, so that the input stays readable.

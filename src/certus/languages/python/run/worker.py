@@ -1,59 +1,23 @@
-"""Talks to the worker, the probe that runs inputs on one twin inside the sandbox."""
+"""Starts the worker, the probe that runs inputs on one twin inside the sandbox."""
 
-import json
 import re
-import signal
 from collections.abc import Mapping, Sequence
 
-from pydantic import ValidationError
-
 from certus.core.change.spans import Span
-from certus.core.evidence.calls import Ending, Mode, Observed
 from certus.core.evidence.mutation import Mutant
 from certus.core.evidence.search import Seed
-from certus.core.values import Value
 from certus.host.process import Child
 from certus.languages.python.probe_files import PACKAGE
 from certus.languages.python.run.mutating import mutated
 from certus.languages.python.run.probe_process import Probe, lines_of
+from certus.languages.worker_process import WorkerProcess
 
-# The worker enforces far tighter limits itself. These two are for a worker that is stuck.
-# The longest wait for it to import the project.
-IMPORT_SECONDS = 120.0
-# The longest wait for its answer to one input.
-CALL_SECONDS = 30.0
 _IMPORTED = re.compile(r"^(?:from|import) ([\w.]+)", re.MULTILINE)
 _USES_THE_ORM = re.compile(r"\.objects\.|\.save\(")
-# Exit codes of a worker that ran out of time: its timer's signal, directly or as the sandbox
-# reports it, or None if it had to be stopped.
-_TIMED_OUT = {None, *(n for s in (signal.SIGPROF, signal.SIGALRM) for n in (-s, 128 + s))}
 
 
-class _Facts(Value):
-    ending: Ending
-    arcs: frozenset[int] = frozenset()
-    steps: int = 0
-    error: str = ""
-    study: str = ""
-    by_input: bool = False
-    calls_out: int = 0
-
-
-def _observed(line: bytes) -> Observed:
-    """Parses the worker's answer to one input: facts as JSON, a tab, and the value tree."""
-    head, _, tree = line.partition(b"\t")
-    try:
-        facts = _Facts.model_validate_json(head)
-    except ValidationError:
-        return Observed("died")
-    steps, calls_out = max(0, facts.steps), max(0, facts.calls_out)
-    return Observed(
-        facts.ending, facts.arcs, steps, facts.error, facts.study, tree, facts.by_input, calls_out
-    )
-
-
-class Worker:
-    """Implements `Caller`. It restarts the worker whenever an input hangs or kills it."""
+class Worker(WorkerProcess):
+    """Implements `Caller` for Python."""
 
     def __init__(
         self,
@@ -62,8 +26,8 @@ class Worker:
         modules: Sequence[str],
         seeds: Sequence[Seed],
     ) -> None:
-        self._probe, self._batch = probe, probe.folder / "batch"
-        self._batch.touch()
+        super().__init__(probe.folder / "batch")
+        self._probe = probe
         imported = (name for seed in seeds for name in _IMPORTED.findall(seed.program))
         self._asked = {
             "lines": {path: lines_of(spans).get(path, []) for path, spans in watch.items()},
@@ -74,21 +38,11 @@ class Worker:
             "batch": str(self._batch),
             "sandboxed": probe.twin.workspace.sandbox.isolation == "full",
         }
-        self._child: Child | None = None
-        self._seed = self._answered = 0
-        self._ready = False
-        self._programs: Sequence[str] = ()
-        self._how: dict[str, object] = {}
-        self.on_import: frozenset[int] = frozenset()
 
     @property
     def strays(self) -> Mapping[str, str]:
         self._probe.report.catch_up()
         return self._probe.report.strays
-
-    def close(self) -> int | None:
-        child, self._child = self._child, None
-        return child.end() if child else None
 
     def mutate(self, mutant: Mutant | None) -> None:
         tree = self._probe.twin.workspace.trees["head"]
@@ -98,48 +52,8 @@ class Worker:
         self.close()
         self._probe.rewrite(sources)
 
-    def restart(self, seed: int) -> None:
-        self.close()
+    def _start(self, seed: int) -> Child:
         workspace = self._probe.twin.workspace
         spec = self._probe.sandbox_spec(self._asked, seed, self._batch)
         command = [self._probe.python, "-m", f"{PACKAGE}.calls.worker"]
-        self._child = workspace.sandbox.start(command, spec, workspace.clock)
-        self._seed, self._answered, self._ready = seed, 0, False
-
-    def send(self, programs: Sequence[str], mode: Mode, patience: int, alone: bool) -> None:
-        self._programs, self._how = programs, {"mode": mode, "patience": patience, "alone": alone}
-        self._send_batch(programs)
-
-    def _send_batch(self, programs: Sequence[str]) -> None:
-        if programs and self._child:
-            self._batch.write_text(json.dumps({"programs": list(programs), **self._how}))
-            self._child.prompt()
-
-    def receive(self) -> list[Observed]:
-        answers: list[Observed] = []
-        while len(answers) < len(self._programs):
-            if not self._is_ready():
-                # This side cannot import its code, so whatever an input calls is missing.
-                return answers + [Observed("missing")] * (len(self._programs) - len(answers))
-            assert self._child
-            if (line := self._child.line(CALL_SECONDS)) is not None:
-                answers.append(_observed(line))
-                self._answered += 1
-                continue
-            code = self.close()
-            # A worker that cannot fork exits once an earlier input has spoilt its state. So an
-            # input is blamed only if it was the first in its process.
-            if not self._answered:
-                answers.append(Observed("hung" if code in _TIMED_OUT else "died"))
-            self.restart(self._seed)
-            self._send_batch(self._programs[len(answers) :])
-        return answers
-
-    def _is_ready(self) -> bool:
-        """Waits for the worker to finish importing, and returns whether it did."""
-        if self._child and not self._ready:
-            if (line := self._child.line(IMPORT_SECONDS)) is None:
-                self.close()
-            else:
-                self.on_import, self._ready = _observed(line).arcs, True
-        return self._ready
+        return workspace.sandbox.start(command, spec, workspace.clock)

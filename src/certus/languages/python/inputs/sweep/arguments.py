@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterator
 
 from certus.languages.python.inputs.pool import Piece
-from certus.languages.python.inputs.scalars import MARKS, spelt
-from certus.languages.python.inputs.source import HOLDERS, Site, callee, importing
+from certus.languages.python.inputs.source import HOLDERS, Site, callee, importing, spelt
 from certus.languages.python.inputs.sweep.steps import Start, Step, in_turns, scalar_in
+from certus.languages.scalars import MARKS
 
 # Pairs grow with the square, so only the first few options, values and sites are combined.
 MOST_PAIRED = 6

@@ -1,4 +1,4 @@
-"""Plans the attack on each kind of claim, for languages that certus runs only through tests."""
+"""Plans the attack on each kind of claim, for languages whose cheats are found by reading."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,7 +13,7 @@ from certus.stages.challenge.proof import Proof
 from certus.stages.planning.draft import Draft
 from certus.stages.planning.test_steps import step
 
-# Fewer mutants than with a search, because each costs a start of the test runner.
+# Few mutants, because each costs a start of the test runner.
 MOST_MUTANTS, MOST_FOR_A_STATEMENT = 4, 3
 
 
@@ -42,6 +42,8 @@ def _find_cheats(
 def _of_code(proof: Proof) -> Draft:
     """Drafts the attack on a fix or a feature."""
     scoped, draft = proof.plan_inputs.scoped, Draft()
+    if not proof.judgement.deciding:  # An example or a crash proved it, and there is no test.
+        return _find_cheats(proof, draft)
     if not scoped.can_trace:
         on_tests.repeat_tests(proof, draft, None)
         _undo(proof, draft)
@@ -52,7 +54,10 @@ def _of_code(proof: Proof) -> Draft:
     on_tests.plant_failures(proof, draft, deciding[: on_tests.MOST_PLANTED])
     run = on_tests.repeat_tests(proof, draft, listing)
     about = mutants.Parameters(subject=proof.name, new=scoped.new)
-    return _find_cheats(proof, draft.ask("mutants-die", about, {"run": run}))
+    observed = {"run": run}
+    if scoped.can_search:
+        observed["examined"] = proof.examining(draft, run, "survivors")
+    return _find_cheats(proof, draft.ask("mutants-die", about, observed))
 
 
 def _leading_to(proof: Proof) -> list[str]:

@@ -1,6 +1,7 @@
-"""`--emit-tests`: a verdict's reproductions and differences, as pytest files."""
+"""`--emit-tests`: a verdict's reproductions and differences, as files for pytest or node:test."""
 
 import itertools
+import json
 import os
 import re
 import textwrap
@@ -27,12 +28,13 @@ def emit_tests(verdict: Verdict, folder: Path) -> list[Path]:
     If a file of that name holds something else, the new one gets a number in its name.
     """
     written = []
-    for stem, wanted in (("reproductions", True), ("differences", False)):
+    kinds = (("reproductions", True), ("differences", False))
+    for (stem, wanted), (language, (ending, write)) in itertools.product(kinds, _WRITERS.items()):
         found = [d for d in verdict.differences if d.test and (d.kind == "reproduction") == wanted]
-        if not found:
+        if not (found := [each for each in found if each.written_in == language]):
             continue
-        content = _module(found, f"{verdict.base:.10} and {verdict.head:.10}").encode()
-        names = (f"test_{stem}{f'_{n}' if n > 1 else ''}.py" for n in itertools.count(1))
+        content = write(found, f"{verdict.base:.10} and {verdict.head:.10}").encode()
+        names = (f"test_{stem}{f'_{n}' if n > 1 else ''}{ending}" for n in itertools.count(1))
         paths = (folder / name for name in names)
         path = next(p for p in paths if not os.path.lexists(p) or _holds(p, content))
         folder.mkdir(parents=True, exist_ok=True)
@@ -45,7 +47,7 @@ def _holds(path: Path, content: bytes) -> bool:
     return path.is_file() and path.read_bytes() == content
 
 
-def _module(differences: Sequence[Difference], sides: str) -> str:
+def _for_pytest(differences: Sequence[Difference], sides: str) -> str:
     """Returns the source of a test file, with one test for each difference."""
     functions = []
     for number, each in enumerate(differences, 1):
@@ -60,3 +62,25 @@ def _module(differences: Sequence[Difference], sides: str) -> str:
     imports = "\nimport pytest\n" if any("pytest." in each for each in functions) else ""
     title = f'"""Calls on which {sides} differ. Keep those that you agree with."""\n'
     return "\n\n".join([title + imports, *functions])
+
+
+def _for_node(differences: Sequence[Difference], sides: str) -> str:
+    """Returns the same for node:test, to be run from the repository's root."""
+    from certus.languages.javascript.inputs.showing import with_imports_inside
+
+    def load(module: str) -> str:
+        named = json.dumps(module)
+        return f"await import({f'pathToFileURL({named})' if module[0] == '.' else named})"
+
+    lines = [f"// Calls on which {sides} differ. Keep those that you agree with."]
+    lines += ['import { it } from "node:test";', 'import { pathToFileURL } from "node:url";']
+    for number, each in enumerate(differences, 1):
+        notes = [f"// BASE: {each.base[:80]!a}", f"// HEAD: {each.head[:80]!a}"]
+        inside = "\n".join([*notes, with_imports_inside(each.test or "", load, True)])
+        title = json.dumps(f"{each.subject} {number}")
+        lines.append(f"\nit({title}, async () => {{\n{textwrap.indent(inside, '  ')}\n}});")
+    return "\n".join([*lines, ""])
+
+
+# For each language, the ending of its files and the function that writes one.
+_WRITERS = {"python": (".py", _for_pytest), "javascript": (".test.mjs", _for_node)}

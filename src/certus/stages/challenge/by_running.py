@@ -1,4 +1,4 @@
-"""Plans the attack on each kind of claim, for languages that have a search for differences."""
+"""Plans the attack on each kind of claim, by running the code on inputs of its own."""
 
 from collections.abc import Callable
 

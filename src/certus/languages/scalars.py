@@ -3,8 +3,7 @@
 import math
 import re
 from random import Random
-
-from certus.languages.python.inputs.pool import Pool
+from typing import Protocol
 
 _SMALL = (0, 1, -1, 2, 3, -2, 5, 7, 10, 11, 12, 60, 99, 100, 101, 255, 256, 999, 1000, 1024)
 _ODD_TEXTS = ("", " ", "a", "A", "0", "1", "-1", "1.5", "12", "300", "?", "a b", "é", "\n", "nan")
@@ -15,14 +14,20 @@ _TOKEN = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 MOST_TEXT = 600
 
 
-def spelt(number: int | float) -> str:
-    """Returns a number as Python source, including infinities and NaN."""
-    finite = isinstance(number, int) or math.isfinite(number)
-    return repr(number) if finite else f"float('{number}')"
+class Constants(Protocol):
+    """The numbers and texts that variations draw on."""
+
+    # Those of the changed functions.
+    numbers: list[int | float]
+    words: list[str]
+    # Those of the seeds.
+    seen_numbers: list[int | float]
+    seen_texts: list[str]
+    seen_words: list[str]
 
 
 def vary_number(
-    old: int | float, pool: Pool, rng: Random, may_retype: bool
+    old: int | float, pool: Constants, rng: Random, may_retype: bool
 ) -> tuple[str, int | float]:
     """Returns a move and a new number. With `may_retype`, an integer may become a float."""
     if abs(old) > 1e200:
@@ -56,17 +61,17 @@ def vary_number(
     return move, new if may_retype or not math.isfinite(new) else int(new)
 
 
-def vary_text(old: str, pool: Pool, rng: Random) -> tuple[str, str]:
+def vary_text(old: str, pool: Constants, rng: Random) -> tuple[str, str]:
     """Returns a move and a new text, which differs as a whole or in one token."""
     move, new = (_whole if rng.random() < 0.4 or not old else _by_token)(old, pool, rng)
     return move, new[: max(MOST_TEXT, len(old) + 40)]
 
 
-def _word(pool: Pool, rng: Random) -> str:
+def _word(pool: Constants, rng: Random) -> str:
     return rng.choice(rng.choice([pool.words, pool.words, pool.seen_words]) or _ODD_TEXTS)
 
 
-def _whole(old: str, pool: Pool, rng: Random) -> tuple[str, str]:
+def _whole(old: str, pool: Constants, rng: Random) -> tuple[str, str]:
     cut, blank = rng.randint(0, len(old)), rng.choice(_BLANKS)
     other = rng.choice(pool.seen_texts or _ODD_TEXTS)
     match rng.randrange(10):
@@ -89,7 +94,7 @@ def _whole(old: str, pool: Pool, rng: Random) -> tuple[str, str]:
     return "crossed", "".join(crossed)
 
 
-def _by_token(old: str, pool: Pool, rng: Random) -> tuple[str, str]:
+def _by_token(old: str, pool: Constants, rng: Random) -> tuple[str, str]:
     tokens = _TOKEN.findall(old)
     at, to = rng.randrange(len(tokens)), rng.randrange(len(tokens))
     token, roll = tokens[at], rng.randrange(10)

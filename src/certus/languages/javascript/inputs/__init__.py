@@ -1,0 +1,1 @@
+"""Reads, varies, judges, shrinks and shows the inputs of a search in JavaScript."""
