@@ -13,7 +13,7 @@ _FORKS.set_forkserver_preload(
         "certus.stages.pipeline",
         "certus.stages.verdict.replay",
         "certus.surfaces.cli",
-        "certus.surfaces.render.pytest_files",
+        "certus.surfaces.render.emitted_tests",
         "certus.surfaces.render.terminal",
         "constatar.engine.journal_audit",
         "constatar.engine.running",

@@ -81,7 +81,10 @@ class ChangedDeclaration(Value):
 
 
 class TypeCheck(Value):
-    """The evidence of checking types on both sides. Each side has the same runs, in order."""
+    """The evidence of checking types on both sides.
+
+    Each side has the same runs, in order, except that BASE has none if HEAD's are clean.
+    """
 
     base: tuple[TypeRun, ...] = ()
     head: tuple[TypeRun, ...] = ()

@@ -24,7 +24,7 @@ from certus.languages.javascript.install import Installed, Node
 from certus.languages.javascript.node_project import NodeProject
 from certus.languages.javascript.packages import RUNNER_KEYS, Manifest
 from certus.languages.javascript.report import Report
-from certus.languages.javascript.runners import PROBE, Runner
+from certus.languages.javascript.runners import CHECKER, PROBE, Runner
 from certus.languages.protocol import TestRequest
 from certus.languages.report_suite import gist, left_in, other_side
 
@@ -189,6 +189,8 @@ class Twin:
         output, unhandled = (
             checkouts.make_room(folder, f"out/{n}") for n in ("report", "unhandled")
         )
+        (checker := checkouts.make_room(folder, "out/checker")).write_text(CHECKER)
+        checker.chmod(0o755)
         preload = json.dumps(str(PROBE / "preload.cjs"))
         options = f"{runner.env.get('NODE_OPTIONS', '')} --require {preload}"
         env = {**runner.env, "NODE_OPTIONS": options, "CERTUS_ASKED": str(folder / "out/asked")}

@@ -80,7 +80,7 @@ class NodeProject(StaticProject):
         if self.test_files and not found:
             script = self.manifests("base")[0].table("scripts").get("test", "no script")
             raise Blocked(
-                f"the tests are run by `{script[:100]}`, and not by node:test, Vitest, Jest or Mocha",
+                f"the tests are run by `{script[:100]}`, not by node:test, Vitest, Jest or Mocha",
                 "give `test.command` and `test.junit` in a recipe: see docs/languages.md",
             )
         return found

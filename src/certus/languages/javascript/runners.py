@@ -31,6 +31,20 @@ _OTHER_RUNNER = re.compile(
 )
 # What `node --test` runs when it is given no file.
 _RUN_BY_NODE = re.compile(r"(.*/)?(test/.*|test(-[^/]*)?|[^/]*[._-]test)\.[cm]?[jt]s")
+# A file whose tests are about types, and which Vitest checks and does not run.
+_OF_TYPES = re.compile(r"-d\.\w+$")
+# Vitest has the compiler keep a file in Vitest's own folder, which is read-only here. This script
+# stands in for the compiler, and leaves that option out.
+CHECKER = """#!/bin/sh
+for word; do
+    shift
+    case $word in
+        --incremental | --tsBuildInfoFile | *.tsbuildinfo) ;;
+        *) set -- "$@" "$word" ;;
+    esac
+done
+exec "$(command -v vue-tsc || echo tsc)" "$@"
+"""
 # A pattern that matches no test's name, so that Jest and Vitest list the tests and run none.
 _NO_NAME = "^$^"
 
@@ -89,6 +103,11 @@ class Runner:
         if self.kind == "vitest":
             ours += ["--reporter=json", f"--reporter={PROBE / 'unhandled.mjs'}"]
             ours += ["--coverage.enabled=false", "--bail=0"]
+            # Checking types starts the compiler, which takes far longer than a few files of tests.
+            if listing or (files is not None and not any(map(_OF_TYPES.search, files))):
+                options = [each for each in options if not each.startswith("--typecheck")]
+            elif "--typecheck" in options:
+                ours.append(f"--typecheck.checker={report.with_name('checker')}")
             return [*self.program, "run", *named, *options, *ours]
         ours += ["--json", "--ci", "--coverage=false", "--bail=0", "--no-watchman", "--forceExit"]
         patterns = named if files is None else [f"/{re.escape(each[2:])}$" for each in named]

@@ -30,7 +30,7 @@ def type_checks(given: Checking, types: TypeCheck) -> Judgement:
     only if the project's own scripts hold its tests to a clean check.
     """
     findings: list[Finding] = []
-    for base, head in zip(types.base, types.head, strict=True):
+    for base, head in zip(types.base, types.head, strict=False):
         if head.failure and not base.failure:
             reason = f"its types are checked on BASE, and on HEAD the checker fails: {head.failure}"
             return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=head.command)

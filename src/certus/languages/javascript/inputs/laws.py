@@ -73,14 +73,15 @@ def compose(law: Law, source: Source, result_type: str, imports: Mapping[str, st
         return None
     if law.name == "inverse":
         return _with_inverse(source, law.via.rpartition(".")[2], imports)
-    first = f"const first = await {source.lines[-1].removeprefix('await ')};"
+    waiting = "await " if result_type == "a promise" else ""
+    first = f"const first = {waiting}{source.lines[-1]};"
     if like := _like(law, source):
-        rest = [f"const second = await {_again(Source(like))};"]
+        rest = [f"const second = {waiting}{_again(Source(like))};"]
     elif law.name == "called-again" and result_type in _CHANGES:
         first = f"const changed = {source.lines[-1]};\nconst first = structuredClone(changed);"
         rest = [
             f"changed.{_CHANGES[result_type]};",
-            f"const second = structuredClone(await {_again(source)});",
+            f"const second = structuredClone({_again(source)});",
         ]
     elif law.name == "text" and not _NO_INSTANCES.fullmatch(result_type):
         rest = ["const second = new first.constructor(String(first));"]
@@ -113,7 +114,7 @@ def _like(law: Law, source: Source) -> str | None:
 def _again(source: Source) -> str:
     """Returns an input as one expression with variables of its own, and without its imports."""
     *lines, last = (line for line in source.lines if not IMPORT.fullmatch(line))
-    return f"(async () => {{ {' '.join(lines)} return {last}; }})()" if lines else last
+    return f"await (async () => {{ {' '.join(lines)} return {last}; }})()" if lines else last
 
 
 def _with_inverse(source: Source, name: str, imports: Mapping[str, str]) -> str | None:
@@ -138,6 +139,9 @@ def _with_inverse(source: Source, name: str, imports: Mapping[str, str]) -> str 
 
 def performs(law: Law, program: str) -> bool:
     """Says whether a test's own input does what the law is about, so that it can assert a break."""
+    if law.name == "sibling":
+        texts = (text_in(each.node) or "" for each in Source(program).sites)
+        return any(mark in text for text in texts for mark in law.via)
     if law.name == "inverse":
         return f"{law.via.rpartition('.')[2]}(" in program
     return law.name == "text" and bool(re.search(r"[sS]tring\(", program))

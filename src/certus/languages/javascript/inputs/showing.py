@@ -37,6 +37,9 @@ def views(program: str, path: Path) -> Iterator[str]:
     """Yields programs whose result may show the part of an outcome at `path`, plainest first."""
     source, root = Source(program), path[0][1:]
     last = source.lines[-1]
+    if root[0] == "$" and last in source.variables:  # The input only reads a variable.
+        source, last, path = Source(source.ending_in(root[1:])), root[1:], (" result", *path[1:])
+        root = "result"
     starts: list[tuple[list[str], str]]
     if root == "result":
         starts = [

@@ -30,7 +30,7 @@ def record(twin: Twin, public: PublicNames, request: SeedRequest, words: Collect
     watched = {span.path for span in spans}
     tests = tree.read_all(project.test_files)
     files = _chosen(tests, request, words)
-    if files == ():
+    if not files:
         return Seeds()
     nearest = sorted(
         project.having(Role.SOURCE, tree),
@@ -42,7 +42,7 @@ def record(twin: Twin, public: PublicNames, request: SeedRequest, words: Collect
     }
     for path, source in tests.items():
         # A helper may make the calls for any test.
-        if files is None or path in files or not any(syntax.tests(syntax.parse(path, source))):
+        if path in files or not any(syntax.tests(syntax.parse(path, source))):
             edits[path] = instrumenting.recording_calls(path, source)
     recording = {
         "public": public.table,
@@ -79,15 +79,18 @@ def record(twin: Twin, public: PublicNames, request: SeedRequest, words: Collect
 
 def _chosen(
     tests: dict[str, bytes], request: SeedRequest, words: Collection[str]
-) -> tuple[str, ...] | None:
-    """Returns the test files to run, or None for all of them."""
-    if request.files is not None or len(tests) <= MOST_FILES:
+) -> tuple[str, ...]:
+    """Returns the test files to run: the changed ones, and those that name most of the change."""
+    if request.files is not None:
         return request.files
 
     def rank(path: str) -> tuple[bool, int]:
         return path not in request.changed_files, -sum(w.encode() in tests[path] for w in words)
 
-    return tuple(sorted(sorted(tests, key=rank)[:MOST_FILES]))
+    runnable = [path for path in tests if "-d." not in path]
+    naming = [path for path in runnable if rank(path) != (True, 0)]
+    # A suite that names none of the change may reach it in ways that spelling does not show.
+    return tuple(sorted(sorted(naming or runnable, key=rank)[:MOST_FILES]))
 
 
 def _with_functions(recorded: str) -> str | None:

@@ -129,7 +129,8 @@ class SearchableSuite(NodeSuite):
                 for cwd, (words, _) in commands.items()
             )
 
-        base, head = map(check, SIDES)
+        head = check("head")
+        base = check("base") if any(each.errors or each.failure for each in head) else ()
         sides = {side: self._declarations(side) for side in SIDES}
         return TypeCheck(
             base=base,
