@@ -22,8 +22,10 @@ def test_every_language_has_a_kit():
 
 def test_a_fix_is_proved_and_graded_by_what_could_be_seen(repo, kit):
     tests = kit.suite(kit.old, kit.expects("pages", 21, 3), kit.expects("pages", 29, 3))
-    claim = repo.commit(FIX, kit.code(pages=kit.fix) | tests).verify().expect("proved", "D")
-    claim = claim.claim("fix")
+    result = repo.commit(FIX, kit.code(pages=kit.fix) | tests).verify()
+    claim = result.expect("proved" if kit.searches else "partial", "D").claim("fix")
+    assert ("side effects were not sought" in result.json["reason"]) is not kit.searches
+    assert not result.json["debt"]
     assert ("no coverage" in claim["reason"]) is not kit.traces
     assert claim["grade"] == ("strong" if kit.traces else "fair")
 

@@ -111,15 +111,20 @@ def certus(*args, cwd=None, env=None, cuts=None):
 
 
 @contextlib.contextmanager
-def installed(repo):
-    """Gives a function that runs one side's tests, which is much quicker than a whole run."""
+def twins_of(repo):
     triggered = trigger(Repository(repo.path), Request(repo=repo.path))
     (project,) = index(triggered).projects.values()
     with scratch_folder() as scratch:
         workspace = Workspace(
             triggered.trees, Sandbox.detect(), Clock(600), scratch, lambda event: None
         )
-        twins = project.install(workspace)
+        yield project.install(workspace)
+
+
+@contextlib.contextmanager
+def installed(repo):
+    """Gives a function that runs one side's tests, which is much quicker than a whole run."""
+    with twins_of(repo) as twins:
 
         def run(side, **asked):
             request = TestRequest(**{"seconds_per_test": 60, **asked})

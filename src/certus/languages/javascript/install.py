@@ -83,6 +83,9 @@ class Manager:
             return manifest.tree.text(posixpath.join(manifest.folder, name))
 
         pinned = re.match(r"(pnpm|yarn)@(\d+)[.\d]*", str(manifest.data.get("packageManager")))
+        if pinned and pinned[1] == "pnpm" and int(pinned[2]) < 9:
+            # Most releases of these fail on Node 20, and the last of each does not.
+            return cls("pnpm", f"pnpm@{max(int(pinned[2]), 7)}")
         if pinned and (pinned[1] == "pnpm" or pinned[2] == "1"):
             return cls(pinned[1], pinned[0])
         if pinned or "__metadata:" in text("yarn.lock"):

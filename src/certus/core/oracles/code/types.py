@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from certus.core.change.excuses import Excuses
+from certus.core.change.excuses import Excuses, Kind
 from certus.core.evidence.inspection import TypeCheck, TypeFault, TypeRun
 from certus.core.oracles.code.differences import Declared
 from certus.core.oracles.code.marks import approver_of, id_of
 from certus.core.values import Value, counted, listed
 from certus.core.verdict.claim import AGAIN, Approval, Difference, Finding, Judgement, Mark, Outcome
+
+# The kinds of declaration in the intent that may name a changed type.
+_NAMING: tuple[Kind, ...] = ("signature", "removal", "behaviour")
 
 
 class Checking(Value):
@@ -90,7 +93,7 @@ def same_declarations(given: Declaring, types: TypeCheck) -> Judgement:
     differences: list[Difference] = []
     for each in types.declarations:
         id, word = id_of(each.name, each.base, each.head), each.name.rpartition(".")[2]
-        excuses = (given.excuses.find(kind, word) for kind in ("signature", "removal"))
+        excuses = (given.excuses.find(kind, word) for kind in _NAMING)
         excuse = next(filter(None, excuses), None) if each.breaks else None
         approver = approver_of(id, given.approvals) if each.breaks and not excuse else None
         is_open = each.breaks and not (excuse or approver)

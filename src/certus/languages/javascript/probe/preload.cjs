@@ -136,7 +136,7 @@ let latest;
 // What `enter` returns for a call that is left alone.
 const untouched = { give: (value) => value };
 
-const recorder = asked.recording && new (require("./recorder.cjs"))(asked.recording, currentTest, say);
+const recorder = asked.recording && new (require("./recorder.cjs"))({ ...asked.recording, tree: asked.tree, folder: asked.tree.replace(/\/tree$/, "") }, currentTest, say);
 
 process.__certus = {
   // Jest gives tests a copy of this object, so the recorder is reached through functions.

@@ -219,7 +219,8 @@ module.exports = class Recorder {
 
   // Returns a value as source. A function is left for the host to check, as `__function("…")`.
   #write(global, value, step, depth, isCallee) {
-    if (typeof value === "string") return stringify(value);
+    // A path into this twin would mean another thing to each worker.
+    if (typeof value === "string") return stringify(value.replaceAll(this.#asked.tree, "/project").replaceAll(this.#asked.folder, ""));
     if (typeof value === "symbol") return `Symbol(${stringify(value.description ?? "")})`;
     if (!isObject(value)) return typeof value === "bigint" ? `${value}n` : Object.is(value, -0) ? "-0" : String(value);
     if (this.#made.has(value)) return step.uses.add(value), this.#made.get(value).variable;

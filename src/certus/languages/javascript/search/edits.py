@@ -137,7 +137,9 @@ def _name(node: Node) -> str:
 def _is_version(old: Node, new: Node) -> bool:
     if _name(old) and _name(new):
         return _name(old) == _name(new)
-    return old.type == new.type and _likeness(old, new) >= _ALIKE
+    # A block seldom has two of these, however little is left of one.
+    is_single = old.type in ("return_statement", "throw_statement")
+    return old.type == new.type and (is_single or _likeness(old, new) >= _ALIKE)
 
 
 def _in_list(

@@ -122,6 +122,11 @@ def _refusal(old: Declaration, new: Declaration | None) -> str | None:
             )
         # What a named type gains or loses is judged once, as that type.
         is_other = old.text != new.text and Relation().fits(new.type, old.type) is False
+        results = [[way.result for way in each.type.calls[:1]] for each in (old, new)]
+        for before, after in zip(*results, strict=False):
+            is_object = before.kind == after.kind == "object" and old.text != new.text
+            if lost := sorted(before.members.keys() - after.members.keys()) if is_object else ():
+                return f"no longer gives {lost[0]}"
         return "gives another type" if is_other else None
     if lost := sorted(old.type.members.keys() - new.type.members.keys()):
         return f"has lost {lost[0]}"

@@ -7,26 +7,13 @@ import pytest
 from support.harness import installed, names
 from support.kits import JAVASCRIPT as KIT
 from support.kits import PYTHON
+from support.packages import JEST, VITEST, manifest
 
 from certus.core.evidence.test_runs import Why
 from certus.languages.javascript.options import sorted_out
 
 FIX = "Fix the count of a short last page"
 TYPED = "export function pages(n: number): number {\n  %s\n}\n"
-
-
-@pytest.fixture(autouse=True)
-def node(program):
-    program("npm")
-
-
-def manifest(**fields):
-    return json.dumps({"name": "pager", "version": "1.0.0", **fields})
-
-
-# The tests that use these share one installation of each.
-JEST = manifest(scripts={"test": "jest"}, devDependencies={"jest": "29.7.0"})
-VITEST = manifest(type="module", scripts={"test": "vitest"}, devDependencies={"vitest": "3.2.4"})
 
 
 def fixed():
@@ -53,7 +40,7 @@ def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
     assert [each["runner"] for each in whole["environment"]["projects"]] == ["unittest", "vitest"]
 
 
-@pytest.mark.only("fix", "nothing-else-broke", "mutants-die", "steady")
+@pytest.mark.only("fix", "mutants-die", "steady")
 def test_jest_with_commonjs(repo):
     test = 'it("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
     files = {
@@ -150,17 +137,17 @@ def test_marking_a_file_as_generated_hides_nothing(repo):
 
 
 @pytest.mark.parametrize(
-    ("after", "is_code", "is_unchecked"),
+    ("after", "is_code", "is_types"),
     [
         ("// Rounds down.\nexport function pages(n: number): number { return n / 10 }", 0, 0),
         ("export function pages(n: 1 | 2): number { return n / 10; }", 0, 1),
         ("export function pages(n: number): number { return\nn / 10; }", 1, 0),
     ],
 )
-def test_layout_is_no_change_and_types_are_unchecked(repo, after, is_code, is_unchecked):
+def test_layout_is_no_change_and_types_are_told_from_code(repo, after, is_code, is_types):
     repo.commit("Count pages", KIT.files | {"index.ts": TYPED % "return n / 10;"})
     analysis = repo.commit("Tidy", {"index.ts": after}).analyze()
-    assert (len(analysis.graph.groups), len(analysis.index.to_be_read)) == (is_code, is_unchecked)
+    assert (len(analysis.graph.groups), len(analysis.index.only_types)) == (is_code, is_types)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +161,12 @@ def test_layout_is_no_change_and_types_are_unchecked(repo, after, is_code, is_un
         ("vitest", "--dir test --changed HEAD~1 --reporter dot run", "--dir test", ""),
         ("vitest", "--coverage.enabled unit --mode run", "--mode run", "unit"),
         ("node:test", "--test --test-coverage-include src/* --import tsx t", "--import tsx", "t"),
+        (
+            "mocha",
+            "--reporter spec -b --ui qunit --check-leaks test/",
+            "--ui qunit --check-leaks",
+            "test/",
+        ),
         ("node:test", "--test-reporter tap --expose-gc --test dist", "--expose-gc", "dist"),
     ],
 )
@@ -219,7 +212,7 @@ def test_jests_exit_status_counts_and_its_own_pattern_finds_the_suite(repo):
 
 def test_each_command_of_the_test_script_is_run_or_named(repo):
     script = "eslint --env mocha && node --test test/*.js && node checks/a.test.js"
-    script += " && c8 mocha e2e 2>&1 | cat"
+    script += " && c8 ava e2e 2>&1 | cat"
     tests = """
         import test from "node:test";
         test("all skip", async (t) => { await t.test("off", { skip: true }); });
@@ -240,4 +233,4 @@ def test_each_command_of_the_test_script_is_run_or_named(repo):
     assert names(head.passed) == {"one runs", "one runs > on", "its assertions"}
     assert "all skip" in names(head.skipped)
     assert list(head.uncollected) == ["test/half.js"]
-    assert list(head.left_out) == ["`c8 mocha e2e` in package.json"]
+    assert list(head.left_out) == ["`c8 ava e2e` in package.json"]

@@ -1,0 +1,46 @@
+"""The project's own type checker, and the declarations that a package exports."""
+
+import pytest
+from support.packages import VITEST
+
+pytestmark = pytest.mark.only("types")
+
+SOURCE = """
+    export interface Url { host?: string; path: string; query: string }
+    export function parse(text: string): Url {
+      return { path: text, query: "" };
+    }
+    export function join(base: string | number, rest: string): string {
+      return `${base}${rest}`;
+    }
+    export function size(text: string): number | undefined {
+      return text.length;
+    }
+    """
+SETTINGS = (
+    '{"compilerOptions": {"strict": true, "types": [], "lib": ["es5"], "skipLibCheck": true}}'
+)
+
+
+@pytest.fixture
+def typed(repo):
+    files = {"package.json": VITEST, "tsconfig.json": SETTINGS, "index.ts": SOURCE}
+    return repo.commit("Start", files)
+
+
+def test_a_new_type_error_refutes(typed):
+    result = typed.edit("index.ts", "): string {", "): number {").commit("Tidy").verify()
+    assert "index.ts:6: TS2322" in result.expect("refuted", "E").json["reason"]
+    assert result.json["next_step"] == "npx tsc --noEmit"
+
+
+def test_a_declaration_that_refuses_old_code_must_be_named(typed):
+    typed.edit("index.ts", "string | number", "string").edit(
+        "index.ts", "number | undefined", "number"
+    )
+    typed.edit("index.ts", "): Url", '): Pick<Url, "path" | "query">')
+    result = typed.commit("Correct some types").verify().expect("inconclusive", "E")
+    marks = {each["subject"]: each["mark"] for each in result.json["differences"]}
+    assert marks == {"parse": "unexplained", "join": "unexplained", "size": "listed"}
+    named = "Breaking: `join` takes no number, and `parse` gives no host"
+    typed.verify("--intent", named).expect("proved")
