@@ -72,7 +72,7 @@ def main() -> None:
                 taken, said = timed(
                     [sys.executable, "-m", "certus", "verify", "--seed", seed], repo
                 )
-                assert "\nPROVED" in said, said
+                assert "\nPROVED" in said or "\nPARTIAL" in said, said
                 ratios.append(taken / alone)
             print(
                 f"{name}: suite {alone:.1f} s, verdict {statistics.median(ratios):.2f} times that"

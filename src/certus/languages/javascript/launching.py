@@ -3,6 +3,7 @@
 import contextlib
 import json
 import posixpath
+import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -195,11 +196,10 @@ class Twin:
         options = f"{runner.env.get('NODE_OPTIONS', '')} --require {preload}"
         env = {**runner.env, "NODE_OPTIONS": options, "CERTUS_ASKED": str(folder / "out/asked")}
         env |= {"CERTUS_UNHANDLED": str(unhandled), "CERTUS_REPORT": str(output)}
+        command = runner.command(named, output, request.list_only, self._version_of(runner.kind))
         most = self.workspace.clock.budget / 3
         seconds = min(request.seconds_per_test * len(files), most) or most
-        done = self.run(
-            runner.command(named, output, request.list_only), folder, runner.folder, seconds, env
-        )
+        done = self.run(command, folder, runner.folder, seconds, env)
         if report.take(left_in(folder / "out", "report") or b"", runner):
             report.take_unhandled(left_in(folder / "out", "unhandled") or b"", runner)
             said = gist(_first_error(done), folder)
@@ -224,6 +224,11 @@ class Twin:
         else:
             report.tally.finished = False
         report.tally.ended(runner.name, done.code, red.error, runner.for_one("", ""))
+
+    def _version_of(self, package: str) -> tuple[int, ...]:
+        """Returns the major and minor number of an installed package, or nothing."""
+        versions = (e.version for own in self.installed for e in own.packages if e.name == package)
+        return tuple(map(int, re.findall(r"\d+", next(versions, ""))[:2]))
 
     def written_in(self, path: str, request: TestRequest) -> list[str]:
         """Returns the tests of a file whose titles are written out in it, and not computed."""

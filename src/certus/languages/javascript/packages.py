@@ -88,6 +88,11 @@ class Manifest:
         def source_of(entry: str) -> str | None:
             # What is built may be committed too, and is not where changes are made.
             places = [_BUILT.sub("src/", entry, count=1), entry, _BUILT.sub("", entry, count=1)]
+            # A bundle is made from the main module, whatever it is called.
+            own = str(self.data.get("name")).rpartition("/")[2]
+            if re.match(rf"(bundle|index|{re.escape(own)})\b", posixpath.basename(entry)):
+                is_main = re.fullmatch(r"(dist|build)/((es\w*|cjs|umd)/)?[^/]*", entry)
+                places += [str(self.data.get("source") or "src/index")] if is_main else []
             return next(
                 filter(None, (resolve(self.tree, self.path, f"./{e}") for e in places)), None
             )

@@ -80,11 +80,13 @@ class Runner:
 
         return list(filter(is_run, tests))
 
-    def command(self, files: Sequence[str] | None, report: Path, listing: bool) -> list[str]:
+    def command(
+        self, files: Sequence[str] | None, report: Path, listing: bool, version: tuple[int, ...]
+    ) -> list[str]:
         """Returns the command that runs these files and writes a JSON report to `report`.
 
         With None for `files`, it runs what its script does. With `listing`, Jest and Vitest only
-        list the tests.
+        list the tests. `version` is the runner's.
         """
         named = list(self.places) if files is None else self._relative(files)
         if self.kind == "node:test":
@@ -102,12 +104,17 @@ class Runner:
         options = without_name_filter(self.options) if listing else self.options
         if self.kind == "vitest":
             ours += ["--reporter=json", f"--reporter={PROBE / 'unhandled.mjs'}"]
-            ours += ["--coverage.enabled=false", "--bail=0"]
+            # An older Vitest never stops early, and refuses the option.
+            ours += ["--coverage.enabled=false", *(["--bail=0"] if version >= (0, 31) else [])]
             # Checking types starts the compiler, which takes far longer than a few files of tests.
             if listing or (files is not None and not any(map(_OF_TYPES.search, files))):
                 options = [each for each in options if not each.startswith("--typecheck")]
             elif "--typecheck" in options:
-                ours.append(f"--typecheck.checker={report.with_name('checker')}")
+                options = [each for each in options if each != "--typecheck"]
+                ours += [
+                    "--typecheck.enabled",
+                    f"--typecheck.checker={report.with_name('checker')}",
+                ]
             return [*self.program, "run", *named, *options, *ours]
         ours += ["--json", "--ci", "--coverage=false", "--bail=0", "--no-watchman", "--forceExit"]
         patterns = named if files is None else [f"/{re.escape(each[2:])}$" for each in named]

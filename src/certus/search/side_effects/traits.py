@@ -3,6 +3,10 @@
 A difference is shown when the differences that the change's tests assert have all of its traits.
 Some traits tell its kind (`move`, `effect`, `type`, `leak`), and some its cause (`edit`,
 `statement`). docs/benchmarks.md gives what each one stops, and what it costs.
+
+Stricter traits are left out, since each stopped more honest commits there and showed no further
+fault: a step through a changed function (7 more) or statement (4) that no tested call takes, an
+input of an old test (1), and a value that grows where the tested ones shrink (1).
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,7 @@
 """Works out the types in an input: those of its values, and those that its calls want."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,10 +20,17 @@ from certus.languages.javascript.inputs.source import (
     text_in,
 )
 from certus.languages.javascript.syntax import FUNCTIONS, inside, unwrapped
-from certus.languages.javascript.types.model import ANY, Declarations, Relation, Signature, Type
+from certus.languages.javascript.types.model import (
+    ANY,
+    UNDEFINED,
+    Declarations,
+    Relation,
+    Signature,
+    Type,
+)
 from certus.languages.syntax_trees import part, text_of
 
-_ANY_FUNCTION = Signature([], 0, False, ANY)
+_GIVES = re.compile(r"\b(return|throw|async|yield)\b")
 
 
 @dataclass(frozen=True)
@@ -135,5 +143,8 @@ def _of_literal(node: Node) -> Type | None:
     if node.type == "regex":
         return Type("builtin", "RegExp", is_exact=True)
     if node.type in FUNCTIONS:
-        return Type("object", calls=[_ANY_FUNCTION], is_exact=True)
+        body = part(node, "body")
+        is_silent = body and body.type == "statement_block" and not _GIVES.search(text_of(node))
+        result = UNDEFINED if is_silent else ANY
+        return Type("object", calls=[Signature([], 0, False, result)], is_exact=True)
     return Type("bigint") if node.type == "number" else None

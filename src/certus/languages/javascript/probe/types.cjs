@@ -32,7 +32,7 @@ const numbers = new Map();
 // Types are described breadth first, so that the limits cut off the remotest.
 const waiting = [];
 
-const cleaned = (text) => text.replace(/import\("[^"]*"[^)]*\)\./g, "");
+const cleaned = (text) => text.replace(/import\("[^"]*"[^)]*\)\./g, "").replaceAll(`${asked.tree}/`, "");
 const textOf = (type, flags = 0) => cleaned(checker.typeToString(type, undefined, TypeFormatFlags.NoTruncation | flags));
 const typeOf = (symbol) => checker.getTypeOfSymbolAtLocation(symbol, symbol.valueDeclaration ?? program.getSourceFiles()[0]);
 

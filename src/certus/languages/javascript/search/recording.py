@@ -21,6 +21,8 @@ MOST_SEEDS = 4000
 MOST_FILES = 30
 # Source files that are rewritten to tell of their exports, the nearest to the change first.
 MOST_MODULES = 600
+# The body of a function that stands in for one which gave a result. No person wrote such a call.
+_STAND_IN = "{ /* gives nothing */ }"
 
 
 def record(twin: Twin, public: PublicNames, request: SeedRequest, words: Collection[str]) -> Seeds:
@@ -66,7 +68,11 @@ def record(twin: Twin, public: PublicNames, request: SeedRequest, words: Collect
             if program := _with_functions(recorded):
                 seed = Seed(
                     program=program,
-                    origin="new-test" if is_new else "old-test",
+                    origin="guess"
+                    if _STAND_IN in program
+                    else "new-test"
+                    if is_new
+                    else "old-test",
                     source=function,
                     asserted=is_asserted,
                 )
@@ -131,4 +137,6 @@ def _standalone(text: str) -> str:
         return line[1:-1]
     function = next((each for each in walk(source.root) if each.type in syntax.FUNCTIONS), None)
     count = len(syntax.inside(part(function, "parameters"))) or 1 if function else 0
-    return f"({', '.join('abcdef'[:count])}) => {{}}"
+    body = part(function, "body") if function else None
+    gives = body and (body.type != "statement_block" or "return " in text_of(body))
+    return f"({', '.join('abcdef'[:count])}) => {_STAND_IN if gives else '{}'}"

@@ -224,7 +224,11 @@ class Relation:
             elif given.is_exact:
                 answers.append(False if wanted.members else None)
         answers += map(self.fits, given.items, wanted.items)
-        if not given.is_exact:
+        if given.is_exact:
+            # Of a function that an input writes out, only whether it gives anything is known.
+            results = zip(given.calls, wanted.calls, strict=False)
+            answers += (self.fits(a.result, b.result) is not False for a, b in results)
+        else:
             for own_ways, ways in (
                 (given.calls, wanted.calls),
                 (given.constructs, wanted.constructs),
