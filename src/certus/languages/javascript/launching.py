@@ -5,6 +5,7 @@ import json
 import posixpath
 import re
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -60,10 +61,25 @@ class Twin:
                 remove(each)
         shutil.copytree(self.checkout / "tree", folder / "tree", symlinks=True)
         (folder / "out").mkdir()
-        for installed in self.installed:
-            installed.link(folder / "tree", self.project.folders)
-        yield folder
+        with self._named_plainly(folder) as named:
+            for installed in self.installed:
+                installed.link(named / "tree", self.project.folders)
+            yield named
         self._idle.put(folder)
+
+    @contextlib.contextmanager
+    def _named_plainly(self, folder: Path) -> Iterator[Path]:
+        """Yields the path by which a folder is to be known, here and in the sandbox.
+
+        Vitest before 1.0 finds no test below a folder called `.cache`, as ours usually is. So it
+        gets the path of a link, which the sandbox mounts as a real folder.
+        """
+        if not (self._version_of("vitest")[:1] == (0,) and self.workspace.sandbox.bwrap):
+            yield folder
+            return
+        with tempfile.TemporaryDirectory(prefix="certus-") as outside:
+            (link := Path(outside, folder.name)).symlink_to(folder)
+            yield link
 
     def sandbox_spec(
         self,
