@@ -20,7 +20,7 @@ from certus.languages.javascript.search.edits import list_edits, without_edits
 IMPORT = 'import { f } from "./index.js";\n'
 SEED = (
     IMPORT
-    + 'f("é\\n\\ud800", -1.5, [1, { a: null, "b c": /x/g }], (a, { b }) => a + b, new Map([[1, 2]]))'
+    + 'f("é\\n\\ud800", -1.5, [1, { a: null, "b c": /x/g }], (a, { b }) => b, new Map([[1, 2]]))'
 )
 
 

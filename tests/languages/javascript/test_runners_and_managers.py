@@ -201,7 +201,8 @@ def test_jests_exit_status_counts_and_its_own_pattern_finds_the_suite(repo):
         "jest.config.json": json.dumps(settings),
         ".certus/recipe.yaml": "test: {args: [--coverageDirectory, coverage, -w, '1']}",
         "veto.js": "module.exports = (results) => ({ ...results, success: false });",
-        "a.check.js": "jest.retryTimes(1);\nlet tries = 0;\nit('plain', () => {});\n"
+        "a.check.js": "jest.retryTimes(1);\nlet tries = 0;\n"
+        "it('plain', () => expect(process.argv.slice(2)).toEqual(['-w', '1']));\n"
         "it('second time', () => expect(++tries).toBe(2));",
     }
     with installed(repo.commit("Start", files).commit(FIX, {"index.js": "1;"})) as run:
@@ -234,3 +235,12 @@ def test_each_command_of_the_test_script_is_run_or_named(repo):
     assert "all skip" in names(head.skipped)
     assert list(head.uncollected) == ["test/half.js"]
     assert list(head.left_out) == ["`c8 ava e2e` in package.json"]
+
+
+@pytest.mark.only("fix", "nothing-else-broke", "can-fail")
+def test_a_title_that_holds_the_working_directory_names_one_test_on_both_sides(repo):
+    titled = "test(`in ${process.cwd()}`, () => {\n  %s\n});\n"
+    repo.write(KIT.project).append(KIT.tests, titled % KIT.old).commit("Count pages")
+    repo.write(KIT.code(pages=KIT.fix))
+    repo.append(KIT.tests, titled.replace("in $", "short in $") % KIT.expects("pages", 21, 3))
+    assert "short in <twin>/tree" in str(repo.commit(FIX).verify().expect("proved").claim("fix"))

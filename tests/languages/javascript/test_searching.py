@@ -193,7 +193,8 @@ RUNNERS = {
         "vitest.config.ts": 'export default { resolve: { alias: { "~": "/lib" } } };\n',
         "lib/size.ts": "export enum Size { Page = 10 }\n",
         "index.ts": 'import "~/size";\nexport ' + PAGES.replace("(n)", "(n: number)", 1),
-        "test/pages.test.ts": 'import { expect, it } from "vitest";\nimport * as lib from "../index";\n'
+        "test/pages.test.ts": 'import { expect, it } from "vitest";\n'
+        'import * as lib from "../index";\n'
         "const check = (found, wanted) => expect(found).toBe(wanted);\n",
     },
 }
@@ -232,7 +233,7 @@ def test_typescript_is_searched_by_its_types_and_under_its_dom(repo, tmp_path):
         """
     files = {
         "package.json": VITEST,
-        "tsconfig.json": '{ /* A comment. */ "compilerOptions": {"paths": {"@lib/*": ["./lib/*"]}}}',
+        "tsconfig.json": '{ /* Note. */ "compilerOptions": {"paths": {"@lib/*": ["./lib/*"]}}}',
         "lib/label.ts": "export const label = (text: string) => `[${text}]`;",
         "index.ts": source,
     }
@@ -242,3 +243,13 @@ def test_typescript_is_searched_by_its_types_and_under_its_dom(repo, tmp_path):
     assert {each["subject"] for each in found} == {"index.badge"}
     assert "loud: true" in found[0]["call"]
     assert "innerHTML" in (tmp_path / "test_differences.test.mjs").read_text()
+
+
+@pytest.mark.only("refactor")
+def test_a_constant_is_searched_through_a_namespace_that_the_entry_point_offers(repo):
+    checks = "const SIZE = /^\\d+(px|em)$/;\nconst matches = (text) => SIZE.test(text);\n"
+    checks += "export const isSize = (text) => [text].some(matches);"
+    repo.write({"checks.js": checks})
+    project(repo, 'export * as checks from "./checks.js";', 'assert.ok(lib.checks.isSize("12px"))')
+    repo.edit("checks.js", "(px|em)$", "(px|em)").commit("Simplify")
+    assert "isSize(" in repo.verify().expect("refuted", "E").json["reason"]

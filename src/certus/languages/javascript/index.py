@@ -59,7 +59,8 @@ def exports(root: Node) -> Iterator[Export]:
                 name, local = text_of(part(each, "alias") or part(each, "name")), part(each, "name")
                 yield Export(name, text_of(local), source) if source else of(name, local)
             if source and not listed:
-                yield Export(EVERY, EVERY, source)
+                namespace = next((e for e in inside(node) if e.type == "namespace_export"), None)
+                yield Export(text_of(inside(namespace)[0]) if namespace else EVERY, EVERY, source)
         elif assigned := _assignment(node):
             target, value = assigned
             if (found := _ASSIGNED.fullmatch(target)) and found[1]:

@@ -26,7 +26,7 @@ from certus.languages.javascript.install import Installed, Node
 from certus.languages.javascript.node_project import NodeProject
 from certus.languages.javascript.packages import RUNNER_KEYS, Manifest
 from certus.languages.javascript.report import Report
-from certus.languages.javascript.runners import CHECKER, PROBE, Runner
+from certus.languages.javascript.runners import CHECKER, PROBE, TWIN, Runner
 from certus.languages.protocol import TestRequest
 from certus.languages.report_suite import gist, left_in, other_side
 
@@ -177,7 +177,10 @@ class Twin:
                 "files": [
                     str(tree / p) for p in request.watch_files if not syntax.CODE.fullmatch(p)
                 ],
-                "targets": {f"{tree}/{test}": each for test, each in (targets or {}).items()},
+                "targets": {
+                    f"{tree}/{test.replace(TWIN, str(folder))}": each
+                    for test, each in (targets or {}).items()
+                },
             }
             (folder / "out/asked").write_text(json.dumps(asked))
             for manifest, name in project.builds(self.side):
@@ -212,6 +215,7 @@ class Twin:
         options = f"{runner.env.get('NODE_OPTIONS', '')} --require {preload}"
         env = {**runner.env, "NODE_OPTIONS": options, "CERTUS_ASKED": str(folder / "out/asked")}
         env |= {"CERTUS_UNHANDLED": str(unhandled), "CERTUS_REPORT": str(output)}
+        env["CERTUS_OPTIONS"] = json.dumps(runner.options)
         command = runner.command(named, output, request.list_only, self._version_of(runner.kind))
         most = self.workspace.clock.budget / 3
         seconds = min(request.seconds_per_test * len(files), most) or most

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from certus.core.evidence.test_checks import Use
 from certus.core.evidence.test_runs import Complaint, Red, Trace, Why
-from certus.languages.javascript.runners import Runner
+from certus.languages.javascript.runners import TWIN, Runner
 from certus.languages.report_suite import RETRIED, Status, Tally, gist, left_in
 
 # How many distinct calls a test's trace keeps, so that a test with a loop does not swell the
@@ -122,6 +122,10 @@ class Report:
     def _path(self, absolute: str) -> str:
         return os.path.relpath(absolute.removeprefix("file://") or "/", self.folder / "tree")
 
+    def _portable(self, name: str) -> str:
+        """Returns a test's name without this copy's folder, which differs from run to run."""
+        return name.replace(str(self.folder), TWIN)
+
     def take(self, report: bytes, runner: Runner) -> bool:
         """Records the tests in a runner's report. Returns False if it is not such a report."""
         if (files := _files_of(report)) is None:
@@ -129,7 +133,7 @@ class Report:
         for file in files:
             path = self._path(file.name)
             for case in file.assertionResults:
-                titles = [*filter(None, case.ancestorTitles), case.title]
+                titles = [*map(self._portable, [*filter(None, case.ancestorTitles), case.title])]
                 title = " > ".join(titles)
                 status = _STATUSES.get(case.status, "skipped")
                 said = "\n".join(case.failureMessages or ()) or file.message
@@ -193,7 +197,7 @@ class Report:
     def take_trace(self) -> None:
         """Reads the records that `probe/preload.cjs` wrote."""
         for kind, key, first, second in _records(left_in(self.folder / "out", "trace") or b""):
-            seen = self.seen[key.removeprefix(f"{self.folder}/tree/")]
+            seen = self.seen[self._portable(key.removeprefix(f"{self.folder}/tree/"))]
             if kind == "line" and second.isdecimal():
                 seen.lines[first].add(int(second[:9]))
             elif kind == "ran":

@@ -45,6 +45,8 @@ for word; do
 done
 exec "$(command -v vue-tsc || echo tsc)" "$@"
 """
+# What stands for the folder of a twin's copy in the title of a test that prints its own path.
+TWIN = "<twin>"
 # A pattern that matches no test's name, so that Jest and Vitest list the tests and run none.
 _NO_NAME = "^$^"
 
@@ -127,6 +129,7 @@ class Runner:
         """
         named = self._relative([path]) if path else self.places
         name = re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", title.rpartition(" > ")[2])
+        name = name.replace(f"{TWIN}/tree", ".*").replace(TWIN, ".*")
         words = [*self.program, *(["run"] if self.kind == "vitest" else []), *named]
         words += [*self.options, *(["-g" if self.kind == "mocha" else "-t", name] if title else [])]
         if self.kind == "node:test":

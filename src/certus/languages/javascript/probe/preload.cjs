@@ -194,6 +194,14 @@ function watchAssertions() {
   });
 }
 
+// Jest may run tests in its own process, where one that reads `process.argv` would meet the options
+// that were added to the project's command. Jest has read them by the next turn of the event loop.
+function restoreArguments() {
+  const own = JSON.parse(process.env.CERTUS_OPTIONS);
+  setImmediate(() => process.argv.splice(2, Infinity, ...own));
+}
+
+if (process.argv.includes("--no-watchman")) restoreArguments();
 if (asked.files.length) watchReads();
 if (asked.traces && process.env.NODE_TEST_CONTEXT) followNodeTests();
 if (isMainThread) watchAssertions();

@@ -42,17 +42,33 @@ class PublicNames:
         sources = tree.read_all(self.project.having(Role.SOURCE, tree))
         return {path: list(exports(syntax.parse(path, each))) for path, each in sources.items()}
 
+    def _passed_on_from(self, path: str, export: Export) -> str | None:
+        """Returns the file of the project from which a module passes an export on, if any."""
+        if export.source is None or not export.source.startswith("."):
+            return None
+        return resolve(self.project.trees[self.side], path, export.source)
+
+    @cached_property
+    def _entries(self) -> list[str]:
+        """The manifests' entry points, and each module that one offers whole, as a namespace."""
+        manifests = self.project.manifests(self.side)
+        entries = [path for each in manifests for path in each.sources_of_entries]
+        # The list grows as it is read, since a namespace may hold others.
+        for entry in entries:
+            for _, (path, name) in self._offers(entry):
+                own = (e for e in self._exports.get(path, ()) if (e.name, e.local) == (name, EVERY))
+                wholes = (self._passed_on_from(path, each) for each in own)
+                entries += [each for each in wholes if each and each not in entries]
+        return entries
+
     def is_entry(self, path: str) -> bool:
-        entries = self.project.manifest_of(self.project.trees[self.side], path).sources_of_entries
-        return path in entries or not entries
+        named = self.project.manifest_of(self.project.trees[self.side], path).sources_of_entries
+        return not named or path in self._entries
 
     def _offers(self, path: str, above: Sequence[str] = ()) -> Iterator[tuple[str, Exported]]:
         """Yields each name that a module exports, once for each export that leads to it."""
         for each in self._exports.get(path, ()) if path not in above else ():
-            is_own = each.source is not None and each.source.startswith(".")
-            source = (
-                resolve(self.project.trees[self.side], path, each.source or "") if is_own else None
-            )
+            source = self._passed_on_from(path, each)
             inner = list(self._offers(source, (*above, path))) if source else []
             if each.name == EVERY:
                 # `module.exports = require(…)` passes on the default too, and `export *` does not.
@@ -67,12 +83,10 @@ class PublicNames:
     def table(self) -> dict[str, dict[str, Exported]]:
         """For each public export, by its file and name: the entry point and the name there."""
         found: dict[str, dict[str, Exported]] = defaultdict(dict)
-        manifests = self.project.manifests(self.side)
-        entries = [path for each in manifests for path in each.sources_of_entries]
-        for entry in entries:
+        for entry in self._entries:
             for name, (path, own) in self._offers(entry):
                 found[path].setdefault(own, (entry, name))
-        for path in self._exports.keys() - set(entries):
+        for path in self._exports.keys() - set(self._entries):
             for each in self._exports[path] if self.is_entry(path) else ():
                 if not each.name.startswith("_"):
                     found[path].setdefault(each.name, (path, each.name))
