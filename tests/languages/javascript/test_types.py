@@ -44,3 +44,14 @@ def test_a_declaration_that_refuses_old_code_must_be_named(typed):
     assert marks == {"parse": "unexplained", "join": "unexplained", "size": "listed"}
     named = "Breaking: `join` takes no number, and `parse` gives no host"
     typed.verify("--intent", named).expect("proved")
+
+
+def test_every_member_of_a_large_type_is_compared(typed):
+    members = " ".join(f"key{n}: number;" for n in range(300))
+    typed.append(
+        "index.ts", f"export interface A {{ {members} }}\nexport type B = {{ {members} }};"
+    )
+    typed.commit("Add keys").edit("index.ts", "interface A {", "interface A { first?: number;")
+    typed.edit("index.ts", "key299: number; };", "};")
+    found = typed.commit("Tidy").verify().expect("inconclusive").json["differences"]
+    assert {each["subject"]: each["mark"] for each in found} == {"A": "listed", "B": "unexplained"}

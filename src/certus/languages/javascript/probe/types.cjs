@@ -8,8 +8,8 @@ const path = require("node:path");
 // Types are followed this deep, and this many in all. Any further one is known only by its text.
 const MOST_DEPTH = 8;
 const MOST_TYPES = 6000;
-// The members of an object, or of a union, that are described.
-const MOST_MEMBERS = 200;
+// A union of more types than this is known only by its text.
+const MOST_CHOICES = 200;
 const asked = JSON.parse(fs.readFileSync(process.argv[2], "utf8"));
 const ts = require(asked.compiler);
 const { SymbolFlags, TypeFlags, TypeFormatFlags } = ts;
@@ -71,7 +71,7 @@ function describeObject(type, inner) {
   if (checker.isArrayType(type)) return { kind: "array", items: [inner(given[0])] };
   if (isDeclared && home && program.isSourceFileDefaultLibrary(home)) return { kind: "builtin", text: type.symbol.name, items: given.map(inner) };
   if (isDeclared && home?.fileName.includes("/node_modules/")) return undefined;
-  const members = checker.getPropertiesOfType(type).filter(isPublic).slice(0, MOST_MEMBERS);
+  const members = checker.getPropertiesOfType(type).filter(isPublic);
   const index = type.getStringIndexType() ?? type.getNumberIndexType();
   return {
     kind: "object",
@@ -90,7 +90,7 @@ function describe(type, inner) {
   if (simple) return { kind: SIMPLE[simple] };
   if (type.flags & TypeFlags.BooleanLiteral) return { kind: "literal", text: type.intrinsicName };
   if (type.isStringLiteral() || type.isNumberLiteral()) return { kind: "literal", text: JSON.stringify(type.value) };
-  if (type.isUnion()) return type.types.length > MOST_MEMBERS ? undefined : { kind: "union", items: type.types.map(inner) };
+  if (type.isUnion()) return type.types.length > MOST_CHOICES ? undefined : { kind: "union", items: type.types.map(inner) };
   if (type.flags & TypeFlags.NonPrimitive) return { kind: "builtin", text: "object" };
   if (type.flags & TypeFlags.Instantiable) {
     const bound = checker.getBaseConstraintOfType(type);
@@ -106,7 +106,7 @@ function spelt(type) {
   const isNamed = type.isClassOrInterface() || type.symbol?.flags & SymbolFlags.Enum;
   const calls = type.getCallSignatures().map((each) => cleaned(checker.signatureToString(each, undefined, TypeFormatFlags.NoTruncation)));
   if (!isNamed) return calls.join("; ") || textOf(type, TypeFormatFlags.InTypeAlias);
-  const members = checker.getPropertiesOfType(type).filter(isPublic).slice(0, MOST_MEMBERS);
+  const members = checker.getPropertiesOfType(type).filter(isPublic);
   const optional = (each) => (each.flags & SymbolFlags.Optional ? "?" : "");
   return `{ ${[...calls, ...members.map((each) => `${each.name}${optional(each)}: ${textOf(typeOf(each))}`)].join("; ")} }`;
 }
@@ -120,7 +120,7 @@ function declarationsOf(name, exported) {
   if (!(symbol.flags & SymbolFlags.Class)) return [[name, declared(type)]];
   const made = type.getConstructSignatures().map((each) => `new ${cleaned(checker.signatureToString(each))}`);
   const members = [type, checker.getDeclaredTypeOfSymbol(symbol)].flatMap((each) => checker.getPropertiesOfType(each).filter(isPublic));
-  return [[name, declared(type, made.join("; "))], ...members.slice(0, MOST_MEMBERS).map((each) => [`${name}.${each.name}`, declared(typeOf(each))])];
+  return [[name, declared(type, made.join("; "))], ...members.map((each) => [`${name}.${each.name}`, declared(typeOf(each))])];
 }
 
 const modules = {};
