@@ -3,7 +3,7 @@
 import math
 import re
 from random import Random
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 _SMALL = (0, 1, -1, 2, 3, -2, 5, 7, 10, 11, 12, 60, 99, 100, 101, 255, 256, 999, 1000, 1024)
 _ODD_TEXTS = ("", " ", "a", "A", "0", "1", "-1", "1.5", "12", "300", "?", "a b", "é", "\n", "nan")
@@ -12,6 +12,9 @@ MARKS = (*"-_.,:;/\\'\"()[]{}%#@*+=<>!?$&|~^`", "é", "ß", "İ", "中", "٣", "
 _TOKEN = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 # The length to which variations may grow a text, so that repeating it does not run away.
 MOST_TEXT = 600
+# Values in each list of constants, so that a large change or suite does not make the search slow.
+MOST_EACH = 300
+_T = TypeVar("_T")
 
 
 class Constants(Protocol):
@@ -24,6 +27,11 @@ class Constants(Protocol):
     seen_numbers: list[int | float]
     seen_texts: list[str]
     seen_words: list[str]
+
+
+def add_new(into: list[_T], *items: _T) -> None:
+    """Adds the items that a list of constants lacks, until it is full."""
+    into.extend(each for each in dict.fromkeys(items) if len(into) < MOST_EACH and each not in into)
 
 
 def vary_number(

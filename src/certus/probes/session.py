@@ -1,4 +1,7 @@
-"""What every probe process needs: the job's request, its report, and whose code a file is."""
+"""What every probe process needs: the job's request, its report, and whose code a file is.
+
+The report is appended to a file, which subprocesses can share and none can block, unlike a pipe.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Reads the event that started the job, in which GitHub describes the change."""
+"""Reads the event that started the job, in which GitHub describes the change.
+
+A pull request's head is verified, and not GitHub's merge commit, so that annotations fall on the
+author's lines.
+"""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""`certus mcp`: the tools, served on standard input and output."""
+"""`certus mcp`: the tools, served on standard input and output.
+
+It uses the SDK's low-level server, since the high-level one ignores unknown arguments.
+"""
 
 import json
 import os

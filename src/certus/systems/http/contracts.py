@@ -1,4 +1,7 @@
-"""Reads each twin's OpenAPI contract, and checks its replies against it."""
+"""Reads each twin's OpenAPI contract, and checks its replies against it.
+
+The documents are compared here, so no other program is needed and no `$ref` is fetched.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

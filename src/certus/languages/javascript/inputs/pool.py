@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
-from typing import TypeVar
 
 from tree_sitter import Node
 
@@ -15,19 +14,12 @@ from certus.host.git import Tree
 from certus.languages.javascript import syntax
 from certus.languages.javascript.inputs.source import Slot, Source, free_names, number_in, text_in
 from certus.languages.patterns import matches
+from certus.languages.scalars import MOST_EACH, add_new
 from certus.languages.syntax_trees import first_line, part, text_of, walk
 
-# Values in each list of the pool, so that a large change or suite does not make it slow.
-MOST_EACH = 300
 # Levels of constants and helper functions in the same file that are read beside changed code.
 MOST_LEVELS = 2
 _PROPERTIES = ("property_identifier", "shorthand_property_identifier_pattern")
-_T = TypeVar("_T")
-
-
-def _put(into: list[_T], *items: _T) -> None:
-    """Adds the items that the list lacks, until it is full."""
-    into.extend(each for each in dict.fromkeys(items) if len(into) < MOST_EACH and each not in into)
 
 
 class Pool:
@@ -77,7 +69,7 @@ class Pool:
                 words.append(text)
             above = node.parent.parent if node.parent else None
             if node.type in _PROPERTIES and not (above and part(above, "function") == node.parent):
-                _put(self.properties, text_of(node))
+                add_new(self.properties, text_of(node))
         numbers = [n for node in nodes if (n := number_in(node)) is not None and abs(n) < 1e200]
         # Code that scans a text often knows its characters by their codes.
         if any(text_of(node) in ("charCodeAt", "codePointAt") for node in nodes):
@@ -88,23 +80,23 @@ class Pool:
         self.numbers += list(dict.fromkeys(numbers))[:MOST_EACH]
         self.words += list(dict.fromkeys(words))[:MOST_EACH]
         if is_near:
-            _put(self.near_numbers, *numbers)
-            _put(self.near_words, *words)
+            add_new(self.near_numbers, *numbers)
+            add_new(self.near_words, *words)
 
     def take_from(self, seed: Source) -> None:
         """Notes a seed's literals, and the arguments that can be reused in other inputs."""
         for site in seed.sites:
             if (number := number_in(site.node)) is not None:
-                _put(self.seen_numbers, *([number] if abs(number) < 1e200 else []))
+                add_new(self.seen_numbers, *([number] if abs(number) < 1e200 else []))
             elif (text := text_in(site.node)) is not None:
-                _put(self.seen_texts, text[:300])
-                _put(self.seen_words, *re.findall(r"\w+|[^\w\s]+", text[:300]))
+                add_new(self.seen_texts, text[:300])
+                add_new(self.seen_words, *re.findall(r"\w+|[^\w\s]+", text[:300]))
             if site.slot and not free_names(site.node):
-                _put(self.pieces[site.slot], text_of(site.node))
+                add_new(self.pieces[site.slot], text_of(site.node))
         for call in seed.calls:
             if (listed := part(call, "arguments")) and not free_names(listed):
                 name = text_of(part(call, "function")).rpartition(".")[2]
-                _put(self.argument_lists[name], text_of(listed)[1:-1])
+                add_new(self.argument_lists[name], text_of(listed)[1:-1])
 
 
 def _used(root: Node, path: str, spans: Sequence[Span]) -> Iterator[Node]:

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
 
 from certus.core.change.spans import Span
 from certus.core.evidence.search import Subject
@@ -18,12 +17,10 @@ from certus.host.git import Tree
 from certus.languages.patterns import matches
 from certus.languages.python.inputs.mentions import Mentions
 from certus.languages.python.inputs.source import DEFINITIONS, Source, callee, number_in, parse
+from certus.languages.scalars import MOST_EACH, add_new
 
-# Values in each list of the pool, so that a large change or suite does not make it slow.
-MOST_EACH = 300
 # Past this many changed functions, the constants of one are lost among those of the others.
 FEW_SUBJECTS = 4
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -32,11 +29,6 @@ class Piece:
 
     text: str
     imports: tuple[str, ...] = ()
-
-
-def _put(into: list[_T], *items: _T) -> None:
-    """Adds the items that the list lacks, until it is full."""
-    into.extend(each for each in dict.fromkeys(items) if len(into) < MOST_EACH and each not in into)
 
 
 class Pool:
@@ -121,8 +113,8 @@ class Pool:
         self.numbers += list(dict.fromkeys(numbers))[:MOST_EACH]
         self.words += list(dict.fromkeys(words))[:MOST_EACH]
         if is_near:
-            _put(self.near_numbers, *(each for each in numbers if abs(each) < 1e200))
-            _put(self.near_words, *words)
+            add_new(self.near_numbers, *(each for each in numbers if abs(each) < 1e200))
+            add_new(self.near_words, *words)
         attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute))
         self.attributes += [name for name in dict.fromkeys(attributes) if name[0] != "_"]
 
@@ -131,10 +123,10 @@ class Pool:
         for site in seed.sites:
             node = site.node
             if (number := number_in(node)) is not None:
-                _put(self.seen_numbers, number)
+                add_new(self.seen_numbers, number)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                _put(self.seen_texts, node.value[:300])
-                _put(self.seen_words, *re.findall(r"\w+|[^\w\s]+", node.value[:300]))
+                add_new(self.seen_texts, node.value[:300])
+                add_new(self.seen_words, *re.findall(r"\w+|[^\w\s]+", node.value[:300]))
             if site.slot and site.slot[1] != "" and not isinstance(node, ast.Starred):
                 names = sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)})
                 if all(name in seed.imports or hasattr(builtins, name) for name in names):
@@ -149,18 +141,18 @@ class Pool:
                 if isinstance(name, int):
                     name = next(iter(positional.get(function, [])[name:]), "")
                 if name:
-                    _put(self.by_parameter[name], Piece(seed.of(site.node)))
+                    add_new(self.by_parameter[name], Piece(seed.of(site.node)))
 
     def take_returned(self, texts: Sequence[str]) -> None:
         for text in texts:
             with contextlib.suppress(SyntaxError, ValueError, TypeError, RecursionError):
-                _put(self.returned[type(ast.literal_eval(text))], text)
+                add_new(self.returned[type(ast.literal_eval(text))], text)
 
     def offer(self, slot: tuple[str, str | int], piece: Piece) -> None:
         """Notes a value that may be passed for this function and parameter."""
-        _put(self.pieces[slot], piece)
+        add_new(self.pieces[slot], piece)
         if isinstance(slot[1], str):
-            _put(self.keywords[slot[0]], slot[1])
+            add_new(self.keywords[slot[0]], slot[1])
 
 
 def _is_literal(node: ast.expr) -> bool:

@@ -1,4 +1,7 @@
-"""Writes a stand-in project, from which uv reads requirements and rules but runs no hooks."""
+"""Writes a stand-in project, from which uv reads requirements and rules but runs no hooks.
+
+`uv sync` would run the project's hooks beside uv's cache, and reads no other installer's files.
+"""
 
 import os
 import re
