@@ -244,3 +244,11 @@ def test_a_title_that_holds_the_working_directory_names_one_test_on_both_sides(r
     repo.write(KIT.code(pages=KIT.fix))
     repo.append(KIT.tests, titled.replace("in $", "short in $") % KIT.expects("pages", 21, 3))
     assert "short in <twin>/tree" in str(repo.commit(FIX).verify().expect("proved").claim("fix"))
+
+
+def test_an_old_vitest_finds_a_named_file_though_the_cache_is_below_a_hidden_folder(repo, tmp_path):
+    test = 'import { expect, test } from "vitest";\ntest("old", () => expect(1).toBe(%d));\n'
+    old = manifest(scripts={"test": "vitest run"}, devDependencies={"vitest": "0.23.4"})
+    repo.commit("Start", {"package.json": old, "test/a.spec.js": test % 1}).only("new-tests")
+    repo.commit("Test more", {"test/b.spec.js": test % 1})
+    repo.verify(env={"XDG_CACHE_HOME": str(tmp_path / ".cache")}).expect("proved")

@@ -68,7 +68,9 @@ class Runner:
         return f"{self.kind} in {self.folder}" if self.folder else self.kind
 
     def _relative(self, paths: Sequence[str]) -> list[str]:
-        return [f"./{posixpath.relpath(path, self.folder or '.')}" for path in paths]
+        own = [posixpath.relpath(path, self.folder or ".") for path in paths]
+        # An old Vitest looks for the very text in each file's path, and so finds no `./`.
+        return [e if self.kind == "vitest" and e[0] != "-" else f"./{e}" for e in own]
 
     def files_among(self, tests: Sequence[str]) -> list[str]:
         """Returns the test files that it may run. Its own settings may narrow them."""
@@ -106,8 +108,9 @@ class Runner:
         options = without_name_filter(self.options) if listing else self.options
         if self.kind == "vitest":
             ours += ["--reporter=json", f"--reporter={PROBE / 'unhandled.mjs'}"]
-            # An older Vitest never stops early, and refuses the option.
-            ours += ["--coverage.enabled=false", *(["--bail=0"] if version >= (0, 31) else [])]
+            # Vitest 0 takes "false" for a yes. Before 0.31 it has no `--bail`.
+            ours += ["--coverage.enabled=false" if version >= (1,) else "--no-coverage"]
+            ours += ["--bail=0"] if version >= (0, 31) else []
             # Checking types starts the compiler, which takes far longer than a few files of tests.
             if listing or (files is not None and not any(map(_OF_TYPES.search, files))):
                 options = [each for each in options if not each.startswith("--typecheck")]
