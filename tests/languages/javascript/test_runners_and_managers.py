@@ -252,3 +252,37 @@ def test_an_old_vitest_finds_a_named_file_though_the_cache_is_below_a_hidden_fol
     repo.commit("Start", {"package.json": old, "test/a.spec.js": test % 1}).only("new-tests")
     repo.commit("Test more", {"test/b.spec.js": test % 1})
     repo.verify(env={"XDG_CACHE_HOME": str(tmp_path / ".cache")}).expect("proved")
+
+
+@pytest.mark.only("config")
+def test_peer_dependencies_may_conflict_only_if_they_did_on_base(repo):
+    def needing(needs):
+        return {"package.json": manifest(type="module", devDependencies=needs)}
+
+    conflicting = {"ajv": "5.5.2", "ajv-keywords": "3.5.2"}
+    repo.commit("Count pages", KIT.project | needing({"ajv": "5.5.2"}))
+    result = repo.commit("Add keywords", needing(conflicting)).verify().expect("refuted", "F")
+    assert "ERESOLVE" in result.json["reason"]
+    result = repo.commit("Add ms", needing(conflicting | {"ms": "2.1.1"})).verify().expect("proved")
+    assert result.json["environment"]["projects"][0]["installer"] == "npm --legacy-peer-deps"
+
+
+def test_half_a_surrogate_pair_in_a_title_spoils_no_report(repo):
+    repo.write(KIT.project).append(KIT.tests, 'test("half \\ud83d", () => {});').commit("Start")
+    with installed(repo.commit(FIX, KIT.code(pages=KIT.fix))) as run:
+        assert any(name.startswith("half ") for name in names(run("head").passed))
+
+
+@pytest.mark.parametrize(
+    ("path", "entry", "is_product"),
+    [
+        ("src/test-events.js", "", True),
+        ("test-events.js", "", False),
+        ("src/pages.bench.js", "", False),
+        ("src/pages.bench.js", 'export * from "./src/pages.bench.js";', True),
+    ],
+)
+def test_product_code_is_told_from_tests_and_benchmarks(repo, path, entry, is_product):
+    repo.commit("Start", KIT.files | {"index.js": entry, path: "export const a = () => 1;"})
+    analysis = repo.commit("Tidy", {path: "export const a = () => 2;"}).analyze()
+    assert bool(analysis.graph.groups) == is_product

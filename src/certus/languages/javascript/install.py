@@ -110,6 +110,7 @@ _INSTALL = {
     'YARN_NPM_REGISTRY_SERVER="$YARN_REGISTRY" YARN_GLOBAL_FOLDER="$DOWNLOADS/berry" '
     "YARN_ENABLE_TELEMETRY=0 env -u YARN_REGISTRY yarn install --mode=skip-build",
 }
+_IGNORE_PEERS = "--legacy-peer-deps"
 _RUN_HOOKS = {
     "npm": "npm rebuild",
     "pnpm": "pnpm rebuild --recursive --config.manage-package-manager-versions=false",
@@ -128,6 +129,13 @@ class Installed:
     packages: Sequence[Package] = ()
     # The folder in which the package manager is installed, unless it is npm.
     tool: Path | None = None
+    # npm's complaint, if it could install only by ignoring the packages' peer dependencies.
+    peer_conflict: str | None = None
+
+    @property
+    def installer(self) -> str:
+        """The package manager, as the verdict names it."""
+        return self.manager.package or ("npm" if not self.peer_conflict else f"npm {_IGNORE_PEERS}")
 
     @property
     def readable(self) -> list[Path]:
@@ -172,7 +180,7 @@ class Installer:
         """Installs what these manifests need, or finds it in the cache.
 
         The root's manifest comes first. With no lock file of its own, the project keeps the
-        versions of `like`.
+        versions of `like`. Peer dependencies may conflict only if those of `like` do.
         """
         root = manifests[0]
         manager = Manager.of(root)
@@ -185,24 +193,41 @@ class Installer:
         made = Installed(manager, tool=tool)
         lock = posixpath.join(root.folder, "package-lock.json")
 
-        def fill(folder: Path) -> list[Package]:
+        def fill(folder: Path) -> tuple[list[Package], str | None]:
             kept = left_in(like.folder / "tree", lock) if like and like.folder else None
             if kept:
                 checkouts.make_room(folder, f"tree/{lock}").write_bytes(kept)
             for path, content in files.items():
                 checkouts.make_room(folder, f"tree/{path}").write_bytes(content)
-            self._download(_INSTALL[manager.name], folder, root.folder, made)
+            conflict = self._download_despite_peers(folder, root.folder, made)
             mask_tokens(folder / "tree", [posixpath.join(root.folder, each) for each in _RECORDS])
             # Most packages work without their hooks, and the tests will show if one does not.
             self._run(_RUN_HOOKS[manager.name], folder, root.folder, made, toolchains.network())
-            return _packages(folder / "tree")
+            return _packages(folder / "tree"), conflict
 
         contents = {path: content.decode(errors="replace") for path, content in files.items()}
-        identity = [self.node.version, manager.package, contents, _index_settings()]
-        folder, packages = cached_folder(
-            "node", identity, self.workspace.clock, list[Package], fill
+        identity = [self.node.version, manager.name, manager.package, contents, _index_settings()]
+        folder, (packages, conflict) = cached_folder(
+            "node", identity, self.workspace.clock, tuple[list[Package], str | None], fill
         )
-        return Installed(manager, folder, packages, tool)
+        if conflict and like and not like.peer_conflict:
+            raise Unresolved(conflict, "mend that, and try it with: npm install", is_certain=True)
+        return Installed(manager, folder, packages, tool, conflict)
+
+    def _download_despite_peers(self, folder: Path, cwd: str, made: Installed) -> str | None:
+        """Installs the packages. Returns npm's complaint if it had to ignore peer dependencies.
+
+        Projects from before npm 7, which began to enforce them, often install in no other way.
+        """
+        command = _INSTALL[made.manager.name]
+        try:
+            self._download(command, folder, cwd, made)
+        except Unresolved as error:
+            if made.manager.name != "npm" or "ERESOLVE" not in error.cause:
+                raise
+            self._download(f"{command} {_IGNORE_PEERS}", folder, cwd, made)
+            return error.cause
+        return None
 
     def tool(self, package: str) -> Path:
         """Installs a tool, such as a package manager, in the cache, and returns its folder."""

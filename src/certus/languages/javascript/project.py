@@ -24,7 +24,9 @@ from certus.languages.javascript.search.twins import SearchableSuite
 from certus.languages.parsed_project import nested
 from certus.languages.protocol import Overlay, Project
 
-_TEST = re.compile(r"(.*/)?(test(-[^/]*)?|[^/]*[._-](test|spec)(-d)?)\.\w+")
+# A file such as `test-events.ts` is a test to node:test, but below `src` it is the product's.
+_TEST = re.compile(r"((.*/)?(test|[^/]*[._-](test|spec)(-d)?)|(?!(.*/)?src/)(.*/)?test-[^/]*)\.\w+")
+_BENCHMARK = re.compile(r".*\.bench(mark)?\.\w+")
 _TEST_SUPPORT = re.compile(
     r"(.*/)?((test|spec|e2e|__(tests|mocks|fixtures|snapshots)__)/.*|setupTests\.\w+)"
 )
@@ -94,7 +96,15 @@ class JavaScriptProject(NodeProject):
             return None
         if _OUTPUT.fullmatch(own):
             return Role.DATA
+        if _BENCHMARK.fullmatch(own) and not self._imports_a_benchmark:
+            return Role.DOCS
         return Role.CONFIG if role is Role.CONFIG else Role.SOURCE
+
+    @cached_property
+    def _imports_a_benchmark(self) -> bool:
+        """Whether code names a file like `x.bench.ts`, which could then be part of the product."""
+        naming = (path for tree in self.trees.values() for path in tree.grep(r"/[^ *]*\.bench"))
+        return any(map(syntax.CODE.fullmatch, naming))
 
     @cached_property
     def _offered(self) -> "partial[Offered]":

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from certus.core.evidence.test_checks import Use
 from certus.core.evidence.test_runs import Complaint, Red, Trace, Why
@@ -236,8 +236,10 @@ class Report:
 def _files_of(report: bytes) -> list[_File] | None:
     """Returns the test files in a report, or None if it is not a report."""
     try:
-        return _Report.model_validate_json(report).testResults
-    except ValidationError:
+        # A title may hold half of a surrogate pair, which JavaScript allows and UTF-8 does not.
+        whole = json.dumps(json.loads(report), ensure_ascii=False).encode(errors="replace")
+        return _Report.model_validate_json(whole).testResults
+    except (ValueError, RecursionError):
         return None
 
 

@@ -70,7 +70,7 @@ class NodeSuite(Suite):
             root=project.root or ".",
             interpreter=f"Node {node.version}",
             runner=", ".join(sorted({each.kind for each in project.runners("base")})) or "none",
-            installer=installed["head"].manager.package or "npm",
+            installer=installed["head"].installer,
             packages={side: tuple(map(str, own)) for side, own in self._packages.items()},
         )
         super().__init__(project, environment, list(dict.fromkeys(findings)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from certus.core.change.symbols import Role
 from certus.core.evidence.inspection import ChangedDeclaration, TypeFault, TypeRun
 from certus.core.values import Side
-from certus.languages.javascript import runners
+from certus.languages.javascript import runners, syntax
 from certus.languages.javascript.launching import Twin
 from certus.languages.javascript.packages import Manifest
 from certus.languages.javascript.search.public_names import PublicNames
@@ -53,7 +53,8 @@ def _of_scripts(manifest: Manifest) -> Iterator[list[str]]:
     ):
         for words in runners.commands(scripts, name):
             at = next((at for at, word in enumerate(words[:3]) if word in _CHECKERS), None)
-            if at is not None:
+            # A command that names its files ignores tsconfig.json, and often checks built output.
+            if at is not None and not any(map(syntax.CODE.fullmatch, words[at + 1 :])):
                 yield [each for each in words[at:] if not _NOT_WANTED.fullmatch(each)]
 
 

@@ -191,7 +191,7 @@ class Relation:
         if wanted.kind == "builtin" and wanted.text in ("object", "Object"):
             return True
         if wanted.kind == "builtin" and wanted.text == "Function":
-            return bool(given.calls)
+            return bool(given.calls or given.constructs) or given.text == wanted.text
         if given.kind in ("array", "tuple"):
             if wanted.kind == "tuple":
                 is_as_long = given.kind == "tuple" and len(given.items) == len(wanted.items)
