@@ -286,3 +286,21 @@ def test_product_code_is_told_from_tests_and_benchmarks(repo, path, entry, is_pr
     repo.commit("Start", KIT.files | {"index.js": entry, path: "export const a = () => 1;"})
     analysis = repo.commit("Tidy", {path: "export const a = () => 2;"}).analyze()
     assert bool(analysis.graph.groups) == is_product
+
+
+@pytest.mark.only("nothing-else-broke")
+def test_a_test_that_is_named_after_a_result_refutes_nothing_when_the_result_changes(repo):
+    repo.write(KIT.project).append(KIT.tests, "test(`gives ${pager.pages(21)}`, () => {});")
+    result = repo.commit("Count pages").commit(FIX, KIT.code(pages=KIT.fix)).verify()
+    assert "no longer yields" in str(result.expect("inconclusive").claim("nothing-else-broke"))
+
+
+@pytest.mark.only("fix")
+def test_a_case_that_is_added_to_a_shared_table_shows_a_fix(repo):
+    test = 'import { cases } from "./cases.spec.js";\nfor (const [n, wanted] of cases)\n'
+    test += "  test(`of ${n}`, () => assert.equal(pager.pages(n), wanted));"
+    repo.write(KIT.project | {"test/cases.spec.js": "export const cases = [[20, 2]];"})
+    repo.append(KIT.tests, test).commit("Count pages").edit(
+        "test/cases.spec.js", "]]", "], [21, 3]]"
+    )
+    repo.commit(FIX, KIT.code(pages=KIT.fix)).verify().expect("proved")

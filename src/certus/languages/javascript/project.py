@@ -199,9 +199,14 @@ class JavaScriptProject(NodeProject):
         tests = [f for f in self.own(files) if f.role is Role.TEST and f.written_changed]
         # A helper, a snapshot or a data file could serve any test.
         are_alone = all(_TEST.fullmatch(f.path) or (f.head and f.head.tests) for f in tests)
+        # A file that is named like a test may export cases for others.
+        code = [f.path for f in tests if f.on_head and syntax.CODE.fullmatch(f.path)]
+        sources = self.trees["head"].read_all(code)
+        is_shared = any(any(index.exports(syntax.parse(*each))) for each in sources.items())
         if (
             any(self._changed_settings(files))
             or not are_alone
+            or is_shared
             or any(f.path.endswith(".snap") for f in tests)
         ):
             return TestSelection(None)

@@ -1,7 +1,7 @@
 """Nothing else broke: BASE's tests, under BASE's configuration, still pass on HEAD's source."""
 
 from certus.core.change.spans import Span
-from certus.core.evidence.test_runs import Red, TestRun, Why, by_function, function_of
+from certus.core.evidence.test_runs import Red, TestRun, Why, by_function, file_of, function_of
 from certus.core.oracles.testing.broken_tests import BrokenTests, Removals, Rewrites, Ruling
 from certus.core.oracles.testing.dropped_tests import Scope, retired
 from certus.core.oracles.testing.exits import Exits, judge_exits
@@ -98,6 +98,9 @@ class _Review:
         self._given, self._head = given, head
         self._excuses = BrokenTests(given.removals, given.rewrites, head, control, given.covered)
         self._still_there = by_function(runs.first.run.collected)
+        # BASE's files that yield other tests on HEAD, and so name them after the product's data.
+        unlisted = self._still_there.keys() - by_function(old.collected) if old.collected else ()
+        self._retitled = set(map(file_of, unlisted))
         self._unofficial = set(old.unofficial)
         # Tests that are marked as expected to fail, yet pass on BASE and not on HEAD.
         self._lapsed: list[str] = []
@@ -180,7 +183,7 @@ class _Review:
             self.doubts[test] = doubt
             return
         gone = not red and not self.runs.first.skipped(test)
-        if gone and function_of(test) in self._still_there:
+        if gone and (function_of(test) in self._still_there or file_of(test) in self._retitled):
             ruling = self._excuses.for_lost_case(test)
         else:
             ruling = self._excuses.rule(test, red, self.runs.again.trace(test))
