@@ -21,7 +21,7 @@ OPTION = r"(?<![\w-])--[a-z][\w-]*"
 # Options of installers and of pytest, which the manual names with no program before them.
 INSTALLERS_OPTIONS = {
     *("--index-url", "--extra-index-url", "--find-links", "--no-index", "--trusted-host"),
-    *("--pre", "--no-binary", "--only-binary", "--prefer-binary"),
+    *("--pre", "--no-binary", "--only-binary", "--prefer-binary", "--legacy-peer-deps"),
 }
 # A path in the pages about the code starts at one of these.
 CODE_PAGES = [ROOT / "CONTRIBUTING.md", ROOT / "docs/architecture.md"]

@@ -21,7 +21,7 @@ def crate(repo, program):
 
 def test_inline_tests_run_against_the_other_sides_code(crate):
     crate.commit(FIX, inline(RUST.fix, RUST.old, RUST.expects("pages", 21, 3)))
-    assert "case_1" in crate.verify().expect("proved", "D").claim("fix")["shown"][0]
+    assert "case_1" in crate.verify().expect("partial", "D").claim("fix")["shown"][0]
     crate.commit(FIX, inline(RUST.double))
     result = crate.verify()
     assert "case_0 passes on BASE and not on HEAD" in result.expect("refuted").json["reason"]

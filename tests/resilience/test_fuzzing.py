@@ -23,8 +23,8 @@ from certus.languages.command import junit
 from certus.languages.javascript import report as javascript
 from certus.languages.javascript.runners import by_default
 from certus.languages.python.run.report import Report
-from certus.languages.python.run.worker import _observed
 from certus.languages.report_suite import Tally
+from certus.languages.worker_process import _observed
 from certus.stages.analysis.trigger import Request
 from certus.stages.pipeline import prepare
 from certus.stages.planning.supplied_plans import PlanFile, consider

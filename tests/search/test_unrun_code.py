@@ -31,7 +31,7 @@ def with_stock(repo, more):
     [
         ("return len(self._counts)", "proved", ""),
         ("raise ValueError('never allowed')", "proved", ""),
-        ("raise NotImplementedError", "inconclusive", "only raises NotImplementedError"),
+        ("raise NotImplementedError", "inconclusive", "to say it is unwritten"),
         ("return len(self._count)", "refuted", "AttributeError"),
         ("return len(sefl._counts) if is_exact else 0", "refuted", "NameError"),
         ("return __import__('socket').socket().recv(1)", "inconclusive", "nothing ran it"),

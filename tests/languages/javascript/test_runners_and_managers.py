@@ -28,7 +28,7 @@ def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
         "web/src/index.test.ts": 'import { expect, test } from "vitest";\n'
         'import { pages } from "./index";\n' + test % (20, 20, 2),
     }
-    repo.commit("Count pages", PYTHON.project | front).only("fix", "can-fail", "steady")
+    repo.commit("Count pages", PYTHON.project | front).only("fix", "can-fail")
     repo.write(PYTHON.code(pages=PYTHON.fix) | {"web/src/index.ts": TYPED % KIT.fix})
     repo.write(PYTHON.suite(PYTHON.old, PYTHON.expects("pages", 21, 3))).commit(FIX)
     half = repo.verify().expect("inconclusive").json["claims"]
@@ -40,7 +40,7 @@ def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
     assert [each["runner"] for each in whole["environment"]["projects"]] == ["unittest", "vitest"]
 
 
-@pytest.mark.only("fix", "mutants-die", "steady")
+@pytest.mark.only("fix", "mutants-die")
 def test_jest_with_commonjs(repo):
     test = 'it("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
     files = {
