@@ -1,4 +1,8 @@
-"""Look for a test's call on which the change acts, though it acts on no slightly varied call."""
+"""Look for a test's call on which the change acts, though it acts on no slightly varied call.
+
+It varies inputs and the change's constants, since code cannot single out an input without a
+constant that tells of it.
+"""
 
 from certus.capabilities.context import Context
 from certus.core.evidence.mutation import Mutant

@@ -1,4 +1,8 @@
-"""Runs one twin's system inside its sandbox, and does what the host orders, a line at a time."""
+"""Runs one twin's system inside its sandbox, and does what the host orders, a line at a time.
+
+A twin's processes and stores share one sandbox, so both twins can use the usual ports, and all
+ends together.
+"""
 
 from __future__ import annotations
 

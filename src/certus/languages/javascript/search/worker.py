@@ -1,4 +1,8 @@
-"""Starts the worker, the script that runs inputs on one twin inside the sandbox."""
+"""Starts the worker, the script that runs inputs on one twin inside the sandbox.
+
+Node cannot fork, so the worker loads the project's modules itself and can forget them. Running
+inside Jest or Vitest would cost seconds for each restart.
+"""
 
 import json
 import re
