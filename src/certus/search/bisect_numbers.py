@@ -11,6 +11,9 @@ from certus.search.recheck import CallPair, Input
 
 # Numbers tried in each round. Seven cut the interval to an eighth, so few rounds are needed.
 POINTS = 7
+# Where both sides crash on a number above this, the boundary is the machine's and not the code's.
+# The numbers just below it would each run until they are stopped.
+BEYOND_MEMORY = 2**24
 
 
 def _behaviour(call_pair: CallPair, by_result: bool) -> Hashable:
@@ -43,6 +46,8 @@ class Bisection:
         slider = child.input.slider
         if slider is None or abs(slider.new - slider.old) < 2 or not child.base.tree:
             return None
+        if abs(slider.new) > BEYOND_MEMORY and child.base.ending == child.head.ending == "crashed":
+            return None
         for by_result in (False, True):
             if _behaviour(parent, by_result) != _behaviour(child, by_result):
                 return cls(parent, child.input, slider.old, slider.new, by_result)
@@ -65,8 +70,10 @@ class Bisection:
             _behaviour(self.start, self.by_result),
             [_behaviour(t, self.by_result) for t in call_pairs],
         )
-        # So many results mean that the result changes gradually, with no step to find.
-        if self.by_result and len(set(ways)) > 3:
+        # So many results mean that the result changes gradually, with no step to find. Nor is there
+        # one where both sides run out of time, and each further round would wait for them.
+        is_heavy = any(each.base.ran_out and each.head.ran_out for each in call_pairs)
+        if is_heavy or (self.by_result and len(set(ways)) > 3):
             self.far = self.near
             return
         for point, way in zip(self._points(), ways, strict=True):
