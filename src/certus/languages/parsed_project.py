@@ -160,7 +160,7 @@ class StaticProject(ABC):
             present=present,
             absent=tuple(name for name in names if name not in present),
             signatures={
-                name: _signature(own[name])
+                name: _signature(own[name], base.get(name))
                 for name in present
                 if name in own and own[name].kind == "function"
             },
@@ -255,10 +255,14 @@ def arguments(count: int) -> tuple[str, ...]:
     return tuple(f"argument {number}" for number in range(1, count + 1))
 
 
-def _signature(symbol: Symbol) -> tuple[Parameter, ...]:
+def _signature(symbol: Symbol, on_base: Symbol | None) -> tuple[Parameter, ...]:
+    """Returns a function's parameters. A rest parameter stands for those that BASE had more."""
+    names = symbol.parameters
+    if symbol.takes_rest and on_base:
+        names = max(names, on_base.parameters, key=len)
     return tuple(
         Parameter(name=name, kind="positional_only", default="…" if at >= symbol.required else None)
-        for at, name in enumerate(symbol.parameters)
+        for at, name in enumerate(names)
     )
 
 

@@ -4,13 +4,15 @@ import json
 import subprocess
 
 import pytest
-from support.harness import installed, names
+from support.harness import installed, names, twins_of
 from support.kits import JAVASCRIPT as KIT
 from support.kits import PYTHON
 from support.packages import JEST, VITEST, manifest
 
 from certus.core.evidence.test_runs import Why
+from certus.languages.javascript.launching import Twin
 from certus.languages.javascript.options import sorted_out
+from certus.languages.protocol import TestRequest
 
 FIX = "Fix the count of a short last page"
 TYPED = "export function pages(n: number): number {\n  %s\n}\n"
@@ -292,7 +294,12 @@ def test_product_code_is_told_from_tests_and_benchmarks(repo, path, entry, is_pr
 def test_a_test_that_is_named_after_a_result_refutes_nothing_when_the_result_changes(repo):
     repo.write(KIT.project).append(KIT.tests, "test(`gives ${pager.pages(21)}`, () => {});")
     result = repo.commit("Count pages").commit(FIX, KIT.code(pages=KIT.fix)).verify()
-    assert "no longer yields" in str(result.expect("inconclusive").claim("nothing-else-broke"))
+    (lost,) = result.expect("inconclusive").json["differences"]
+    assert "no longer yields" in lost["head"] and lost["id"] in result.json["next_step"]
+    repo.git("config", "user.name", "test")
+    repo.git("config", "user.email", "test@localhost")
+    assert repo.certus("approve", lost["id"]).code == 0
+    repo.verify().expect("proved")
 
 
 @pytest.mark.only("fix")
@@ -304,3 +311,34 @@ def test_a_case_that_is_added_to_a_shared_table_shows_a_fix(repo):
         "test/cases.spec.js", "]]", "], [21, 3]]"
     )
     repo.commit(FIX, KIT.code(pages=KIT.fix)).verify().expect("proved")
+
+
+BUILD = 'import { copyFileSync } from "node:fs";\ncopyFileSync("src/index.js", "index.js");\n'
+
+
+@pytest.mark.parametrize("imported", ["../index.js", "../src/index.js"])
+def test_a_build_is_made_again_only_for_tests_that_load_it(repo, imported, monkeypatch):
+    scripts = {"build": "node build.js", "pretest": "npm run build", "test": "node --test"}
+    files = {
+        "package.json": manifest(type="module", main="index.js", scripts=scripts),
+        "build.js": BUILD,
+        "src/index.js": KIT.code(pages=KIT.bug)[KIT.source],
+        KIT.tests: KIT.suite(KIT.old)[KIT.tests].replace("../index.js", imported),
+    }
+    repo.commit("Count pages", files).commit("Note", {"src/other.js": "export const a = 1;"})
+    builds, script = [], Twin.script
+    monkeypatch.setattr(Twin, "script", lambda *given: builds.append(1) or script(*given))
+    broken = {"src/index.js": b"export const pages = () => 0;"}
+    with twins_of(repo) as twins:
+        request = TestRequest(only=(f"{KIT.tests}::case_0",), seconds_per_test=60)
+        with twins.rerunning(request, 0) as passes_with:
+            assert [passes_with(each) for each in ({}, broken, broken, {})] == [1, 0, 0, 1]
+    assert len(builds) == (2 if imported == "../index.js" else 1)
+
+
+@pytest.mark.only("new-tests", "nothing-else-broke")
+def test_a_runner_that_cannot_start_refutes_nothing(repo):
+    script = {"test": "node --no-such-option --test"}
+    repo.commit("Start", KIT.project | {"package.json": manifest(type="module", scripts=script)})
+    repo.commit("Test more", {"test/more.test.js": KIT.suite(KIT.old)[KIT.tests]})
+    repo.verify().expect("blocked")

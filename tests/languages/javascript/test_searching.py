@@ -253,3 +253,17 @@ def test_a_constant_is_searched_through_a_namespace_that_the_entry_point_offers(
     project(repo, 'export * as checks from "./checks.js";', 'assert.ok(lib.checks.isSize("12px"))')
     repo.edit("checks.js", "(px|em)$", "(px|em)").commit("Simplify")
     assert "isSize(" in repo.verify().expect("refuted", "E").json["reason"]
+
+
+@pytest.mark.only("refactor")
+def test_a_pattern_that_takes_one_more_mark_is_told_from_the_old(repo):
+    source = "export const slug = (title) => title.split(/[^a-zA-Z0-9]+/).join('-');\n"
+    project(repo, source, 'lib.slug("two pens")').edit("index.js", "[^a-zA-Z0-9]", "\\W")
+    repo.commit("Simplify").verify().expect("refuted", "E")
+
+
+@pytest.mark.only("interface")
+def test_a_rest_parameter_takes_the_arguments_that_had_names(repo):
+    project(repo, "export const join = (first, ...rest) => [first, ...rest].join();")
+    repo.commit("Simplify", {"index.js": "export const join = (...all) => all.join();"})
+    repo.verify().expect("proved")

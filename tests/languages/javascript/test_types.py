@@ -3,6 +3,9 @@
 import pytest
 from support.packages import VITEST
 
+from certus.core.evidence.inspection import TypeCheck, TypeFault, TypeRun
+from certus.core.oracles.code.types import Checking, Declaring, same_declarations, type_checks
+
 pytestmark = pytest.mark.only("types")
 
 SOURCE = """
@@ -61,3 +64,19 @@ def test_every_member_of_a_large_type_is_compared(typed):
     typed.edit("index.ts", "key299: number; };", "};")
     found = typed.commit("Tidy").verify().expect("inconclusive").json["differences"]
     assert {each["subject"]: each["mark"] for each in found} == {"A": "listed", "B": "unexplained"}
+
+
+@pytest.mark.parametrize(
+    ("failure", "outcome"),
+    [({"failure": "no memory"}, "partial"), ({"failure": "late", "ran_out": True}, "inconclusive")],
+)
+def test_a_checker_that_gives_no_answer_on_base_proves_nothing(failure, outcome):
+    error = TypeFault(path="index.ts", line=1, message="TS2322: no string")
+    base, head = TypeRun(command="tsc", **failure), TypeRun(command="tsc", errors=(error,))
+    assert type_checks(Checking(), TypeCheck(base=(base,), head=(head,))).outcome == outcome
+
+
+def test_exports_that_the_compiler_could_not_describe_are_unchecked():
+    types = TypeCheck(undescribed=("package.json",))
+    judgement = same_declarations(Declaring(declared="change"), types)
+    assert (judgement.outcome, judgement.findings[0].kind) == ("partial", "unchecked")

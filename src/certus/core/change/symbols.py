@@ -73,6 +73,8 @@ class Symbol:
     parameters: tuple[str, ...] = ()
     # How many parameters a call must give, in a language whose calls cannot name them.
     required: int = 0
+    # In such a language, whether it takes any number of further arguments.
+    takes_rest: bool = False
     # The attributes that it sets on `self`.
     attributes: frozenset[str] = frozenset()
     # Its docstring, if that holds a doctest.

@@ -67,6 +67,7 @@ class TypeRun(Value):
     errors: tuple[TypeFault, ...] = ()
     # Why it gave no answer, if it did not.
     failure: str | None = None
+    ran_out: bool = False
 
 
 class ChangedDeclaration(Value):
@@ -90,6 +91,6 @@ class TypeCheck(Value):
     head: tuple[TypeRun, ...] = ()
     # Whether one of the project's own scripts runs the checker.
     is_scripted: bool = False
-    # Whether both sides' declarations could be read.
-    is_compared: bool = False
+    # The packages whose declarations the compiler could not read on one side, by manifest.
+    undescribed: tuple[str, ...] = ()
     declarations: tuple[ChangedDeclaration, ...] = ()

@@ -298,6 +298,7 @@ class _Reader:
             ),
             parameters=arguments(len(placed)),
             required=sum(e.type == "required_parameter" and not part(e, "value") for e in placed),
+            takes_rest=len(placed) < len(given),
             public=is_public,
             exits=_exits(value) if value and kind == "function" else None,
             broad_handlers=sum(map(_swallows_all, nodes)),

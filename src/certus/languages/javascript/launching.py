@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -17,11 +18,13 @@ from certus.core.errors import Blocked
 from certus.core.evidence.test_runs import Red, Why
 from certus.core.values import Side
 from certus.host import checkouts, toolchains
+from certus.host.once import Once
 from certus.host.process import Exit
 from certus.host.sandbox import SandboxSpec
 from certus.host.storage.folders import remove
 from certus.host.workspace import Workspace
-from certus.languages.javascript import rewriting, syntax
+from certus.languages.javascript import built_files, rewriting, syntax
+from certus.languages.javascript.built_files import Build
 from certus.languages.javascript.install import Installed, Node
 from certus.languages.javascript.node_project import NodeProject
 from certus.languages.javascript.packages import RUNNER_KEYS, Manifest
@@ -48,6 +51,8 @@ class Twin:
     # The folders of finished copies. Runners cache compiled files by their path, so folders are
     # used again, on this side only.
     _idle: SimpleQueue[Path] = field(default_factory=SimpleQueue)
+    # Each version of the source is built once in a run.
+    _builds: Once[Build] = field(default_factory=Once)
 
     @contextlib.contextmanager
     def copy(self) -> Iterator[Path]:
@@ -141,6 +146,56 @@ class Twin:
         command = ["/bin/sh", "-c", manifest.table("scripts")[name]]
         return self.run(command, folder, manifest.folder, self.workspace.clock.budget / 4)
 
+    def _run_build(self, folder: Path) -> Red | None:
+        """Runs the scripts that must come before the tests, and returns the first failure."""
+        for manifest, name in self.project.builds(self.side):
+            if (done := self.script(name, folder, manifest)).code != 0:
+                error = gist(f"`{name}` failed: {done.last_words()}", folder)
+                return Red(why=Why.EXCEPTION, error=error, command=f"npm run {name}")
+        return None
+
+    def own_build(self) -> Build | None:
+        """Returns the build of this side as it was committed, or None if it needs none."""
+        if not self.project.builds(self.side):
+            return None
+        return self._builds("as committed", self._build_a_copy)
+
+    def _build_a_copy(self) -> Build:
+        with self.copy() as folder:
+            return self._build_in(folder)
+
+    def _build_in(self, folder: Path) -> Build:
+        return built_files.kept(
+            folder / "tree", partial(self._run_build, folder), self.workspace.new_folder()
+        )
+
+    def _build_for(
+        self, request: TestRequest, replaced: Mapping[str, bytes], plants: bool, folder: Path
+    ) -> Red | None:
+        """Gives a copy the built files that its tests need, and returns the build's failure.
+
+        The copy is built afresh only if it differs from the commit in what goes into a build, and
+        the requested tests may load the result.
+        """
+        if not (build := self.own_build()):
+            return None
+        tests = set(self.project.test_files)
+        if build.compiles(tests) and (plants or request.overlay.paths or replaced):
+            return self._run_build(folder)
+        sources = tuple(sorted((p, each) for p, each in replaced.items() if p not in tests))
+        if sources and self._may_load(request, build):
+            build = self._builds(sources, partial(self._build_in, folder))
+        build.put_into(folder / "tree", sparing=replaced if build is self.own_build() else ())
+        return build.failure
+
+    def _may_load(self, request: TestRequest, build: Build) -> bool:
+        if request.files is None:
+            return True
+        own, other = self.workspace.trees[self.side], self.workspace.trees[other_side(self.side)]
+        tests = {path: other if path in request.overlay.paths else own for path in request.files}
+        names = [str(each.data.get("name")) for each in self.project.manifests(self.side)]
+        return built_files.may_load(tests, own, build.paths, names)
+
     def launch(
         self,
         request: TestRequest,
@@ -162,7 +217,8 @@ class Twin:
             report = Report(folder, self._lacking(request.absent) if is_mixed else ())
             self._overlay(tree, request, report)
             rewritten = self._traced(request, targets is not None) if request.trace else {}
-            for path, source in {**rewritten, **(edits or {})}.items():
+            replaced = {**rewritten, **(edits or {})}
+            for path, source in replaced.items():
                 checkouts.replace(tree, path, source)
             tests = [p for p in project.test_files if (tree / p).is_file()]
             for path in set(tests).intersection(request.files or ()) if plants else ():
@@ -183,12 +239,8 @@ class Twin:
                 },
             }
             (folder / "out/asked").write_text(json.dumps(asked))
-            for manifest, name in project.builds(self.side):
-                if (done := self.script(name, folder, manifest)).code != 0:
-                    error = gist(f"`{name}` failed: {done.last_words()}", folder)
-                    report.tally.uncollected[""] = Red(
-                        why=Why.EXCEPTION, error=error, command=f"npm run {name}"
-                    )
+            if failure := self._build_for(request, replaced, plants, folder):
+                report.tally.uncollected[""] = failure
             for runner in project.runners(tests_of) if not report.tally.uncollected else ():
                 self._start(runner, runner.files_among(tests), request, report)
             report.tally.left_out |= project.left_out()

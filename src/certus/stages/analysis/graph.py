@@ -112,7 +112,7 @@ class Graph:
         return gone + [
             Gone(each.base, name)
             for each in self.changes
-            if each.base and each.head and each.head.kind == "function"
+            if each.base and each.head and each.head.kind == "function" and not each.head.takes_rest
             for name in each.base.parameters
             if name not in each.head.parameters
         ]

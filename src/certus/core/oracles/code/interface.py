@@ -27,15 +27,49 @@ class Parameters(Value):
     approvals: tuple[Approval, ...] = ()
 
 
+class Breaks:
+    """Gathers the changes to an interface, and judges those that would break its users."""
+
+    def __init__(self, approvals: Sequence[Approval]) -> None:
+        self._approvals = approvals
+        self._unexplained: list[str] = []
+        self.differences: list[Difference] = []
+
+    def add(self, difference: Difference, undeclared: Sequence[str]) -> None:
+        """Marks and lists a change. `undeclared` says what it breaks that the intent leaves out."""
+        id = id_of(difference.subject, difference.base, difference.head)
+        approver = approver_of(id, self._approvals) if undeclared else None
+        mark: Mark = "approved" if approver else "unexplained" if undeclared else "listed"
+        self._unexplained += () if approver else undeclared
+        update = {"id": id, "mark": mark, "by": approver or ""}
+        self.differences.append(difference.model_copy(update=update))
+
+    def judged(
+        self, declared: Declared, kept: str, remedy: str, findings: Sequence[Finding]
+    ) -> Judgement:
+        """Returns the judgement. `kept` is its reason if nothing breaks, and `remedy` a way out."""
+        outcome, reason, breaks = Outcome.PROVED, kept, listed(self._unexplained)
+        if self._unexplained and declared == "refactor":
+            outcome, reason = Outcome.REFUTED, f"it is declared a refactor, but {breaks}"
+        elif self._unexplained:
+            outcome, reason = Outcome.INCONCLUSIVE, f"{breaks}, and the intent does not say so"
+        return Judgement(
+            outcome=outcome,
+            reason=reason,
+            next_step=f"put it back, or {remedy}: {AGAIN}" if self._unexplained else None,
+            findings=tuple(findings),
+            differences=tuple(self.differences),
+        )
+
+
 def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
     """Judges whether every call that BASE's public interface accepted can still be made.
 
     A break must be declared in the intent or approved by a reviewer. Any other refutes a refactor,
     and makes another kind of change inconclusive.
     """
-    breaks: list[str] = []
+    breaks = Breaks(given.approvals)
     findings: list[Finding] = []
-    differences: list[Difference] = []
     for name in given.names:
         before, after = base.signatures.get(name), head.signatures.get(name)
         undeclared: list[str] = []
@@ -62,40 +96,20 @@ def same_interface(given: Parameters, base: Loaded, head: Loaded) -> Judgement:
             sides = _signature_text(before), _signature_text(after)
         else:
             continue
-        id = id_of(name, *sides)
-        approver = approver_of(id, given.approvals) if undeclared else None
-        mark: Mark = "approved" if approver else "unexplained" if undeclared else "listed"
-        if not approver:
-            breaks += undeclared
-        differences.append(
-            Difference(
-                id=id,
-                mark=mark,
-                by=approver or "",
-                subject=name,
-                call=name,
-                base=sides[0],
-                head=sides[1],
-                kind="interface",
-                snippet=head.snippets.get(name, ""),
-            )
+        difference = Difference(
+            subject=name,
+            call=name,
+            base=sides[0],
+            head=sides[1],
+            kind="interface",
+            snippet=head.snippets.get(name, ""),
         )
-    outcome, reason, next_step = Outcome.PROVED, "every old call can still be made", None
-    if breaks and given.declared == "refactor":
-        outcome, reason = Outcome.REFUTED, f"it is declared a refactor, but {listed(breaks)}"
-    elif breaks:
-        outcome, reason = Outcome.INCONCLUSIVE, f"{listed(breaks)}, and the intent does not say so"
-    elif differences:
-        reason = "no old call is refused unless the intent or a reviewer says so"
-    if breaks:
-        next_step = f"put it back, or say what is removed, moved or now required: {AGAIN}"
-    return Judgement(
-        outcome=outcome,
-        reason=reason,
-        next_step=next_step,
-        findings=tuple(findings),
-        differences=tuple(differences),
-    )
+        breaks.add(difference, undeclared)
+    kept = "every old call can still be made"
+    if breaks.differences:
+        kept = "no old call is refused unless the intent or a reviewer says so"
+    remedy = "say what is removed, moved or now required"
+    return breaks.judged(given.declared, kept, remedy, findings)
 
 
 def _parameter_changes(

@@ -1,14 +1,14 @@
 """Judges whether a change still passes its type checker, and keeps the types that it exports."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from certus.core.change.excuses import Excuses, Kind
 from certus.core.evidence.inspection import TypeCheck, TypeFault, TypeRun
 from certus.core.oracles.code.differences import Declared
-from certus.core.oracles.code.marks import approver_of, id_of
-from certus.core.values import Value, counted, listed
-from certus.core.verdict.claim import AGAIN, Approval, Difference, Finding, Judgement, Mark, Outcome
+from certus.core.oracles.code.interface import Breaks
+from certus.core.values import Value, counted
+from certus.core.verdict.claim import AGAIN, Approval, Difference, Finding, Judgement, Outcome
 
 # The kinds of declaration in the intent that may name a changed type.
 _NAMING: tuple[Kind, ...] = ("signature", "removal", "behaviour")
@@ -34,6 +34,10 @@ def type_checks(given: Checking, types: TypeCheck) -> Judgement:
     """
     findings: list[Finding] = []
     for base, head in zip(types.base, types.head, strict=False):
+        if base.ran_out or head.ran_out:
+            reason = f"`{head.command}` did not finish in time"
+            next_step = f"give it a larger --budget: {AGAIN}"
+            return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=next_step)
         if head.failure and not base.failure:
             reason = f"its types are checked on BASE, and on HEAD the checker fails: {head.failure}"
             return Judgement(outcome=Outcome.INCONCLUSIVE, reason=reason, next_step=head.command)
@@ -47,18 +51,24 @@ def type_checks(given: Checking, types: TypeCheck) -> Judgement:
                 next_step=head.command,
             )
         findings += (Finding(kind="type-error", subject=e.path, message=e.message) for e in new[:3])
-    failures = [each.failure for each in types.base if each.failure]
-    if types.head and not failures:
+    if failed := next((each for each in types.base if each.failure), None):
+        why = f"its checker fails on BASE too: {failed.failure}"
+        return _unchecked([failed.command], why, f"make this work: {failed.command}")
+    if types.head:
         reason = f"`{types.head[0].command}` finds no new error"
         return Judgement(outcome=Outcome.PROVED, reason=reason, findings=tuple(findings))
-    why = f"its checker fails on BASE: {failures[0]}" if failures else "it has no type checker"
     if not given.only_types:
-        return Judgement(outcome=Outcome.PROVED, reason=f"its types were not checked, since {why}")
+        return Judgement(outcome=Outcome.PROVED, reason="it has no type checker to run")
+    next_step = "review them by hand, or add typescript and a tsconfig.json"
+    return _unchecked(given.only_types, "it has no type checker", next_step)
+
+
+def _unchecked(subjects: Sequence[str], why: str, next_step: str) -> Judgement:
     return Judgement(
         outcome=Outcome.PARTIAL,
-        reason=f"the types in {listed(given.only_types)} are unchecked, since {why}",
-        next_step="review them by hand, or add typescript and a tsconfig.json",
-        findings=tuple(Finding(kind="unchecked", subject=e, message=why) for e in given.only_types),
+        reason=f"its types are unchecked, since {why}",
+        next_step=next_step,
+        findings=tuple(Finding(kind="unchecked", subject=each, message=why) for each in subjects),
     )
 
 
@@ -88,23 +98,15 @@ def same_declarations(given: Declaring, types: TypeCheck) -> Judgement:
 
     As with a signature, a break must be named in the intent or approved by a reviewer.
     """
-    breaks: list[str] = []
+    breaks = Breaks(given.approvals)
     findings: list[Finding] = []
-    differences: list[Difference] = []
     for each in types.declarations:
-        id, word = id_of(each.name, each.base, each.head), each.name.rpartition(".")[2]
+        word = each.name.rpartition(".")[2]
         excuses = (given.excuses.find(kind, word) for kind in _NAMING)
         excuse = next(filter(None, excuses), None) if each.breaks else None
-        approver = approver_of(id, given.approvals) if each.breaks and not excuse else None
-        is_open = each.breaks and not (excuse or approver)
-        mark: Mark = "approved" if approver else "unexplained" if is_open else "listed"
-        breaks += [f"{each.name} {each.breaks}"] if is_open else []
         findings += [excuse.relied_on(each.name)] if excuse else []
-        differences.append(
+        breaks.add(
             Difference(
-                id=id,
-                mark=mark,
-                by=approver or "",
                 subject=each.name,
                 call=f"the type of {each.name}",
                 base=each.base,
@@ -112,22 +114,19 @@ def same_declarations(given: Declaring, types: TypeCheck) -> Judgement:
                 kind="interface",
                 snippet=f"// See its declaration, which {each.path} exports.",
                 written_in="javascript",
-            )
+            ),
+            [f"the exported {each.name} {each.breaks}"] if each.breaks and not excuse else [],
         )
-    outcome, next_step = Outcome.PROVED, None
-    reason = f"{counted(len(differences), 'exported declaration')} changed"
-    if not types.is_compared:
-        reason = "the compiler could not describe its exports on both sides"
-    if breaks:
-        is_refactor = given.declared == "refactor"
-        outcome = Outcome.REFUTED if is_refactor else Outcome.INCONCLUSIVE
-        said = "it is declared a refactor" if is_refactor else "the intent does not say so"
-        reason = f"among the exported types, {listed(breaks)}, and {said}"
-        next_step = f"put it back, or name it in the commit message as a breaking change: {AGAIN}"
-    return Judgement(
-        outcome=outcome,
-        reason=reason,
-        next_step=next_step,
-        findings=tuple(findings),
-        differences=tuple(differences),
+    judgement = breaks.judged(
+        given.declared,
+        kept=f"{counted(len(types.declarations), 'exported declaration')} changed",
+        remedy="name it in the commit message as a breaking change",
+        findings=findings,
+    )
+    if judgement.outcome is not Outcome.PROVED or not types.undescribed:
+        return judgement
+    why = "the compiler could not describe its exports"
+    unchecked = _unchecked(types.undescribed, why, "review the exported types by hand")
+    return unchecked.model_copy(
+        update={"differences": judgement.differences, "findings": (*findings, *unchecked.findings)}
     )

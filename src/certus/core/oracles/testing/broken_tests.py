@@ -18,6 +18,7 @@ from certus.core.verdict.claim import Approval, Difference, Finding
 _LITERAL = re.compile(r"""(["'])(?:\\.|(?!\1).)*\1|\b\d[\w.]*|\b(?:True|False|None|not)\b|\s+""")
 # A memory address differs between runs, so it must not be part of a difference's id.
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{4,}")
+LOST = "is a case that HEAD no longer yields"
 
 
 class Removals(Value):
@@ -108,9 +109,25 @@ class BrokenTests:
     def for_lost_case(self, test: str) -> Ruling:
         """Rules on a test case that was made from the product's data, and that HEAD lacks."""
         words = set(re.findall(r"\w+", test.partition("[")[2]))
-        return self._rule_on_removal(test, words) or Ruling(
-            doubt="is a case that HEAD no longer yields"
+        if ruling := self._rule_on_removal(test, words):
+            return ruling
+        id = id_of(test, LOST)
+        by = approver_of(id, self._rewrites.approvals) if self._rewrites else None
+        difference = Difference(
+            id=id,
+            mark="approved" if by else "unexplained",
+            by=by or "",
+            subject=function_of(test),
+            call=test,
+            base="passes",
+            head=LOST,
+            kind="expectation",
+            snippet="",
         )
+        if not by:
+            return Ruling(doubt=LOST, difference=difference)
+        approved = Finding(kind="changed-expectation", subject=test, message=f"{LOST}; {by} agrees")
+        return Ruling(excuse=approved, difference=difference)
 
     def _rule_on_removal(self, test: str, words: set[str]) -> Ruling | None:
         """Rules on a test if `words` include a removed name, or else returns None."""

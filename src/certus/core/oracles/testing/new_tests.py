@@ -34,11 +34,14 @@ def new_tests_pass(
     never_passed = {function_of(test) for test in old_on_base.failed} - {
         function_of(test) for test in old_on_base.passed
     }
+    old_load_errors = {red.error for red in old.uncollected.values()}
     failures: dict[str, Red] = {}
     doubts: dict[str, str] = {}
     findings = []
     for test, red in {**head.uncollected, **head.reds}.items():
         name = test or "the test session"
+        # As when the runner cannot start, a new file fails to load just as BASE's files do.
+        is_old_fault = test in head.uncollected and red.error in old_load_errors
         if on_base.red(test) or old.load_error(test):
             continue  # An old failure, which "nothing else broke" reports.
         if test in head.unofficial:
@@ -48,7 +51,7 @@ def new_tests_pass(
             doubts[name] = "fails by itself and not when its whole file is run again"
         elif red.why is Why.RETRIED or any(test in run.passed for run in repeats.values()):
             doubts[name] = "is flaky: it passes only some of the time"
-        elif red.why is Why.ENVIRONMENT or function_of(test) in never_passed:
+        elif red.why is Why.ENVIRONMENT or function_of(test) in never_passed or is_old_fault:
             doubts[name] = f"cannot pass in this environment: {red.error}"
         elif red.why is Why.TIMEOUT:
             doubts[name] = f"{red.error}, twice"

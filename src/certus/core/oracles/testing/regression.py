@@ -2,7 +2,7 @@
 
 from certus.core.change.spans import Span
 from certus.core.evidence.test_runs import Red, TestRun, Why, by_function, file_of, function_of
-from certus.core.oracles.testing.broken_tests import BrokenTests, Removals, Rewrites, Ruling
+from certus.core.oracles.testing.broken_tests import LOST, BrokenTests, Removals, Rewrites, Ruling
 from certus.core.oracles.testing.dropped_tests import Scope, retired
 from certus.core.oracles.testing.exits import Exits, judge_exits
 from certus.core.oracles.testing.old_test_runs import OldTestRuns, Standing
@@ -260,11 +260,10 @@ def _in_doubt(review: _Review, exits: Exits, findings: tuple[Finding, ...]) -> J
     reason = f"{counted(len(review.doubts), 'old test')} could be neither confirmed nor excused"
     remedy = "make each pass, or expect the new result of the same call"
     if waiting := [each for each in review.rewritten if each.mark == "unexplained"]:
-        remedy = (
-            "mend the code so that the old test passes. If its new result is wanted, name the "
-            "function that changes in the commit message, or have a reviewer approve "
-            f"{waiting[0].id}; then"
-        )
+        way = f"have a reviewer approve {waiting[0].id}"
+        if waiting[0].head != LOST:
+            way = f"name the function that changes in the commit message, or {way}"
+        remedy = f"mend the code so that the old test passes. If the change is wanted, {way}; then"
     elif not review.doubts:
         reason, remedy = f"{listed(exits.doubts)} fails on HEAD", "make it end without error"
     doubts = review.doubts | exits.doubts

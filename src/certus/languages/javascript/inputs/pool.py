@@ -33,6 +33,8 @@ class Pool:
         # The constants of the changed statements alone.
         self.near_numbers: list[int | float] = []
         self.near_words: list[str] = []
+        # Whether those statements use a regular expression.
+        self.has_patterns = False
         # The properties that the changed functions read, other than methods that they call.
         self.properties: list[str] = []
         self.seen_numbers: list[int | float] = []
@@ -58,6 +60,7 @@ class Pool:
         rng, words = Random(0), list[str]()
         for node in nodes:
             if node.type == "regex_pattern":
+                self.has_patterns |= is_near
                 pattern = re.sub(r"\(\?<(?=\w)", "(?P<", text_of(node))[:3000]
                 words += matches(pattern, rng, 8)
                 words += re.findall(

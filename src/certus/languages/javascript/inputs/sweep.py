@@ -22,6 +22,7 @@ from certus.languages.javascript.inputs.values import (
 )
 from certus.languages.javascript.syntax import inside
 from certus.languages.javascript.types.samples import key_source, object_source, samples
+from certus.languages.scalars import MARKS
 from certus.languages.search_protocol import Variant
 from certus.languages.syntax_trees import part, text_of
 
@@ -38,6 +39,7 @@ def sweep(start: Start, changed: Collection[str]) -> list[Variant]:
     """Returns variants of each value, call and object in turn, the likeliest to matter first."""
     source = start.source
     lists = [list(_of_site(start, site)) for site in source.sites[-MOST_SITES:]]
+    lists.append(list(_with_marks(start)))
     for call in source.calls[-2:]:
         given = [text_of(each) for each in arguments_of(call)]
         others = [given[:-1], *([*given, each] for each in further_arguments(start, call))]
@@ -50,6 +52,15 @@ def sweep(start: Start, changed: Collection[str]) -> list[Variant]:
         )
         lists.append([Variant(each, "method called") for each in programs])
     return [each for turn in zip_longest(*lists) for each in turn if each][:MOST_VARIANTS]
+
+
+def _with_marks(start: Start) -> Iterator[Variant]:
+    """Puts each punctuation mark into the last text, since a new pattern may leave one out."""
+    texts = [(site, text) for site in start.source.sites if (text := text_in(site.node))]
+    for site, text in texts[-1:] if start.pool.has_patterns else ():
+        for mark in MARKS:
+            marked = quoted(text[:-1] + mark + text[-1])
+            yield Variant(start.source.replaced(site.node, marked), "mark")
 
 
 def _of_site(start: Start, site: Site) -> Iterator[Variant]:

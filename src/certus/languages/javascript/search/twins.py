@@ -24,11 +24,8 @@ from certus.languages.javascript.search.settings import Loading, loading_of
 from certus.languages.javascript.search.worker import Worker
 from certus.languages.javascript.testing import NodeSuite
 from certus.languages.javascript.types import checking, compiler
-from certus.languages.javascript.types.model import Declarations
 from certus.languages.protocol import Progress, SeedRequest, TestRequest
 
-# The longest wait for the compiler to describe a package's types, which takes a few seconds.
-TYPES_SECONDS = 120.0
 # A version counts as hung if its tests take this many seconds a file.
 RERUN_SECONDS = 30.0
 
@@ -40,16 +37,14 @@ class SearchableSuite(NodeSuite):
         super().__init__(project, workspace)
         self._node_project = project
         self._public = {side: PublicNames(project, side) for side in SIDES}
-        self._loading, self._types = Once[Loading](), Once[Declarations]()
+        self._loading, self._types = Once[Loading](), Once[compiler.Described]()
 
-    def _declarations(self, side: Side) -> Declarations:
+    def _described(self, side: Side) -> compiler.Described:
         project = self._node_project
         changed = [p for p in project.changed if project.role_of(p) in (Role.SOURCE, Role.CONFIG)]
         if not project.has_types:
-            return {}
-        return self._types(
-            side, partial(compiler.declarations, self._pair[side], changed, TYPES_SECONDS)
-        )
+            return compiler.Described()
+        return self._types(side, partial(compiler.describe, self._pair[side], changed))
 
     def record(self, side: Side, request: SeedRequest, seed: int, progress: Progress) -> Seeds:
         project, public = self._node_project, self._public[side]
@@ -69,13 +64,15 @@ class SearchableSuite(NodeSuite):
             *written_calls.in_intent(public, request.intent),
             *written_calls.in_documents(public, project.trees, words),
             *(e for e in written_calls.in_tests(public, tests, words) if e.program not in known),
-            *SignatureSeeds(public, self._declarations(side)).of(symbols, request.subjects),
+            *SignatureSeeds(public, self._described(side).declarations).of(
+                symbols, request.subjects
+            ),
         ]
         return recorded.model_copy(update={"seeds": (*recorded.seeds, *more)})
 
     def syntax(self, subjects: Sequence[Subject]) -> JavaScriptInputSyntax:
         # A call is valid if it was on BASE, whose callers exist. HEAD's types judge what is new.
-        declarations = [self._declarations(side) for side in SIDES] if subjects else []
+        declarations = [self._described(side).declarations for side in SIDES] if subjects else []
         return JavaScriptInputSyntax(subjects, self._public, declarations)
 
     @contextlib.contextmanager
@@ -131,11 +128,12 @@ class SearchableSuite(NodeSuite):
 
         head = check("head")
         base = check("base") if any(each.errors or each.failure for each in head) else ()
-        sides = {side: self._declarations(side) for side in SIDES}
+        sides = {side: self._described(side).declarations for side in SIDES}
+        failed = {path for side in SIDES for path in self._described(side).failed}
         return TypeCheck(
             base=base,
             head=head,
             is_scripted=any(is_scripted for _, is_scripted in commands.values()),
-            is_compared=all(sides.values()),
+            undescribed=tuple(sorted(failed)),
             declarations=tuple(checking.changed_declarations(sides, self._public["base"])),
         )

@@ -62,8 +62,8 @@ def run_checker(twin: Twin, cwd: str, words: Sequence[str], seconds: float) -> T
     """Runs one command of the type checker on one side."""
     shown = shlex.join(["npx", *words])
     with twin.copy() as folder:
-        for manifest, name in twin.project.builds(twin.side):
-            twin.script(name, folder, manifest)
+        if build := twin.own_build():
+            build.put_into(folder / "tree")
         # Only the end of a process's output is kept, so the errors go to a file.
         line = (
             f"{shlex.join([*words, '--pretty', 'false'])} > {shlex.quote(str(folder / 'out/said'))}"
@@ -85,6 +85,7 @@ def run_checker(twin: Twin, cwd: str, words: Sequence[str], seconds: float) -> T
         command=f"cd {shlex.quote(cwd)} && {shown}" if cwd else shown,
         errors=errors,
         failure=failure if done.code is None or (done.code and not errors) else None,
+        ran_out=done.code is None,
     )
 
 

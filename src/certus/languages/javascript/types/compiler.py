@@ -1,11 +1,12 @@
 """Finds a TypeScript compiler, and has it describe what a twin's modules export."""
 
-import contextlib
 import json
+import math
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from certus.core.change.symbols import Role
@@ -34,16 +35,23 @@ def find(twin: Twin) -> Path:
     return Installer(twin.workspace, twin.node).tool(FALLBACK) / "tree" / _API
 
 
-def declarations(twin: Twin, changed: Sequence[str], seconds: float) -> Declarations:
-    """Returns the declarations of these changed files, and of their packages' entry points.
+@dataclass(frozen=True)
+class Described:
+    """What the compiler said of one side's exports."""
 
-    A package for which the compiler fails is left out.
-    """
+    declarations: Declarations = field(default_factory=dict)
+    # The manifests of the packages for which it failed.
+    failed: tuple[str, ...] = ()
+
+
+def describe(twin: Twin, changed: Sequence[str]) -> Described:
+    """Returns the declarations of these changed files, and of their packages' entry points."""
     project, tree = twin.project, twin.workspace.trees[twin.side]
     by_package = defaultdict(list)
     for path in changed:
         by_package[project.manifest_of(tree, path)].append(path)
     found: dict[str, dict[str, Declaration]] = {}
+    failed = []
     for manifest, paths in by_package.items():
         sources = [
             p for p in project.having(Role.SOURCE, tree) if project.manifest_of(tree, p) == manifest
@@ -51,10 +59,13 @@ def declarations(twin: Twin, changed: Sequence[str], seconds: float) -> Declarat
         others = manifest.sources_of_entries or (sources if len(sources) <= MOST_MODULES else [])
         own = [path for path in paths if path in sources]
         files = {path: _declared_in(path, manifest) for path in [*others, *own]}
-        with contextlib.suppress(ValueError, IndexError):
-            described = read_declarations(_describe(twin, files, seconds)) if files else {}
+        try:
+            described = read_declarations(_ask_compiler(twin, files)) if files else {}
+        except (ValueError, IndexError):
+            failed.append(manifest.path)
+        else:
             found |= {path: dict(each) for path, each in described.items()}
-    return found
+    return Described(found, tuple(failed))
 
 
 def _declared_in(path: str, manifest: Manifest) -> str:
@@ -67,8 +78,11 @@ def _declared_in(path: str, manifest: Manifest) -> str:
     return next((e for e in found if _DECLARATIONS.fullmatch(e) and e in manifest.tree), path)
 
 
-def _describe(twin: Twin, files: dict[str, str], seconds: float) -> bytes:
-    """Returns the probe's answer, which is empty if it failed."""
+def _ask_compiler(twin: Twin, files: dict[str, str]) -> bytes:
+    """Returns the probe's answer, which is empty if it failed.
+
+    Only the run's budget ends the wait, so that a slow compiler is never taken for a silent one.
+    """
     tree, compiler = twin.workspace.trees[twin.side], find(twin)
     read = [
         p
@@ -92,7 +106,7 @@ def _describe(twin: Twin, files: dict[str, str], seconds: float) -> bytes:
         }
         (folder / "out/asked").write_text(json.dumps(asked))
         command = ["node", str(PROBE / "types.cjs"), str(folder / "out/asked")]
-        twin.run(command, folder, twin.project.root, seconds, readable=[compiler.parent])
+        twin.run(command, folder, twin.project.root, math.inf, readable=[compiler.parent])
         content = left_in(folder / "out", "answer") or b""
     # What an install command made is no part of the identity.
     if content and not twin.project.recipe.install.commands:

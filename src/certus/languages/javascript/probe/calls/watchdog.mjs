@@ -11,7 +11,7 @@ const WAITING_MILLISECONDS = 1000;
 // On a busy machine a call may get only one part in so many of the time that passes.
 const CROWDED = 8;
 // The size of the whole process at which an input counts as allocating without end.
-const MOST_BYTES = 460 * 2 ** 20;
+const MOST_BYTES = 430 * 2 ** 20;
 const LOOK_EVERY_MILLISECONDS = 20;
 // The places in the shared array: a number for each input, and its patience, which is 0 at rest.
 const [SERIAL, PATIENCE] = [0, 1];
