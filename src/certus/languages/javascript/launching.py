@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import posixpath
 import re
 import shutil
@@ -16,7 +17,7 @@ from queue import Empty, SimpleQueue
 from certus.core.change.symbols import Role
 from certus.core.errors import Blocked
 from certus.core.evidence.test_runs import Red, Why
-from certus.core.values import Side
+from certus.core.values import Side, digest
 from certus.host import checkouts, toolchains
 from certus.host.once import Once
 from certus.host.process import Exit
@@ -35,6 +36,8 @@ from certus.languages.report_suite import gist, left_in, other_side
 
 # The shell's exit status for a program that does not exist.
 _NOT_FOUND = 127
+# How the names of compilers' caches begin. They stay in a copy's /tmp from one start to the next.
+_KEPT_CACHES = ("jest_", "node-compile-cache", "babel-cache")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Twin:
     _idle: SimpleQueue[Path] = field(default_factory=SimpleQueue)
     # Each version of the source is built once in a run.
     _builds: Once[Build] = field(default_factory=Once)
+    _stamps: dict[tuple[str, str], int] = field(default_factory=dict)
 
     @contextlib.contextmanager
     def copy(self) -> Iterator[Path]:
@@ -62,7 +66,7 @@ class Twin:
         except Empty:
             folder = self.workspace.new_folder()
         for each in [*folder.glob("tmp/*"), *(folder / name for name in ("tree", "out", "home"))]:
-            if not each.name.startswith(("jest_", "node-compile-cache")):
+            if not each.name.startswith(_KEPT_CACHES):
                 remove(each)
         shutil.copytree(self.checkout / "tree", folder / "tree", symlinks=True)
         (folder / "out").mkdir()
@@ -114,6 +118,7 @@ class Twin:
                 "CI": "true",
                 "NO_COLOR": "1",
                 "NODE_COMPILE_CACHE": "/tmp/node-compile-cache",
+                "BABEL_CACHE_PATH": "/tmp/babel-cache.json",
                 "npm_config_manage_package_manager_versions": "false",
                 **settings,
                 **(self.project.recipe.env or {}),
@@ -145,6 +150,12 @@ class Twin:
         """Runs one of the scripts of a package.json."""
         command = ["/bin/sh", "-c", manifest.table("scripts")[name]]
         return self.run(command, folder, manifest.folder, self.workspace.clock.budget / 4)
+
+    def _write(self, tree: Path, path: str, content: bytes) -> None:
+        """Replaces a file. The same content gets the same time, by which Babel knows a file."""
+        checkouts.replace(tree, path, content)
+        stamp = self._stamps.setdefault((path, digest(content)), time.time_ns())
+        os.utime(tree / path, ns=(stamp, stamp))
 
     def _run_build(self, folder: Path) -> Red | None:
         """Runs the scripts that must come before the tests, and returns the first failure."""
@@ -219,7 +230,7 @@ class Twin:
             rewritten = self._traced(request, targets is not None) if request.trace else {}
             replaced = {**rewritten, **(edits or {})}
             for path, source in replaced.items():
-                checkouts.replace(tree, path, source)
+                self._write(tree, path, source)
             tests = [p for p in project.test_files if (tree / p).is_file()]
             for path in set(tests).intersection(request.files or ()) if plants else ():
                 checkouts.replace(tree, path, rewriting.planted(path, left_in(tree, path) or b""))
@@ -334,9 +345,7 @@ class Twin:
         for path, source in checkouts.as_checked_out(other, request.overlay.paths).items():
             if path not in tests:
                 continue
-            checkouts.replace(
-                tree, path, rewriting.stubbed(path, source, report.absent, lacking, other)
-            )
+            self._write(tree, path, rewriting.stubbed(path, source, report.absent, lacking, other))
             imported = rewriting.imported_from(path, source, lacking, other)
             report.absent = {*report.absent, *imported}
         for path in request.overlay.inline:
