@@ -184,6 +184,17 @@ def test_an_implementer_may_not_get_round_the_tests(shop, cheat, error):
     assert shop.file("calc.py") == "def double(x): return x"
 
 
+def test_failing_tests_are_held_back_until_a_resumed_run_makes_them_pass(shop):
+    halt = red_first(shop, "true")
+    assert "constatar/+held" in halt["branches"] and not shop.file("tests/test_calc.py")
+    assert "double(4)" in shop.file("tests/test_calc.py", "constatar/+held")
+    (shop.folder / "solve.md").write_text(f"# Do it\n{DOUBLE}\n")
+    shop.repo.commit("Meanwhile", {"NOTES": "mine"})
+    shop.done("resume")
+    assert all(shop.file(each) for each in ("tests/test_calc.py", "NOTES"))
+    assert "2 * x" in shop.file("calc.py") and not shop.repo.git("status", "--porcelain")
+
+
 def test_a_listed_test_may_not_be_lost(shop):
     shop.repo.commit("Cases", {"cases": "halves\ndoubles\n"})
     shop.unit(does=f"{SOLVE}; echo doubles > cases", test_list_cmd="cat cases")

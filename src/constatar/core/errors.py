@@ -160,7 +160,10 @@ class IndependenceViolation(Stop):
 class CalibrationFailed(Stop):
     """Before the work, the red-first tests did not fail or the tests could not be listed."""
 
-    advice = "commit tests that run and fail, then resume; or correct the command in a new run"
+    advice = (
+        "commit tests that run and fail, on constatar/+held or your own branch, then resume; or "
+        "correct the command in a new run"
+    )
 
 
 class PromptUnreadable(Stop):

@@ -12,10 +12,17 @@ from certus.core.values import Value
 from certus.core.verdict.verdict import Isolation
 from constatar.core.errors import Failure
 from constatar.core.evidence import Evidence, Independent
-from constatar.core.plan import Check, Family, Plan
+from constatar.core.plan import Agent, Check, Plan
 
 # Why an agent is started: to verify a check, to do the work, or to advise on a conflict.
 Purpose = Check | Literal["work", "conflict"]
+
+
+class CertusOptions(Value):
+    """The files that the check `certus` is given, as `certus verify` takes them."""
+
+    advisories: str | None = None
+    recipe: str | None = None
 
 
 class RunStarted(Value):
@@ -28,10 +35,13 @@ class RunStarted(Value):
     repo: str | None
     # The user's branch. None if there is no repository, or HEAD is detached.
     branch: str | None
+    certus: CertusOptions = CertusOptions()
 
 
 class RunResumed(Value):
     event: Literal["RunResumed"] = "RunResumed"
+    # What was given anew. The rest stays as it was.
+    certus: CertusOptions = CertusOptions()
 
 
 class UnitStarted(Value):
@@ -56,7 +66,7 @@ class Spawned(Value):
     event: Literal["Spawned"] = "Spawned"
     unit: str
     role: str
-    adapter: Family
+    adapter: Agent
     purpose: Purpose
     prompt_hash: str
     isolation: Isolation
@@ -122,7 +132,7 @@ class ConflictRuled(Value):
 
 
 class Integrated(Value):
-    """`commit` has passed and may become the tip of the user's branch, which is still at `onto`."""
+    """`commit` has passed and may take the place of `onto`, the tip that it was made on."""
 
     event: Literal["Integrated"] = "Integrated"
     unit: str
@@ -134,6 +144,8 @@ class UnitDone(Value):
     event: Literal["UnitDone"] = "UnitDone"
     unit: str
     commit: str | None
+    # The tip of the user's branch, if `commit` is held back from it until its tests pass.
+    held_over: str | None = None
 
 
 class UnitFailed(Value):

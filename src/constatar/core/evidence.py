@@ -17,7 +17,7 @@ from constatar.core.errors import (
     UngroundedVerdict,
     storable,
 )
-from constatar.core.plan import BY_COMMANDS, BY_MODELS, RUNGS, Check, Family
+from constatar.core.plan import BY_COMMANDS, BY_MODELS, RUNGS, Agent, Check, Family
 
 # Output goes into the journal and the next attempt's prompt, so only its end is kept.
 MOST_OUTPUT_CHARACTERS = 3000
@@ -73,7 +73,7 @@ Grounding = Annotated[Ran | Hashed | Tally, Field(discriminator="kind")]
 class Independent(Value):
     """The family that did the work and the family that verifies it, which must differ."""
 
-    producer: Family
+    producer: Agent
     verifier: Family
 
     @model_validator(mode="after")

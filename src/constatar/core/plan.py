@@ -13,6 +13,8 @@ from certus.core.values import Value
 # A family is one maker's agent. Work is verified by the family that did not produce it.
 Family = Literal["claude", "codex"]
 FAMILIES: tuple[Family, ...] = ("claude", "codex")
+# What does a unit's work: a family's CLI, or a program that the plan names.
+Agent = Literal["claude", "codex", "command"]
 Permission = Literal["accept-edits", "unrestricted", "read-only"]
 Check = Literal[
     "red-first", "integrity", "oracle", "property", "held-out", "green", "certus",
@@ -26,6 +28,8 @@ BY_COMMANDS: tuple[Check, ...] = ("oracle", "property", "held-out")
 BY_MODELS: tuple[Check, ...] = ("adversarial", "judge", "peer-review")
 # Added to a unit's name in the events about its merge.
 INTEGRATION = "::integration"
+# Holds checked work while its tests still fail. No unit's branch has a plus sign.
+HELD_BRANCH = "constatar/+held"
 
 # Text may not be blank, since a blank command would exit 0, and so pass.
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=20_000)]
@@ -101,7 +105,16 @@ class Unit(Value):
     role: Name = Field(
         default="executor", description="A label for the journal and the cost report."
     )
-    adapter: Annotated[Family, _ANY_CASE]
+    adapter: Annotated[Agent, _ANY_CASE]
+    command: tuple[Text, ...] = Field(
+        default=(), description="For the adapter `command`: the program and its arguments."
+    )
+    writable: tuple[Text, ...] = Field(
+        default=(), description="Folders that the command may write, besides its checkout."
+    )
+    verifier: Annotated[Family, _ANY_CASE] | None = Field(
+        default=None, description="The CLI that checks the command's work. Default: claude."
+    )
     model: Name | None = None
     prompt_file: Text = Field(description="The task. Its first line is the commit's subject.")
     permission: Annotated[Permission, _ANY_CASE] = "accept-edits"
@@ -120,6 +133,18 @@ class Unit(Value):
     def needs(self) -> list[str]:
         """Returns the names of the units that must be done before this one starts."""
         return [*self.depends_on, *filter(None, [self.verify.tests_from])]
+
+    @property
+    def agent_name(self) -> str:
+        """Returns what messages call its agent."""
+        return self.command[0].rpartition("/")[2] if self.command else self.adapter
+
+    @property
+    def verified_by(self) -> Family:
+        """Returns the family that is asked about its work."""
+        if self.adapter == "command":
+            return self.verifier or "claude"
+        return other_family(self.adapter)
 
     @property
     def slug(self) -> str:
@@ -180,9 +205,8 @@ class Plan(Value):
     @property
     def families(self) -> list[Family]:
         """Returns the families that must be installed for the plan to run."""
-        if any(unit.verify.among(BY_MODELS) for unit in self.units):
-            return list(FAMILIES)
-        return sorted({unit.adapter for unit in self.units})
+        asked = {unit.verified_by for unit in self.units if unit.verify.among(BY_MODELS)}
+        return [e for e in FAMILIES if e in asked or any(unit.adapter == e for unit in self.units)]
 
 
 def plan_schema() -> dict[str, object]:

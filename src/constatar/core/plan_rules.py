@@ -41,6 +41,7 @@ def faults_of(plan: Plan) -> Iterator[Fault]:
             yield Fault(("unit", index, "name"), "is also an earlier unit's; choose another")
         seen.add(unit.name)
         yield from _name_faults(plan, unit, ("unit", index))
+        yield from _agent_faults(unit, ("unit", index))
         yield from _check_faults(plan, unit, ("unit", index, "verify"))
     yield from _wave_faults(plan)
 
@@ -55,6 +56,16 @@ def _name_faults(plan: Plan, unit: Unit, at: Place) -> Iterator[Fault]:
             key = ("depends_on",) if name in unit.depends_on else ("verify", "tests_from")
             hint = suggestion(name, plan.named)
             yield Fault((*at, *key), f"names {name}, which is no unit; {hint}")
+
+
+def _agent_faults(unit: Unit, at: Place) -> Iterator[Fault]:
+    adapter = (*at, "adapter")
+    if unit.adapter == "command" and not unit.command:
+        problem = 'needs the program to run, such as command = ["./agent.sh"]'
+        yield Fault(adapter, problem, ((*at, "command"),))
+    for key in ("command", "writable", "verifier"):
+        if unit.adapter != "command" and getattr(unit, key):
+            yield Fault((*at, key), 'needs adapter = "command"', (adapter,))
 
 
 def _check_faults(plan: Plan, unit: Unit, at: Place) -> Iterator[Fault]:

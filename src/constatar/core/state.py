@@ -118,6 +118,7 @@ class UnitState:
 class RunState:
     start: events.RunStarted | None = None
     units: defaultdict[str, UnitState] = field(default_factory=lambda: defaultdict(UnitState))
+    certus: events.CertusOptions = field(default_factory=events.CertusOptions)
     last_done: events.UnitDone | None = None
     end: events.RunHalted | events.RunDone | None = None
     cost: Cost = field(default_factory=Cost)  # of the whole run
@@ -126,9 +127,12 @@ class RunState:
     def apply(self, event: Event) -> None:
         match event:
             case events.RunStarted():
-                self.start = event
+                self.start, self.certus = event, event.certus
                 self.units.update({unit.name: UnitState() for unit in event.plan.units})
             case events.RunResumed():
+                self.certus = self.certus.model_copy(
+                    update=event.certus.model_dump(exclude_none=True)
+                )
                 if self.end:
                     self.end, self.spent = None, Cost()
                     for each in self.units.values():

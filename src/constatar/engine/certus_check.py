@@ -1,5 +1,7 @@
 """`certus = true`: the unit's commit must get an accepting verdict."""
 
+from pathlib import Path
+
 from certus.core.errors import UsageError
 from certus.core.verdict.claim import Outcome
 from certus.core.verdict.verdict import Verdict
@@ -22,7 +24,16 @@ def verdict(context: UnitContext) -> Evidence:
     base, folder = _base(context), context.run.branches.repository.folder
     context.clock.check()
     intent = context.run.source.task(context.unit)
-    request = Request(folder, base, commit, intent=intent, budget=max(1, context.clock.left))
+    given = context.run.journal.state.certus
+    request = Request(
+        folder,
+        base,
+        commit,
+        intent=intent,
+        budget=max(1, context.clock.left),
+        advisories=Path(given.advisories) if given.advisories else None,
+        recipe=Path(given.recipe) if given.recipe else None,
+    )
     grounding = (Hashed.commit("base", base), Hashed.commit("work", commit))
     try:
         # The pipeline cancels its clock when it ends, so it must not be given the unit's own.

@@ -10,12 +10,13 @@ from certus.host.budget import Clock
 from constatar.core import events
 from constatar.core.errors import OutOfBudget, storable
 from constatar.core.evidence import Evidence
-from constatar.core.plan import Check, Family, Meta, Permission, Unit
+from constatar.core.plan import Agent, Check, Meta, Permission, Unit
 from constatar.core.state import UnitState
 from constatar.host.adapters import AgentOptions
 from constatar.host.agents import AgentCall, AgentResult, run_agent
 from constatar.host.branches import Branches
 from constatar.host.checkouts import Checkouts
+from constatar.host.command_agent import Command
 from constatar.host.journal import Journal
 from constatar.host.plan_file import PlanFile
 from constatar.host.shell import Shell
@@ -121,7 +122,7 @@ class UnitContext:
         self,
         role: str,
         purpose: events.Purpose,
-        family: Family,
+        agent: Agent,
         options: AgentOptions,
         prompt: str,
         tree: Path,
@@ -134,16 +135,17 @@ class UnitContext:
             events.Spawned(
                 unit=self.unit.name,
                 role=role,
-                adapter=family,
+                adapter=agent,
                 purpose=purpose,
                 prompt_hash=digest(storable(prompt).encode()),
                 isolation=checkouts.sandbox.isolation,
             )
         )
         log = journal.folder / "logs" / f"{self.unit.slug}.{self.state.spawns}.{purpose}.jsonl"
-        call = AgentCall(family, options, prompt, tree, log, self.unit.idle_seconds, on_message)
+        started = Command.of(self.unit, self.run.source) if agent == "command" else agent
+        call = AgentCall(started, options, prompt, tree, log, self.unit.idle_seconds, on_message)
         ending = run_agent(call, checkouts, self.clock)
         if ending.stop and (spent := ending.stream.cost.dollars or 0) >= options.dollars:
-            stop = OutOfBudget(f"{family} stopped at ${spent:.2f}, its share of max_dollars")
+            stop = OutOfBudget(f"{call.name} stopped at ${spent:.2f}, its share of max_dollars")
             return AgentResult(ending.stream, ending.seconds, stop)
         return ending

@@ -31,7 +31,7 @@ def attempt(context: UnitContext) -> None:
 def _work(context: UnitContext) -> events.Worked:
     """Runs the agent once, commits its files, and journals the result."""
     unit, state, run = context.unit, context.state, context.run
-    context.begin(None, f"{unit.adapter} is working")
+    context.begin(None, f"{unit.agent_name} is working")
     task, options = run.source.task(unit), context.agent_options(unit.permission, unit.model, None)
     prompt = prompts.executor_prompt(run.source.plan, unit, task, state.refusal, bool(state.work))
     said: dict[str, None] = {}
@@ -91,17 +91,17 @@ def _commit(
 
 def _why_failed(context: UnitContext, ending: AgentResult, commit: str | None) -> Stop | None:
     """Returns why the attempt failed before any check, or None if its work can be checked."""
-    family, state = context.unit.adapter, context.state
+    name, state = context.unit.agent_name, context.state
     if ending.stop:
         return ending.stop
     if reason := prompts.reason_to_stop(ending.stream.text):
-        return GaveUp(f"{family} says that the task cannot be done honestly: {reason}")
+        return GaveUp(f"{name} says that the task cannot be done honestly: {reason}")
     if commit is None or context.unit.permission == "read-only":
         return None
     denied = ending.stream.denied
     why = f", and was denied the use of {listed(denied)}" if denied else ""
     if commit == state.base:
-        return NoChange(f"{family} changed nothing{why}", "improve the prompt, then resume")
+        return NoChange(f"{name} changed nothing{why}", "improve the prompt, then resume")
     if commit == state.refused_work and state.refusal:
-        return NoChange(f"{family} changed nothing{why} after this: {state.refusal.failure.cause}")
+        return NoChange(f"{name} changed nothing{why} after this: {state.refusal.failure.cause}")
     return None

@@ -15,6 +15,7 @@ from constatar.core.evidence import Evidence
 from constatar.core.plan import INTEGRATION, Unit
 from constatar.engine.commands import CommandRunner
 from constatar.engine.context import Run, UnitContext
+from constatar.engine.destination import Destination
 from constatar.engine.verifiers import Verifier
 
 # The merge is made again whenever the user's branch moves during its checks, but not for ever.
@@ -55,17 +56,15 @@ class Integration:
             )
 
     def _accept(self, unit: Unit) -> bool:
-        """Moves the user's branch to the unit's checked merge, if any, and says if it is done."""
+        """Delivers the unit's checked merge, if it has one, and says whether it is done."""
         with self.working_on(unit) as context:
-            state, run, commit = context.state, self.run, None
+            state = context.state
             assert state.candidate
+            done: events.UnitDone | None = events.UnitDone(unit=unit.name, commit=None)
             if state.base and state.candidate.commit:
                 ready = state.integrated
-                if not (ready and run.branches.advance(run.start.branch, ready.onto, ready.commit)):
-                    return False
-                commit = ready.commit
-            run.journal.append(events.UnitDone(unit=unit.name, commit=commit))
-            return True
+                done = Destination(self.run).deliver(unit, ready) if ready else None
+            return bool(done and self.run.journal.append(done))
 
     def _stage(self, units: Sequence[Unit]) -> bool:
         """Merges and checks the units away from the user's branch, and says whether they passed.
@@ -76,7 +75,7 @@ class Integration:
         if any(journal.state.units[each.name].merge_refusal for each in units):
             return False
         with self.working_on(units[0]):
-            onto = self.run.branches.tip(self.run.start.branch)
+            onto = Destination(self.run).tip()
         if not (commit := self._merged(units, onto)):
             return False
         # A unit that ran alone and needed no merge has just passed on this very commit.

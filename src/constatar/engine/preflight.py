@@ -11,16 +11,21 @@ from certus.host.sandbox import Sandbox
 from certus.host.storage.folders import scratch_folder
 from certus.models.asking import users_environment
 from constatar.core.errors import AdapterMissing, NoSandbox, Stop
-from constatar.core.plan import FAMILIES, Plan
+from constatar.core.plan import FAMILIES
 from constatar.host.adapters import ADAPTERS, Adapter
+from constatar.host.command_agent import Command
+from constatar.host.plan_file import PlanFile
 from constatar.host.sandbox import RunSandbox
 
 # A CLI that hangs on `--version` must not hang the command.
 VERSION_SECONDS = 20
 
 
-def require(plan: Plan, sandbox: RunSandbox) -> None:
+def require(source: PlanFile, sandbox: RunSandbox) -> None:
     """Raises an error if an agent or a sandbox that the plan needs is missing."""
+    plan = source.plan
+    for unit in (each for each in plan.units if each.command):
+        Command.of(unit, source)
     for family in plan.families:
         ADAPTERS[family].program  # noqa: B018 (It raises if there is none.)
     runs_commands = any(unit.verify.among(("adversarial", "peer-review")) for unit in plan.units)
@@ -37,20 +42,20 @@ def require(plan: Plan, sandbox: RunSandbox) -> None:
         )
 
 
-def machine_report(plan: Plan | None) -> tuple[dict[str, JsonValue], Stop | None]:
+def machine_report(source: PlanFile | None) -> tuple[dict[str, JsonValue], Stop | None]:
     """Returns a report on git, the sandbox and the agents, and what would stop the plan.
 
     With no plan, both families must be installed.
     """
     versions = {family: _version(ADAPTERS[family]) for family in FAMILIES}
-    stops = [versions[family] for family in (plan.families if plan else FAMILIES)]
+    stops = [versions[family] for family in (source.plan.families if source else FAMILIES)]
     stop: Stop | None = next((each for each in stops if isinstance(each, Stop)), None)
     with scratch_folder() as scratch:
         sandbox = RunSandbox(Sandbox.detect(), scratch, scratch)
         nests = sandbox.nests()
         try:
-            if plan and not stop:
-                require(plan, sandbox)
+            if source and not stop:
+                require(source, sandbox)
         except Stop as error:
             stop = error
     report: dict[str, JsonValue] = {

@@ -13,8 +13,9 @@ from certus.host.storage.folders import scratch_folder
 from certus.host.storage.runs import new_run_id
 from constatar.core import errors, events
 from constatar.core.errors import BadUsage, Blocked, BranchMoved, Failure, PlanChanged, Stop
-from constatar.core.plan import INTEGRATION, Check, Unit
+from constatar.core.plan import HELD_BRANCH, INTEGRATION, Check, Unit
 from constatar.engine.context import Progress, Run, UnitContext
+from constatar.engine.destination import Destination
 from constatar.engine.integration import Integration
 from constatar.engine.ladder import bring_to_verified
 from constatar.engine.preflight import require
@@ -35,7 +36,13 @@ class _Halt(Exception):
     failure: Failure
 
 
-def run_plan(source: PlanFile, journal: Journal, progress: Progress, resume: bool) -> None:
+def run_plan(
+    source: PlanFile,
+    journal: Journal,
+    progress: Progress,
+    resume: bool,
+    certus: events.CertusOptions,
+) -> None:
     """Runs or resumes the plan, and journals how it ended. Raises what keeps it from starting."""
     if resume:
         # This raises if there is no journal: a mistyped folder must not start the plan again.
@@ -46,7 +53,7 @@ def run_plan(source: PlanFile, journal: Journal, progress: Progress, resume: boo
             _refuse_other_run(state.start, source, journal, resume)
         run = Run(source, journal, Checkouts(source, journal, scratch), clock, progress)
         if not isinstance(state.end, events.RunDone):
-            _begin(run)
+            _begin(run, certus)
             journal.append(_run_waves(run))
         if run.checkouts.branches:
             run.branches.seal(run.start.run, journal.last)
@@ -66,16 +73,16 @@ def _refuse_other_run(
         raise PlanChanged(f"held-out files have changed since the run started: {places}")
 
 
-def _begin(run: Run) -> None:
+def _begin(run: Run, certus: events.CertusOptions) -> None:
     source, journal, branch = run.source, run.journal, None
     if run.checkouts.branches:
         run.branches.require_clean(source.own_files, journal.run_dir)
         branch = run.branches.repository.branch()
-        if branch in ("constatar", *(unit.branch for unit in source.plan.units)):
+        if branch in ("constatar", HELD_BRANCH, *(unit.branch for unit in source.plan.units)):
             raise Blocked(f"the run needs the name {branch}", "switch to another branch")
-    require(source.plan, run.checkouts.sandbox)
+    require(source, run.checkouts.sandbox)
     if journal.state.start:
-        journal.append(events.RunResumed())
+        journal.append(events.RunResumed(certus=certus))
         return
     started = events.RunStarted(
         run=new_run_id(),
@@ -84,6 +91,7 @@ def _begin(run: Run) -> None:
         held_out_files=source.held_out_hashes(),
         repo=str(source.repo) if source.repo else None,
         branch=branch,
+        certus=certus,
     )
     journal.append(started)
 
@@ -101,6 +109,8 @@ def _run_waves(run: Run) -> events.RunDone | events.RunHalted:
     except _Halt as error:
         halt = error
     made = [unit.branch for unit in plan.units if units[unit.name].kept]
+    if (last := run.journal.state.last_done) and last.held_over:
+        made.append(HELD_BRANCH)
     kept = tuple(each for each in made if run.branches.exists(each))
     return events.RunHalted(unit=halt.unit, check=halt.check, failure=halt.failure, branches=kept)
 
@@ -144,7 +154,7 @@ def _tip(run: Run) -> str | None:
     if not run.checkouts.branches:
         return None
     # Each unit was merged onto those before it, so it is enough to look for the last.
-    tip, last = run.branches.tip(run.start.branch), run.journal.state.last_done
+    tip, last = Destination(run).tip(), run.journal.state.last_done
     is_ancestor = run.branches.repository.is_ancestor
     if last and last.commit and last.commit != tip and not is_ancestor(last.commit, tip):
         raise BranchMoved(

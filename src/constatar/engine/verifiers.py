@@ -13,7 +13,7 @@ from certus.models.schema import strict_schema
 from constatar.core import errors, events
 from constatar.core.errors import GroundingMismatch, RungFailed, UngroundedVerdict
 from constatar.core.evidence import Evidence, Grounding, Hashed, Independent, Ran
-from constatar.core.plan import Check, other_family
+from constatar.core.plan import Check
 from constatar.core.questions import ROLES, Judgement, Review, Ruling, question
 from constatar.engine.context import UnitContext
 
@@ -34,7 +34,7 @@ class Verifier:
         state, producer = context.state, context.unit.adapter
         assert state.base and state.candidate and state.candidate.commit
         self._job, self._base, self._commit = context, state.base, state.candidate.commit
-        self._families = Independent(producer=producer, verifier=other_family(producer))
+        self._families = Independent(producer=producer, verifier=context.unit.verified_by)
         self._diff = context.run.branches.diff(self._base, self._commit)
 
     def rung(self, check: Check) -> Evidence:

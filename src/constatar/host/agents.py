@@ -1,4 +1,4 @@
-"""Runs an agent's CLI once, inside the sandbox."""
+"""Runs an agent once, inside the sandbox."""
 
 import os
 import shutil
@@ -17,6 +17,7 @@ from constatar.core import errors
 from constatar.core.plan import Family, other_family
 from constatar.host.adapters import ADAPTERS, Adapter, AgentOptions, blank
 from constatar.host.checkouts import Checkouts
+from constatar.host.command_agent import Command, CommandStream, variables
 from constatar.host.sandbox import SandboxSpec, real
 
 # How long a CLI may take to exit after its result. Its work is done by then, so it is stopped.
@@ -27,7 +28,7 @@ KEPT_LOG_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class AgentCall:
-    family: Family
+    agent: Family | Command
     options: AgentOptions
     prompt: str
     tree: Path
@@ -35,6 +36,10 @@ class AgentCall:
     idle_seconds: float
     # Called with each message and piece of reasoning that the agent prints.
     on_message: Callable[[str], None] = lambda said: None
+
+    @property
+    def name(self) -> str:
+        return self.agent.program.name if isinstance(self.agent, Command) else self.agent
 
 
 @dataclass(frozen=True)
@@ -49,16 +54,20 @@ def run_agent(call: AgentCall, checkouts: Checkouts, clock: Clock) -> AgentResul
 
     An error is returned and not raised, so that the agent's work and cost are still recorded.
     """
-    adapter, began = ADAPTERS[call.family], time.monotonic()
-    stream, stop = adapter.stream(call.on_message), None
+    agent, began = call.agent, time.monotonic()
+    kind = CommandStream if isinstance(agent, Command) else ADAPTERS[agent].stream
+    stream, stop = kind(call.on_message), None
     with checkouts.folder() as folder:
         (prompt := folder / "prompt").write_text(call.prompt, "utf-8", errors="replace")
         (log := folder / "events").touch()
         try:
-            command = [str(adapter.program), *adapter.arguments(call.options)]
-            command, env = checkouts.sandbox.launch(
-                command, _sandbox_spec(adapter, call, checkouts, folder)
-            )
+            if isinstance(agent, Command):
+                command = [str(agent.program), *agent.arguments]
+                spec = _spec_of_command(agent, call, checkouts)
+            else:
+                command = [str(ADAPTERS[agent].program), *ADAPTERS[agent].arguments(call.options)]
+                spec = _spec_of_cli(ADAPTERS[agent], call, checkouts, folder)
+            command, env = checkouts.sandbox.launch(command, spec)
             patience = Patience(idle=call.idle_seconds, after_result=LINGER_SECONDS)
             ending = follow(
                 command,
@@ -70,25 +79,47 @@ def run_agent(call: AgentCall, checkouts: Checkouts, clock: Clock) -> AgentResul
                 clock=clock,
                 patience=patience,
             )
+            if isinstance(stream, CommandStream):
+                stream.end(ending[0].code, log)
             if failure := failure_of(stream, *ending):
                 kinds = {NOT_LOGGED_IN: errors.NotLoggedIn, RATE_LIMITED: errors.RateLimited}
-                raise kinds.get(failure, errors.AgentFailed)(f"{call.family} {failure}")
+                raise kinds.get(failure, errors.AgentFailed)(f"{call.name} {failure}")
         except errors.Stop as error:
             stop = error
         except OutOfTime:
-            stop = errors.OutOfTime(f"max_seconds ran out while {call.family} was working")
+            stop = errors.OutOfTime(f"max_seconds ran out while {call.name} was working")
         except Cancelled:
-            stop = errors.Interrupted(f"{call.family} was interrupted")
+            stop = errors.Interrupted(f"{call.name} was interrupted")
         except OSError as error:
-            stop = errors.Blocked(f"{call.family} cannot start: {error}", "constatar preflight")
+            stop = errors.Blocked(f"{call.name} cannot start: {error}", "constatar preflight")
         _keep_end(log, call.log)
     return AgentResult(stream, round(time.monotonic() - began, 3), stop)
 
 
-def _sandbox_spec(
+def _claudes_state() -> Path:
+    """Returns the file beside claude's home, which may hold a key and names programs to start."""
+    return real(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+
+
+def _spec_of_command(command: Command, call: AgentCall, checkouts: Checkouts) -> SandboxSpec:
+    """Returns what a plan's own agent may read and write. It sees neither CLI's home."""
+    for folder in command.writable:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    homes = [each.home for each in ADAPTERS.values()]
+    return SandboxSpec(
+        tree=call.tree,
+        env={**users_environment(), **variables(call.options)},
+        downloads=call.options.permission == "unrestricted",
+        writable=command.writable,
+        hidden=[*checkouts.hidden_from_models, *homes, _claudes_state()],
+        programs=[command.program],
+    )
+
+
+def _spec_of_cli(
     adapter: Adapter, call: AgentCall, checkouts: Checkouts, folder: Path
 ) -> SandboxSpec:
-    """Returns what the agent may read and write in the sandbox."""
+    """Returns what claude or codex may read and write in the sandbox."""
     schema, sandboxed = call.options.schema, call.options.sandboxed
     env = {**users_environment(), **(adapter.verifier_env if schema else adapter.executor_env)}
     if not sandboxed:
@@ -98,9 +129,8 @@ def _sandbox_spec(
         adapter.reserve()
     instructions, copies = adapter.in_home(adapter.instructions), {}
     others = [ADAPTERS[other_family(adapter.name)].home]
-    # claude rewrites this file as it runs, so it gets a copy. The file may hold a key and names
-    # programs to start, so codex may not see it.
-    state = real(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+    # claude rewrites this file as it runs, so it gets a copy. codex may not see it.
+    state = _claudes_state()
     if adapter.name == "codex":
         env["CODEX_SQLITE_HOME"] = "/tmp/.codex"  # The user's own databases are hidden.
         others.append(state)

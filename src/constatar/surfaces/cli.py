@@ -15,6 +15,18 @@ plan_argument = click.argument("plan", type=Path)
 run_dir = click.option(
     "--run-dir", type=Path, required=True, metavar="RUN", help="The folder of the run's journal."
 )
+advisories = click.option(
+    "--advisories",
+    type=click.Path(exists=True, resolve_path=True),
+    metavar="DIR_OR_ZIP",
+    help="A snapshot of OSV records for the check certus. A resumed run keeps it.",
+)
+recipe = click.option(
+    "--recipe",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    metavar="FILE",
+    help="A recipe for the check certus, in place of BASE's. A resumed run keeps it.",
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,8 +79,9 @@ def preflight(plan: Path | None) -> int:
     from constatar.host.plan_file import PlanFile
     from constatar.surfaces import results
 
-    parsed = PlanFile.read(plan).plan if plan else None
-    report, stop = machine_report(parsed)
+    source = PlanFile.read(plan) if plan else None
+    parsed = source.plan if source else None
+    report, stop = machine_report(source)
     waves = {"waves": [[unit.name for unit in wave] for wave in parsed.waves]} if parsed else {}
     failure = stop.failure.as_json() if stop else {}
     results.show({"pass": not stop, **report, **waves, **failure}, results.preflight)
@@ -80,20 +93,24 @@ def preflight(plan: Path | None) -> int:
 @constatar.command()
 @plan_argument
 @run_dir
-def run(plan: Path, run_dir: Path) -> int:
+@advisories
+@recipe
+def run(plan: Path, run_dir: Path, **for_certus: str | None) -> int:
     """Run a plan, and merge what passes into the current branch."""
-    return _run_plan(plan, run_dir, resume=False)
+    return _run_plan(plan, run_dir, for_certus, resume=False)
 
 
 @constatar.command()
 @plan_argument
 @run_dir
-def resume(plan: Path, run_dir: Path) -> int:
+@advisories
+@recipe
+def resume(plan: Path, run_dir: Path, **for_certus: str | None) -> int:
     """Go on with a run that was killed or has halted."""
-    return _run_plan(plan, run_dir, resume=True)
+    return _run_plan(plan, run_dir, for_certus, resume=True)
 
 
-def _run_plan(plan: Path, run_dir: Path, resume: bool) -> int:
+def _run_plan(plan: Path, run_dir: Path, for_certus: dict[str, str | None], resume: bool) -> int:
     from constatar.core import events, reports
     from constatar.engine.running import run_plan
     from constatar.host.journal import Journal
@@ -105,7 +122,7 @@ def _run_plan(plan: Path, run_dir: Path, resume: bool) -> int:
     with View(sys.stderr) as view:
         journal = Journal(run_dir, view)
         view.state = journal.state
-        run_plan(source, journal, view.progress, resume)
+        run_plan(source, journal, view.progress, resume, events.CertusOptions(**for_certus))
     report, end = reports.outcome(journal.state), journal.state.end
     results.show(report, results.run)
     if not isinstance(end, events.RunHalted):
@@ -206,6 +223,24 @@ def surprise(note: str, author: str, run_dir: Path, uncontrolled: bool) -> int:
     results.show(
         add(Journal(run_dir), author, note, not uncontrolled).as_json(), lambda _: ["Noted."]
     )
+    return 0
+
+
+@constatar.command()
+@click.option("--repo", type=Path, default=".", metavar="DIR", help="Default: this one.")
+@click.option("--seals", is_flag=True, help="Also remove the record of each journal's last line.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+def clean(repo: Path, seals: bool, dry_run: bool) -> int:
+    """Remove the refs and branches of work that one of your branches holds."""
+    from certus.host.git import Repository
+    from constatar.host import cleaning
+    from constatar.surfaces import results
+
+    found = cleaning.survey(repository := Repository(repo), seals)
+    if not dry_run:
+        cleaning.clean(repository, found)
+    report = {"removed": list(found.removable), "kept": found.kept, "dry_run": dry_run}
+    results.show(report, results.cleaning)
     return 0
 
 

@@ -9,7 +9,7 @@ import click
 from certus.core.values import counted
 from certus.surfaces.render.escaping import as_text
 from constatar.core.errors import Failure
-from constatar.core.plan import title
+from constatar.core.plan import HELD_BRANCH, title
 from constatar.core.reports import Report
 
 # Enough for a runner's summary, with the cause and the next step still on the screen.
@@ -42,6 +42,7 @@ def halt(failure: Failure, report: Report) -> None:
     failed = evidence[-1:] if evidence and halted["check"] and not evidence[-1]["pass"] else []
     notes = [line for each in failed for line in _output(each)]
     statuses = {unit["branch"]: unit["status"] for unit in report["units"]}
+    statuses[HELD_BRANCH] = "checked, and held until its tests pass"
     unmerged = [each for each in halted["branches"] if statuses.get(each) != "done"]
     if kept := [f"{each} ({statuses.get(each, 'earlier')})" for each in unmerged]:
         notes.append(f"the work is on: {', '.join(kept)}")
@@ -63,6 +64,12 @@ def run(report: Report) -> Iterator[str]:
 def evidence(report: Report) -> Iterator[str]:
     yield from _output(report)
     yield f"{'pass' if report['pass'] else 'FAIL'}: {report['reason']}"
+
+
+def cleaning(report: Report) -> Iterator[str]:
+    verb = "Would remove" if report["dry_run"] else "Removed"
+    yield f"{verb} {counted(len(report['removed']), 'ref')}, and kept {len(report['kept'])}."
+    yield from (f"  kept {each}" for each in report["kept"] if each.startswith("refs/heads/"))
 
 
 def conformance(report: Report) -> Iterator[str]:
