@@ -42,7 +42,7 @@ class RunningSystem(Protocol):
     def send(self, to: str, request: Request) -> Reply:
         """Sends an HTTP request to the participant called `to`, and returns its reply."""
 
-    def run(self, command: str | Sequence[str], files: Mapping[str, str]) -> Reply:
+    def run(self, command: str | Sequence[str], files: Mapping[str, str], stdin: str = "") -> Reply:
         """Writes these files, runs a command beside the system, and returns how it ended."""
 
     def on_terminal(self, act: Act) -> Reply:

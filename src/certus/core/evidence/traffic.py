@@ -38,6 +38,7 @@ class Invocation(Value):
     argv: tuple[str, ...] = Field(min_length=1)
     # The files in SCRATCH that it was given.
     files: dict[str, str] = Field(default_factory=dict)
+    stdin: str = ""
 
 
 Call = Request | Invocation | Act

@@ -76,7 +76,10 @@ class _Resolver:
         self._stars = {layout.module(path): file["stars"] for path, file in files.items()}
         self._members: dict[str, list[str]] = defaultdict(list)
         self._children: dict[str, list[str]] = defaultdict(list)
+        self._subcommands: dict[str, list[str]] = defaultdict(list)
         for name, (_, unit) in self._found.items():
+            for group in unit["groups"]:
+                self._subcommands[self.resolve(group)].append(name)
             owner, _, short = name.rpartition(".")
             if "." in unit["name"] and self._found[owner][1]["kind"] == "class":
                 self._members[short].append(name)
@@ -135,6 +138,7 @@ class _Resolver:
             # Naming a module does not run it; only importing it does.
             if each in self._found and self._found[each][1]["kind"] != "module":
                 yield each
+        yield from self._subcommands.get(name, ())
         # The type of an object is unknown, so any member of that name may be meant.
         for imported, member in unit["members"]:
             if not imported or imported.partition(".")[0] in self._packages:

@@ -51,6 +51,7 @@ class _File:
     def _unit(self, name: str, kind: str, node: Any) -> dict[str, Any]:
         first = node.body[0].lineno if kind == "function" else getattr(node, "lineno", 1)
         blank = {"names": set(), "members": set(), "hosts": set(), "bases": [], "implicit": False}
+        blank["groups"] = []
         unit = self.units.setdefault(name, {"name": name, "kind": kind, "first": first, **blank})
         unit["last"] = getattr(node, "end_lineno", 1)
         return unit
@@ -74,6 +75,10 @@ class _File:
         for each in node.decorator_list:
             called = self.dotted(each.func if isinstance(each, ast.Call) else each)
             unit["implicit"] |= not (_PLAIN.fullmatch(called) or routes.is_route(each))
+            # Whatever runs a group of commands may run each command that is added to it.
+            group, _, verb = called.rpartition(".")
+            if verb in ("command", "group", "callback"):
+                unit["groups"].append(group)
             self.declared.decorator(each, f"{self.module}.{name}")
             for part in each.keywords if routes.is_route(each) else [each]:
                 self._read(part, unit)

@@ -42,11 +42,17 @@ def fault_in(output: str, request: dict[str, Any], otherwise: str = "") -> dict[
     return {"error": error, "of_environment": bool(no_table) or is_of_environment(output, request)}
 
 
-def spawn(command: str | list[str], env: dict[str, str], out: Any, err: Any) -> Any:
+def spawn(
+    command: str | list[str],
+    env: dict[str, str],
+    out: Any,
+    err: Any,
+    given: Any = subprocess.DEVNULL,
+) -> Any:
     """Starts a command in a process group of its own, so that `end` can reach its children."""
-    shell, nothing = isinstance(command, str), subprocess.DEVNULL
+    shell = isinstance(command, str)
     return subprocess.Popen(
-        command, shell=shell, env=env, stdin=nothing, stdout=out, stderr=err, start_new_session=True
+        command, shell=shell, env=env, stdin=given, stdout=out, stderr=err, start_new_session=True
     )
 
 

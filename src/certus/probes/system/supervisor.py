@@ -120,7 +120,9 @@ class Supervisor:
         finally:
             connection.close()
 
-    def run(self, command: str | list[str], files: dict[str, str], seconds: float) -> Reply:
+    def run(
+        self, command: str | list[str], files: dict[str, str], stdin: str, seconds: float
+    ) -> Reply:
         """Writes the given files, runs a command, and adds the files that it left to the reply."""
         given = {path: text for path, text in files.items() if path.startswith(f"{SCRATCH}/")}
         for path, text in given.items():
@@ -128,7 +130,7 @@ class Supervisor:
             with open(path, "w", encoding="utf-8", newline="") as file:
                 file.write(text)
         before = set(os.listdir())
-        reply = self.aftermath(self._run(command, seconds))
+        reply = self.aftermath(self._run(command, seconds, stdin))
         made = [os.path.abspath(each) for each in set(os.listdir()) - before]
         self._made += [each for each in made if not self.stores.holds(each)]
         inside = [f"{folder}/{name}" for folder, _, names in os.walk(SCRATCH) for name in names]
@@ -139,10 +141,12 @@ class Supervisor:
                     reply["written"][path] = _text(written.read(MOST_BYTES * 4))
         return reply
 
-    def _run(self, command: str | list[str], seconds: float) -> Reply:
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    def _run(self, command: str | list[str], seconds: float, stdin: str = "") -> Reply:
+        with contextlib.ExitStack() as stack:
+            given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+            os.pwrite(given.fileno(), stdin.encode(errors="replace"), 0)
             try:
-                process = spawn(command, self.env, out, err)
+                process = spawn(command, self.env, out, err, given)
             except (OSError, ValueError):
                 return {"ending": "missing", "status": 127, "body": "", "stderr": ""}
             try:

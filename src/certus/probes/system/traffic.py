@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
+import itertools
 import os
 import re
+import subprocess
 import sys
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -19,6 +23,8 @@ MOST_CALLS = 3000
 MOST_OF_A_TEST = 40
 # Bytes in a body or a file that is recorded. A larger one is too unwieldy to vary.
 MOST_BYTES = 16 * 1024
+# Files recorded of a folder that a command is given.
+MOST_FILES = 10
 # The folder that stands for a test's temporary folder when a command is run again.
 SCRATCH = "/tmp/visit"
 _TEMPORARY = re.compile(r"/[^=]*?/(?:pytest-of-[^/]+/[^/]+/(?:popen-gw\d+/)?[^/]+|tmp\w{8}(?=/))")
@@ -49,6 +55,7 @@ class Traffic:
         }
         if self._scripts:
             self._taps.update(argparse=self._tap_argparse, click=self._tap_click)
+            self._taps["typer.core"] = self._tap_typer
             sys.addaudithook(self._on_audit_event)
 
     def begin(self) -> None:
@@ -146,17 +153,17 @@ class Traffic:
 
         applications.Starlette.__call__ = call
 
-    def _invoked(self, name: str, args: Iterable[object]) -> None:
-        """Reports a command line, with the text of the temporary files that it names."""
-        argv, files = [name], {}
+    def _invoked(self, name: str, args: Iterable[object], stdin: object = None) -> None:
+        """Reports a command line, with its input and the text of the temporary files it names."""
+        argv, files = [name], dict[str, str]()
         for arg in map(str, args):
+            # A test may work in a temporary folder, and name its files from there.
+            is_local = _TEMPORARY.match(f"{os.getcwd()}/") and os.path.exists(arg)
+            arg = os.path.abspath(arg) if is_local else arg
             argv.append(_TEMPORARY.sub(SCRATCH, arg))
-            found = _TEMPORARY.search(arg)
-            if found and os.path.isfile(path := arg[found.start() :]):
-                with contextlib.suppress(OSError, UnicodeError), open(path, "rb") as file:
-                    if len(content := file.read(MOST_BYTES)) < MOST_BYTES and b"\0" not in content:
-                        files[_TEMPORARY.sub(SCRATCH, path)] = content.decode()
-        self._report_call(argv=argv, files=files)
+            if found := _TEMPORARY.search(arg):
+                files.update(_texts_at(arg[found.start() :]))
+        self._report_call(argv=argv, files=files, stdin=_text_of(stdin or sys.stdin))
 
     def _script_on_the_stack(self) -> str | None:
         frame: Any = sys._getframe(2)
@@ -164,7 +171,19 @@ class Traffic:
             module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
             if name := self._scripts.get(f"{module}:{function}"):
                 return str(name)
+            # Typer makes a command from the object that the script names.
+            for each in ("app", "self") if str(module).startswith("typer") else ():
+                if name := self._script_of(frame.f_locals.get(each, self)):
+                    return str(name)
             frame = frame.f_back
+        return None
+
+    def _script_of(self, thing: object) -> str | None:
+        """Returns the console script that calls this object, if one does."""
+        for target, script in self._scripts.items():
+            module, _, attribute = target.partition(":")
+            if getattr(sys.modules.get(module), attribute, None) is thing:
+                return str(script)
         return None
 
     def _tap_argparse(self, argparse: Any) -> None:
@@ -180,25 +199,57 @@ class Traffic:
         argparse.ArgumentParser.parse_args = parse_args
 
     def _tap_click(self, click: Any) -> None:
-        original = click.Command.main
+        click.Command.main = self._reporting(click.Command.main)
+
+    def _tap_typer(self, core: Any) -> None:
+        core._main = self._reporting(core._main)
+
+    def _reporting(self, original: Any) -> Any:
+        """Wraps the function by which click or Typer runs a command."""
 
         @functools.wraps(original)
-        def main(command: Any, args: Any = None, *more: Any, **named: Any) -> Any:
+        def main(command: Any, *more: Any, **named: Any) -> Any:
+            args = more[0] if more else named.get("args")
             given = sys.argv[1:] if args is None else args
-            name = self._script_on_the_stack()
-            for target, script in self._scripts.items():
-                module, _, attribute = target.partition(":")
-                if getattr(sys.modules.get(module), attribute, None) is command:
-                    name = script
+            name = self._script_of(command) or self._script_on_the_stack()
             if name and isinstance(given, (list, tuple)):
                 self._invoked(name, given)
-            return original(command, args, *more, **named)
+            return original(command, *more, **named)
 
-        click.Command.main = main
+        return main
 
     def _on_audit_event(self, event: str, args: tuple[Any, ...]) -> None:
         """The audit hook that sees a console script being run as a subprocess."""
-        if event == "subprocess.Popen" and isinstance(args[1], (list, tuple)) and args[1]:
-            name = os.path.basename(str(args[1][0]))
-            if name in self._scripts.values():
-                self._invoked(name, args[1][1:])
+        if event != "subprocess.Popen" or not isinstance(args[1], (list, tuple)) or not args[1]:
+            return
+        program, *rest = map(str, args[1])
+        name = os.path.basename(program)
+        if rest[:1] == ["-m"] and rest[1:]:
+            packages = {
+                target.partition(":")[0].split(".")[0]: own for target, own in self._scripts.items()
+            }
+            name, rest = packages.get(rest[1].split(".")[0], ""), rest[2:]
+        if name in self._scripts.values():
+            frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+            running = (each for each in frames if each.f_globals is vars(subprocess))
+            self._invoked(
+                name, rest, next(filter(None, (e.f_locals.get("input") for e in running)), None)
+            )
+
+
+def _texts_at(path: str) -> Iterator[tuple[str, str]]:
+    """Yields a small text file, or the first of those in a folder, each under its later path."""
+    inside = (os.path.join(top, name) for top, _, names in os.walk(path) for name in sorted(names))
+    for each in filter(os.path.isfile, [path, *itertools.islice(inside, MOST_FILES)]):
+        with contextlib.suppress(OSError, UnicodeError), open(each, "rb") as file:
+            if len(content := file.read(MOST_BYTES)) < MOST_BYTES and b"\0" not in content:
+                yield _TEMPORARY.sub(SCRATCH, each), content.decode()
+
+
+def _text_of(given: Any) -> str:
+    """Returns the input that a test has prepared, as text, bytes or a stream in memory."""
+    for name in ("buffer", "_input"):  # click wraps the bytes twice.
+        given = getattr(given, name, given)
+    given = given.getvalue() if isinstance(given, (io.StringIO, io.BytesIO)) else given
+    text = given.decode(errors="replace") if isinstance(given, bytes) else given
+    return text if isinstance(text, str) and len(text) < MOST_BYTES else ""

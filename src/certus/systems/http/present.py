@@ -16,7 +16,8 @@ _UNSAID = ("accept", "referer")
 def spelt(call: Call, ports: Mapping[str, int] | None = None) -> str:
     """Returns a call as a shell command or, for a journey's step that has none, in words."""
     if isinstance(call, Invocation):
-        return shlex.join(call.argv)
+        feeding = f"printf %s {shlex.quote(call.stdin)} | " if call.stdin else ""
+        return feeding + shlex.join(call.argv)
     if not isinstance(call, Request):
         return call.run or str(call)
     ports = ports or {}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -31,6 +31,7 @@ from certus.systems.live.seeds import Seeding
 from certus.systems.live.send import Played
 from certus.systems.live.settings import DriveSettings, admits
 from certus.systems.live.sql_changes import sql_changes
+from certus.systems.live.usage import usages
 
 # Agreeing visits that are handed on to attacks. They are stored, and made again for each mutant.
 MOST_KEPT_VISITS = 40
@@ -117,6 +118,7 @@ class Driver:
         drive_settings, system = self.drive_settings, pair.clients["head"].rig.system
         every = list(dict.fromkeys([*routes["head"], *routes["base"]]))
         seeding = drive_settings.seeding(system, every, self.trees)
+        seeding = _with_usages(seeding, pair.clients["head"], drive_settings)
         login = pair.set_up(system.login or _login_calls(pair, seeding))
         changed = {side: drive_settings.changed.get(side, ()) for side in SIDES}
         started = boots["head"].started
@@ -169,6 +171,18 @@ def _boot_failure(boots: Mapping[Side, Boot]) -> Exclusion | None:
     if odd := sorted(set(boots["base"].started) ^ set(boots["head"].started)):
         return Exclusion(artifact=listed(odd), reason="only one twin starts it", remedy=remedy)
     return None
+
+
+def _with_usages(seeding: Seeding, client: Client, settings: DriveSettings) -> Seeding:
+    """Adds what the commands near the change say that they take, when asked for help."""
+    is_near = seeding.constants.names_in
+    found = [
+        usage
+        for name in sorted(seeding.near_commands)
+        for usage in usages(name, lambda argv: client.rig.run(argv, {}).body, is_near)
+        if not set(usage.words) & set(settings.never)
+    ]
+    return replace(seeding, constants=replace(seeding.constants, usages=found))
 
 
 def _login_calls(pair: Pair, seeding: Seeding) -> list[Call]:

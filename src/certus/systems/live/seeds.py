@@ -21,6 +21,8 @@ MOST_RECORDED = 60
 MOST_GUESSED = 60
 # Visits of tests that start with a command. They are fewer, since each starts a process.
 MOST_COMMANDS = 8
+# Flags that the changed code names, and that are tried for one command before any is varied.
+MOST_FLAGS = 6
 # Requests that store something to read. They are repeated before each guess, so they are few.
 MOST_STORING = 4
 # Log-ins of tests that are made in the set-up: enough for a few kinds of user.
@@ -46,6 +48,11 @@ class Seeding:
         if isinstance(call, Request):
             return route_of(call, [each for each in self.near if " /" in each]) is not None
         return isinstance(call, Invocation) and call.argv[0] in self.near
+
+    @property
+    def near_commands(self) -> set[str]:
+        """The console scripts that lead to the change."""
+        return self.system.commands.keys() & set(self.near)
 
     @cached_property
     def _requests(self) -> list[Request]:
@@ -136,5 +143,9 @@ class Seeding:
             _, static, name = f"/{path}".rpartition("/static/")
             yield from filter(None, [static and request_to(f"GET {static}{name}")])
         tested = {c.argv[0] for v in self.recorded for c in v.calls if isinstance(c, Invocation)}
-        for name in sorted(self.system.commands.keys() & set(self.near) - tested):
+        for usage in self.constants.usages:
+            named = [each for each in usage.flags if self.constants.names_in(each[0])]
+            yield from (usage.call(*each) for each in [(), *named[:MOST_FLAGS]])
+        described = {each.words[0] for each in self.constants.usages}
+        for name in sorted(self.near_commands - tested - described):
             yield from (Invocation(argv=(name, *rest)) for rest in ((), ("2",), ("a", "3")))

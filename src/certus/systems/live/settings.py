@@ -43,7 +43,7 @@ class DriveSettings(RigRequest):
 
     def _code(self, trees: Mapping[Side, Tree]) -> Iterator[str]:
         """Yields the changed statements, the lines beside them, and the rest of their functions."""
-        for spans, margin in ((self.changed, 0), (self.changed, LINES_BESIDE), (self.watch, 0)):
+        for spans, margin in ((self.changed, 0), (self.changed, LINES_BESIDE), (self.watch, 1)):
             for side, own in spans.items():
                 lines = {path: trees[side].text(path).split("\n") for path in {s.path for s in own}}
                 for each in own:

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from certus.core.evidence.traffic import SCRATCH, Call, Invocation, Request, Visit
 from certus.systems.http.forms import FORM
 from certus.systems.http.json_bodies import JSON, nodes, parsed, replaced
+from certus.systems.live.usage import Usage
 
 # Quoted words of the changed code that are used. Each is tried in every text of a call.
 MOST_WORDS = 12
@@ -37,11 +38,19 @@ class Constants:
 
     words: Sequence[str] = ()
     numbers: Sequence[int] = ()
+    identifiers: frozenset[str] = frozenset()
+    # What the commands that lead to that code say that they take.
+    usages: Sequence[Usage] = ()
 
     @classmethod
     def of(cls, source: str) -> "Constants":
         words, numbers = (list(dict.fromkeys(each.findall(source))) for each in (_WORD, _NUMBER))
-        return cls(words[:MOST_WORDS], [int(each) for each in numbers[:MOST_NUMBERS]])
+        whole = [int(each) for each in numbers[:MOST_NUMBERS]]
+        return cls(words[:MOST_WORDS], whole, frozenset(re.findall(r"\w+", source)))
+
+    def names_in(self, word: str) -> bool:
+        """Whether the changed code has a name for this flag or subcommand, as `dry_run`."""
+        return word.strip("-").replace("-", "_") in self.identifiers
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +70,11 @@ class Constants:
         own = ["", " ", f" {text} ", text.swapcase(), text[:-1], "é漢", "<b>&\"'%_", text * 40]
         own.append(f"{text} and more")
         return [*dict.fromkeys([*own, *self.words, *("x" * each for each in lengths)])]
+
+    def near_lines(self, text: str) -> list[str]:
+        """Returns contents to try in place of those of a file, or of standard input."""
+        layouts = ["", text * 2, text.rstrip("\n"), text.replace("\n", "\r\n"), f"\n {text}\n"]
+        return [*layouts, text.swapcase(), *(f"{text}{e}\n" for e in ("é漢", *self.words[:4]))]
 
 
 def _of_pairs(pairs: Pairs, constants: Constants, adding: bool) -> Iterator[Pairs]:
@@ -124,18 +138,22 @@ def _of_request(request: Request, constants: Constants) -> Iterator[tuple[Call, 
 
 
 def _of_invocation(call: Invocation, constants: Constants) -> Iterator[tuple[Call, bool]]:
-    """Yields variants of a command's arguments and files. None counts as mistyped."""
+    """Yields variants of a command's arguments, files and input. None counts as mistyped."""
+
+    def having(**parts: object) -> tuple[Call, bool]:
+        return call.model_copy(update=parts), False
+
     argv = call.argv
     for position, word in enumerate(argv[1:], 1):
         near = [] if word.startswith("-") or SCRATCH in word else constants.near_text(word)
         for each in [(), *((each,) for each in near)]:
-            changed = (*argv[:position], *each, *argv[position + 1 :])
-            yield Invocation(argv=changed, files=call.files), False
-    for flag in (each for each in constants.words if each.startswith("--") and each not in argv):
-        yield Invocation(argv=(*argv, flag), files=call.files), False
+            yield having(argv=(*argv[:position], *each, *argv[position + 1 :]))
+    flags: list[tuple[str, ...]] = [(each,) for each in constants.words if each.startswith("--")]
+    flags += (f for e in constants.usages if argv[: len(e.words)] == e.words for f in e.flags)
+    yield from (having(argv=(*argv, *each)) for each in flags if each[0] not in argv)
     for path, text in call.files.items():
-        for other in ("", text * 2, text.rstrip("\n"), text.replace("\n", "\r\n")):
-            yield Invocation(argv=argv, files={**call.files, path: other}), False
+        yield from (having(files={**call.files, path: e}) for e in constants.near_lines(text))
+    yield from (having(stdin=each) for each in constants.near_lines(call.stdin) if call.stdin)
 
 
 def writes(call: Call) -> bool:

@@ -106,8 +106,9 @@ class PythonRunningSystem:
         given = request.model_dump(include={"method", "target", "headers", "body"})
         return self._ask(_REPLY, "send", to=to, seconds=CALL_SECONDS, **given)
 
-    def run(self, command: str | Sequence[str], files: Mapping[str, str]) -> Reply:
-        return self._ask(_REPLY, "run", command=command, files=files, seconds=CALL_SECONDS)
+    def run(self, command: str | Sequence[str], files: Mapping[str, str], stdin: str = "") -> Reply:
+        order = {"command": command, "files": files, "stdin": stdin}
+        return self._ask(_REPLY, "run", **order, seconds=CALL_SECONDS)
 
     def on_terminal(self, act: Act) -> Reply:
         return self._ask(_REPLY, "terminal", act=act.as_json())
