@@ -12,6 +12,7 @@ clock.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from certus.core.change.spans import Span
 from certus.core.evidence.causes import Needs
 from certus.core.evidence.laws import Law
 from certus.core.evidence.search import Found, Search, Seed
@@ -85,10 +86,51 @@ def search(
             "examples": tuple(presenter.examples(examples)),
             "strays": {**workers.base.strays, **workers.head.strays},
             "tests_change_values": explorer.asserted.changes_values,
-            "untested": tuple(each.place for each in question.needs.untested),
+            "untested": tuple(_untested(reach, question.needs)),
+            "novel": tuple(
+                _untested_novelties(workers, syntax, reach, explorer, presenter, question)
+            ),
         }
     )
     return seen, unshown
+
+
+def _untested(reach: Reach, needs: Needs) -> Iterator[Span]:
+    """Yields the edits that no deciding test needs, and the changed statements that none runs."""
+    yield from (each.place for each in needs.untested)
+    changed = (span for each in reach.subjects for span in each.changed if not span.on_import)
+    traces = list(needs.traces.values())
+    yield from (span for span in changed if traces and not span.reached(traces))
+
+
+def _untested_novelties(
+    workers: Workers,
+    syntax: InputSyntax,
+    reach: Reach,
+    explorer: Explorer,
+    presenter: Presenter,
+    question: Question,
+) -> Iterator[Found]:
+    """Yields a call of each new entry point, if the change has no deciding test at all.
+
+    It is the working call that runs the most new code, which its author can then pin.
+    """
+    if question.kept or question.needs.turned:
+        return
+    working = [
+        (reach.of(pair.base, pair.head), pair.input.program)
+        for pair in explorer.head_only
+        if pair.head.ending == "returned" and not syntax.is_private(pair.input.program)
+    ]
+    working.sort(key=lambda each: (-len(each[0].statements), len(each[1])))
+    for position, subject in enumerate(reach.subjects):
+        programs = [text for own, text in working if position in own.entered][:MOST_RECHECKED]
+        studies = workers.on(workers.head, programs if subject.public else [], "examine")
+        valid = (
+            p for p, e in zip(programs, studies, strict=False) if syntax.validity(e) != "invalid"
+        )
+        if program := next(valid, None):
+            yield presenter.new_call(subject.qualified, program)
 
 
 def _always_failing(
@@ -121,7 +163,7 @@ def _always_failing(
             is_sure |= is_made and call_pair.input.program.endswith(f".{name}()")
             is_sure = is_sure and syntax.fault(again) in ("wrong-type", "unset")
             if is_sure and again.ending == "crashed" and syntax.validity(again) == "valid":
-                yield presenter.new_code_crash(subject.qualified, call_pair.input.program)
+                yield presenter.new_call(subject.qualified, call_pair.input.program)
                 break
 
 
@@ -145,5 +187,5 @@ def _undefined_names(
         subject = reach.subject(reach.of(call_pair.base, call_pair.head), call_pair.input.program)
         if is_sure and again.ending == "crashed" and syntax.validity(again) != "invalid":
             name = (subject or reach.likeliest(call_pair.input.program)).qualified
-            yield presenter.new_code_crash(name, call_pair.input.program)
+            yield presenter.new_call(name, call_pair.input.program)
             return

@@ -139,8 +139,8 @@ class Presenter:
             code=self._reach.code_behind(footprint),
         )
 
-    def new_code_crash(self, subject: str, program: str) -> Found:
-        """Returns the difference for a call of new code that crashes, and that BASE lacks."""
+    def new_call(self, subject: str, program: str) -> Found:
+        """Returns the difference for a call of new code, which BASE lacks."""
         base, head = self._results(program, self._show([program])[0])
         call, snippet = self._syntax.call(program), self._syntax.snippet(program, True)
         base = Result(ending="missing", text="does not exist")

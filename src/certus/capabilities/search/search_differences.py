@@ -70,4 +70,5 @@ def run(inputs: Inputs, context: Context) -> Search:
         seen, unshown = search(workers, syntax, reach, seeds, question, context.progress)
     memory.keep([*unshown, *earlier])
     found = [e if e.covered else e.model_copy(update={"pin": twins.pin(e)}) for e in seen.found]
-    return seen.model_copy(update={"found": tuple(found)})
+    novel = [each.model_copy(update={"pin": twins.pin(each)}) for each in seen.novel]
+    return seen.model_copy(update={"found": tuple(found), "novel": tuple(novel)})

@@ -20,6 +20,10 @@ _TICKET = r"(?:(?:issue|bug|ticket|gh)[ -]?#?\d+|[\w./-]*#\d+|[A-Z]{2,}-\d+|http
 _CLOSES_TICKET = any_word(
     rf"(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s*{_TICKET}(?=\s*(?:$|[).,;]))"
 )
+# In "Fix #12: tidy the parser", the words after the ticket say what kind of change it is.
+_OPENS_WITH_TICKET = re.compile(
+    rf"fix(?:e[sd])?:?\s*{_TICKET}\s*[:,\u2013\u2014-]\s+(?=\S)", re.IGNORECASE
+)
 _FIX = any_word(r"(?:bug|hot)?fix(?:e[sd]|ing)?(?![ -](?:width|size|point|length))|repair(?:s|ed)?")
 _FIX_FIRST = re.compile(r"(?:correct(?:s|ed)?|resolve[sd]?|mend|bug)\b", re.IGNORECASE)
 _FEATURE = re.compile(r"(?:add|implement|introduc|expos|support|new)(?:e|e?[sd]|ing)?\b", re.I)
@@ -31,12 +35,13 @@ _CHANGE = re.compile(
 # Work on the form of the code, which should leave its behaviour as it is.
 _UPKEEP = (
     r"lint\w*|mypy|pyright|flake8|ruff|pylint|pep ?8|pre-commit|typing|type[ -](?:hint|check)\w*"
-    r"|(?:type )?annotations?|(?:code )?style"
+    r"|(?:type )?annotations?|(?:code )?style|(?<=add )types"
 )
 _PROSE = (
     r"typos?|spelling|grammar|wording|docs?|docstrings?|documentation|readme|changelog"
     r"|review(?: comments?| feedback)?|nits?"
 )
+_ABOUT_PROSE = any_word(rf"{_PROSE}|document(?:s|ed)?|clarif\w+")
 _ABOUT_UPKEEP = any_word(_UPKEEP)
 # These words also occur in true fixes ("Fix parsing of comments"), so they count only as the
 # thing that is fixed: straight after the verb, or at most one word later.
@@ -45,7 +50,8 @@ _FIXES_NO_PRODUCT_CODE = re.compile(
     rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
     r"|(?:comments?|formatting|build|imports? order|whitespace)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
-    r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$",
+    r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$"
+    r"|\bin (?:the |an? )?(?:unit |integration )?(?:test(?: suite| cases?|_\w+)?|tests)\W*$",
     re.IGNORECASE,
 )
 _MISBEHAVIOUR = any_word(
@@ -177,6 +183,10 @@ def _read_subject(subject: str) -> Iterator[Declaration]:
         " .,"
     )
     prefix_kind: Kind | None = None
+    if opening := _OPENS_WITH_TICKET.match(subject):
+        rest = subject[opening.end() :]
+        is_other_work = _kind(rest, None) in ("refactor", "feature") or _ABOUT_PROSE.search(rest)
+        subject = rest if is_other_work and not _MISBEHAVIOUR.search(rest) else subject
     if (prefix := _PREFIX.match(subject)) and prefix["type"].lower() in _KIND_OF_PREFIX:
         prefix_kind = _KIND_OF_PREFIX[prefix["type"].lower()]
         if prefix_kind is None or (prefix["scope"] or "").lower() in (

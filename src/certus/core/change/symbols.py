@@ -81,6 +81,8 @@ class Symbol:
     examples: str = ""
     examples_hash: str = ""
     public: bool = False
+    # Whether it exists only to be named in annotations, as a type variable does.
+    is_type: bool = False
     # Whether it declares a database model, or a part of a model's table such as a column.
     maps_storage: bool = False
     # The lines at which a function produces its result. None if it is abstract or empty.
@@ -114,6 +116,8 @@ class Module:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     error: str | None = None
     migration: Literal["additive", "rewrites"] | None = None
+    # Whether it is the script through which migrations are run, such as Alembic's env.py.
+    runs_migrations: bool = False
     # For a migration: the names that it quotes, such as its tables and columns, in lower case.
     stored: frozenset[str] = frozenset()
     # The hash of each test that is not a symbol of its own, by the test's id.

@@ -201,7 +201,9 @@ class Search(Value):
     agreed: tuple[Seed, ...] = ()
     # Whether the change's tests show a call that returns one value on BASE and another on HEAD.
     tests_change_values: bool = False
-    # Where HEAD has the edits that no test needs.
+    # A working call of each new entry point, if the change has no test that shows anything.
+    novel: tuple[Found, ...] = ()
+    # Where HEAD has the edits that no deciding test needs, and the statements that none runs.
     untested: tuple[Span, ...] = ()
     # What could not be compared, and why.
     notes: tuple[Finding, ...] = ()

@@ -30,6 +30,7 @@ _REWRITES = re.compile(
     r"drop_(table|column)|alter_column|rename_table|execute|bulk_insert|get_bind"
     r"|Run(Python|SQL)|(Remove|Rename|Alter)Field|(Delete|Rename)Model|AlterModelTable"
 )
+_ALEMBIC = "alembic.context"
 _DECLARES_A_COLUMN = re.compile(r"Column|mapped_column|\w+Field|ForeignKey|relationship")
 _TABLE_OPTIONS = (
     *("__tablename__", "__table_args__", "Meta", "Meta.db_table", "Meta.constraints"),
@@ -213,6 +214,8 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
     if "error" in found:
         return Module(path, name, error=found["error"])
     migration = _migration(path, found["symbols"])
+    # Only Alembic runs this script, so nobody can call what it defines.
+    runs_migrations = path.endswith("env.py") and found["imports"].get("context") == _ALEMBIC
     mapped = _orm_symbols(found["symbols"])
     symbols = {
         symbol: Symbol(
@@ -228,14 +231,18 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
             attributes=frozenset(facts["attributes"]),
             examples=facts["examples"].encode(errors="backslashreplace").decode(),
             examples_hash=examples_hash(facts["examples"]),
-            public=not migration and is_public(symbol, name, path, found, exported),
+            public=not (migration or runs_migrations)
+            and is_public(symbol, name, path, found, exported),
+            is_type=facts["is_type"],
             maps_storage=symbol in mapped,
             exits=None if facts.get("exits") is None else tuple(facts["exits"]),
             broad_handlers=facts.get("broad_handlers", 0),
         )
         for symbol, facts in found["symbols"].items()
     }
-    return Module(path, name, found["hash"], symbols, migration=migration)
+    return Module(
+        path, name, found["hash"], symbols, migration=migration, runs_migrations=runs_migrations
+    )
 
 
 def _orm_symbols(symbols: Mapping[str, Any]) -> set[str]:

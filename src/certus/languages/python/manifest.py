@@ -24,6 +24,7 @@ from certus.languages.python.install.requirements import (
     within,
 )
 from certus.languages.python.install.tox import Tox, read_ini, read_tox, tested_minors
+from certus.languages.python.install.version_hints import minors_named
 
 PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
@@ -236,14 +237,15 @@ class Manifest:
 
     @property
     def newest_listed_python(self) -> int | None:
-        """The newest minor version of Python 3 that the classifiers, tox or the lock file name."""
+        """The newest minor version of Python 3 that the classifiers, tox, CI or the lock name."""
         texts = "".join(map(self.text, ("pyproject.toml", "setup.cfg", "setup.py")))
         minors = re.findall(r"Programming Language :: Python :: 3\.(\d+)", texts)
         # A lock that is older than an interpreter has no wheels for it.
         folder = (self.workspace or self).root
         locks = "".join(self.tree.text(within(folder, name)) for name in _LOCKS)
         built = re.findall(r"-cp3(\d+)-cp3\d+-", locks)
-        return max(map(int, minors or tested_minors(self.text("tox.ini")) or built), default=None)
+        minors = minors or tested_minors(self.text("tox.ini")) or minors_named(self.tree, self.root)
+        return max(map(int, minors or built), default=None)
 
     @property
     def pinned_python(self) -> str | None:

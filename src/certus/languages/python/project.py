@@ -1,5 +1,6 @@
 """Finds the Python projects of a repository, and implements the `Project` protocol for them."""
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ from certus.core.change.symbols import (
     SymbolChange,
     TestSelection,
 )
+from certus.core.errors import Unresolved
 from certus.core.evidence.mutation import Mutants
 from certus.core.evidence.surroundings import Load, Surroundings
 from certus.core.evidence.test_runs import Syntax
@@ -33,7 +35,7 @@ from certus.languages.python import changed_tests, index, outline
 from certus.languages.python.deployment import Deployment
 from certus.languages.python.install import interpreters
 from certus.languages.python.install.environments import installer
-from certus.languages.python.install.install import Installation
+from certus.languages.python.install.install import Installation, Installed
 from certus.languages.python.install.requirements import within
 from certus.languages.python.install.test_dependencies import discover_install, files_read
 from certus.languages.python.layout import Layout
@@ -369,8 +371,9 @@ class PythonProject:
             examples=blanked | examples,
         )
 
-    def install(self, workspace: Workspace) -> PythonTwins:
-        installed = Installation(
+    def _installed(self, workspace: Workspace) -> Installed:
+        """Installs both sides on the chosen interpreter or, if need be, on another that fits."""
+        installation = Installation(
             workspace=workspace,
             interpreter=self.interpreter,
             manifests=self.manifests,
@@ -379,11 +382,24 @@ class PythonProject:
             members=self.members,
             recipe=self.recipe,
             needs_pytest=self.command.runner == "pytest",
-        ).run()
+        )
+        try:
+            return installation.run()
+        except Unresolved as error:
+            base, head = (self.manifests[side] for side in SIDES)
+            required = base.requires_python & head.requires_python
+            others = interpreters.others_to_try(self.interpreter, error.cause, required)
+            for other in () if self.recipe.python else others:
+                with contextlib.suppress(Unresolved):
+                    return replace(installation, interpreter=other).run()
+            raise
+
+    def install(self, workspace: Workspace) -> PythonTwins:
+        installed = self._installed(workspace)
         pair = installed.pair
         environment = ProjectEnvironment(
             root=self.root or ".",
-            interpreter=f"CPython {self.interpreter.version}",
+            interpreter=f"CPython {pair['head'].interpreter.version}",
             runner=self.command.runner,
             installer=installer(),
             packages={side: twin.dependencies.packages for side, twin in pair.items()},

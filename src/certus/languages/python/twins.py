@@ -355,6 +355,7 @@ class PythonTwins:
         project = {
             "test_paths": self.test_paths,
             "packages": sorted(packages),
+            "is_application": bool(deployment.system.participants or deployment.system.commands),
             "stores": stores.as_json(),
             "prepare": deployment.system.prepare if names or deployed else (),
         }

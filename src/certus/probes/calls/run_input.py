@@ -15,7 +15,7 @@ import zlib
 from typing import Any
 
 from ..session import INPUT, Session
-from . import fixed_time_and_random
+from . import database, fixed_time_and_random
 from .arcs import LINE_BITS, Arcs
 from .exception_origin import cut_short, ending, is_the_inputs_own
 from .value_tree import MOST_NODES, Node, Observer, type_name
@@ -139,6 +139,9 @@ class Runner:
     def _side_effects(self, observer: Observer, names: dict[str, Any]) -> dict[str, Node]:
         """Returns what the input left besides its result: output, files and variables."""
         seen = {" output": observer.text(self._printed()), " files": self._files(observer)}
+        if rows := database.written_rows():
+            stored = {f" {read}": observer.top(each) for read, each in rows.items()}
+            seen[" rows"] = ["rows", "common", stored]
         for name, value in list(names.items()):
             if not name.startswith("__") and not isinstance(value, _UNOBSERVED):
                 seen[f"{'-' if name[0] == '_' else ' '}${name}"] = observer.top(

@@ -283,10 +283,20 @@ class Observer:
                 if not name.startswith("_"):
                     # What a class shares among its instances is compared only if it is plain.
                     at = depth if name in own or name in computed else MOST_DEPTH
-                    look(f" {{}}.{name}", functools.partial(getattr, value, name), at)
+                    read = getattr if name in own or name in computed else self._shared
+                    look(f" {{}}.{name}", functools.partial(read, value, name), at)
             if near and hasattr(kind, "__len__") and hasattr(kind, "__iter__"):
                 look(" list({})", lambda: list(itertools.islice(value, MOST_ITEMS)))
         return [type_name(kind), "base's" if near and ours else "common", children]
+
+    def _shared(self, owner: object, name: str) -> object:
+        """Returns a class attribute. In an application, a tuple there counts as a list.
+
+        No user sees the attribute itself, and code that can tell them apart shows a difference.
+        """
+        value = getattr(owner, name, None)
+        is_alike = type(value) is tuple and self._session.request["is_application"]
+        return list(value or ()) if is_alike else value
 
     def _class(self, kind: type) -> Node:
         """Returns the tree of a class: its public ancestors, enum members and shared attributes."""
@@ -302,5 +312,5 @@ class Observer:
             order = {f" list({{}})[:{len(members)}]": self.see([name for name, _ in members], 1)}
             children[" {}"] = ["members", "common", order]
         for name in _members(kind)[2]:
-            children[f" {{}}.{name}"] = self.see(getattr(kind, name, None), 2)
+            children[f" {{}}.{name}"] = self.see(self._shared(kind, name), 2)
         return ["a class", "base's", children]

@@ -205,10 +205,13 @@ class SeedCollector:
                 self._current_unencoded = unencoded and program(unencoded[1], unencoded[0])
                 self._outer, self._current = frame, call and program(call[1], call[0])
                 self._calls.update(dict.fromkeys(filter(None, [self._current])))
-        found = [self._current, call and program(call[1], call[0])] if watched else []
+        found: list[str] = []
         if watched:
-            found.append(self._current_unencoded)
-            self._led_there.update(dict.fromkeys(filter(None, found)))
+            own = [self._current, call and program(call[1], call[0]), self._current_unencoded]
+            found = list(filter(None, own))
+            if found and len(self._led_there) < MOST_SEEDS_EACH:
+                found = self._writer.with_stored_rows(found)
+            self._led_there.update(dict.fromkeys(found))
         elif frame is not self._outer:
             return None
         frame.f_trace_lines = watched
@@ -223,7 +226,7 @@ class SeedCollector:
                 reached = {s for s in self._unreached if s[0] == path and s[1] <= line <= s[2]}
                 self._unreached -= reached
                 self._reached_more |= bool(reached)
-                self._firsts += filter(None, found if reached else ())
+                self._firsts += found if reached else ()
             elif event == "return" and frame is self._outer:
                 self._outer = self._current = self._current_unencoded = None
                 lazy = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE)
@@ -317,7 +320,8 @@ class SeedCollector:
                 ambient = self._ambient or standalone_tests.has_surroundings(node, instance)
                 check = {"test": self._session.test, "program": text, "ambient": ambient}
                 self._session.say("check", check=check)
-        return from_test_bodies.inputs(node.body, "self", scope, self._writer)
+        inputs = dict(from_test_bodies.inputs(node.body, "self", scope, self._writer))
+        return zip(self._writer.with_stored_rows(inputs), inputs.values())
 
 
 def report_seed(

@@ -16,6 +16,7 @@ from ..session import Session
 from . import from_test_bodies
 from .from_callers import reaching_the_change
 from .from_calls import report_seed
+from .from_closures import calls_through
 from .sample_values import Sampler
 from .value_to_source import NotWritable, SourceWriter, program
 
@@ -81,13 +82,29 @@ def _of_subject(session: Session, module: Any, dotted: str) -> None:
                 report_seed(session, text, "old-test", f"{module.__name__}.{top}")
     functions = list(unwrapped(inner))
     if not functions:  # A constant, a class or one of its attributes: looking at it is the call.
-        say(sampler, dotted)
+        is_unseen = session.request["is_application"] and not _is_exported(thing, module, top)
+        # Only the application's own code can tell whether it holds a tuple or a list.
+        is_listed = is_unseen and type(inner) in (tuple, list)
+        say(sampler, f"[each for each in {dotted}]" if is_listed else dotted)
+    for function, how in functions:
+        owners = sampler.instances(thing, 2)[:1] if member and how == "method" else [top]
+        callees = [f"{each}.{member}" if member else each for each in owners]
+        with contextlib.suppress(OSError, SyntaxError):
+            for lists, is_guessed in calls_through(sampler, function):
+                for each in callees:
+                    say(sampler, each + lists, "guess" if is_guessed else "annotations")
     for guess in (False, True):
         calls = list(_calls(sampler, thing, top, member, functions, guess))
         for call in calls:
             say(sampler, call, "guess" if guess else "annotations")
         if calls:
             return
+
+
+def _is_exported(thing: object, module: Any, name: str) -> bool:
+    """Whether a name is in its module's `__all__`, or is offered by a package above."""
+    is_offered = exporting_module(thing, module.__name__, name) != module.__name__
+    return is_offered or name in getattr(module, "__all__", ()) or hasattr(module, "__path__")
 
 
 def _names_in(function: Any) -> list[str]:

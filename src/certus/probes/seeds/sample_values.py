@@ -164,7 +164,9 @@ class Sampler:
         return [", ".join(each) for each in lists]
 
     def instances(self, kind: type, depth: int = 1, guess: bool = False) -> list[str]:
-        """Returns sample calls of a class's constructor."""
+        """Returns sample calls of a class's constructor, or an enum's members."""
+        if issubclass(kind, enum.Enum):
+            return self.of_type(kind)
         if inspect.isabstract(kind) or getattr(kind, "_is_protocol", False):
             return []
         maker: Any = kind.__new__ if issubclass(kind, tuple) else kind.__init__

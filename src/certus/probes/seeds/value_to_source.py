@@ -20,6 +20,7 @@ from typing import Any
 
 from ..callables import exporting_module
 from ..session import OTHER, PRODUCT, TEST, Session
+from . import foreign_values
 
 # Items in a container that is written out. A larger one would make an unreadable input.
 MOST_ITEMS = 60
@@ -159,6 +160,12 @@ class SourceWriter:
             _, module, name = self._constants[id(value)]
             lines.add((0, f"from {exporting_module(value, module, name) or module} import {name}"))
             return name
+        if key := foreign_values.key_source(value):
+            lines.add((0, "from cryptography.hazmat.primitives import serialization"))
+            return key
+        if columns := foreign_values.columns_of(value):
+            fields = map("{}={}".format, columns, each(columns.values()))
+            return f"{self.name(kind, lines)}({', '.join(fields)})"
         if self._session.origin(kind) == TEST:
             return self._stand_in(value, lines, depth)
         if (self._session.origin(kind) != OTHER or dataclasses.is_dataclass(kind)) and (
@@ -167,6 +174,12 @@ class SourceWriter:
             fields = map("{}={}".format, names, each(getattr(value, name) for name in names))
             return f"{self.name(kind, lines)}({', '.join(fields)})"
         return f"{self.name(kind, lines)}({', '.join(each(_arguments(value)))})"
+
+    def with_stored_rows(self, programs: Iterable[str]) -> list[str]:
+        """Returns the programs, each after statements that store what the database now holds."""
+        lines: Lines = set()
+        rows = foreign_values.stored_rows(lambda value: self.source_of(value, lines))
+        return [program(lines, "\n".join([*rows, each])) if rows else each for each in programs]
 
     def _stand_in(self, value: Any, lines: Lines, depth: int) -> str:
         """Writes a test's own plain object as a `SimpleNamespace`: inputs import no test module."""

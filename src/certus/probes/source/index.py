@@ -33,6 +33,10 @@ _GATE = re.compile(
     rf"(?: (?:[=!<>]=?|in|not in) {_LITERALS}|\.startswith\({_LITERALS}\))"
 )
 _LACKS_A_PACKAGE = re.compile(r"\(?([\w.]*(Import|(Module|Package)NotFound)Error(, )?)+\)?")
+_GENERIC = re.compile(
+    r"((typing|t|abc)\.)?(Union|Optional|Literal|Callable|Mapping|Sequence"
+    r"|Iterable|[Dd]ict|[Ll]ist|[Tt]uple|[Ss]et|[Tt]ype)"
+)
 _MENTION = re.compile(r"\b(?:id|attr|arg|name)='(\w+)'|value='([A-Za-z_]\w*)'")
 
 
@@ -87,6 +91,24 @@ def _lines(node: Any) -> tuple[int, int]:
 
 def _for_type_checkers(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+
+
+def _spells_a_type(value: ast.expr) -> bool:
+    """Whether it is a type variable, or an alias such as `Union[int, str]`."""
+    if isinstance(value, ast.Call):
+        return ast.unparse(value.func).endswith(("TypeVar", "ParamSpec", "TypeVarTuple"))
+    return isinstance(value, ast.Subscript) and bool(_GENERIC.fullmatch(ast.unparse(value.value)))
+
+
+def _is_only_a_type(node: ast.ClassDef) -> bool:
+    """Whether it is a Protocol or a TypedDict with no code of its own."""
+    bodies = (each.body if isinstance(each, FUNCTIONS) else [each] for each in node.body)
+    is_empty = all(
+        _is_inert(each) or not getattr(each, "value", not isinstance(each, ast.Pass))
+        for body in bodies
+        for each in body
+    )
+    return is_empty and any(re.search("Protocol|TypedDict", ast.unparse(e)) for e in node.bases)
 
 
 def _gate(test: ast.expr, known: dict[str, bool]) -> bool | None:
@@ -156,7 +178,9 @@ class Indexer:
 
     def symbol(self, name: str, kind: str) -> dict[str, Any]:
         """Returns the record of a symbol, which is made on first use."""
+        blank: dict[str, Any]
         blank = {"statements": [], "mentions": set(), "annotations": "", "attributes": set()}
+        blank["is_type"] = False
         symbol = self.symbols.setdefault(name, {**blank, "parameters": [], "examples": ""})
         if symbol.get("kind") in (None, "import", "variable"):
             symbol["kind"] = kind
@@ -189,6 +213,9 @@ class Indexer:
                 self.add(symbol, node, _header(node, name="") + " ".join(fields), place, True, runs)
                 self.examples(symbol, node)
                 self.scope(node.body, prefix + node.name, place, runs)
+                if _is_only_a_type(node):
+                    for name, each in self.symbols.items():
+                        each["is_type"] |= f"{name}.".startswith(f"{prefix}{node.name}.")
                 self.order.append("end")
             elif isinstance(node, (ast.Import, ast.ImportFrom)):
                 for name, target in self.imported(node):
@@ -214,6 +241,9 @@ class Indexer:
         self, symbol: dict[str, Any], node: Any, owner: str, place: str, runs: bool
     ) -> None:
         text = ast.dump(node)
+        if not owner and node.value:
+            annotation = ast.unparse(node.annotation) if isinstance(node, ast.AnnAssign) else ""
+            symbol["is_type"] = annotation.endswith("TypeAlias") or _spells_a_type(node.value)
         if isinstance(node, ast.AnnAssign) and not owner:
             symbol["annotations"] += ast.dump(node.annotation)
             text = ast.dump(node.value) if node.value else ""

@@ -7,7 +7,7 @@ import linecache
 import re
 import sys
 import traceback
-from types import FrameType
+from types import FrameType, FunctionType
 
 from ..session import OTHER, PRODUCT, TEST, Session
 from . import stubs
@@ -113,6 +113,8 @@ def _why(
             ours = (error.name or "").partition(".")[0] in session.request["packages"]
             if not ours:
                 return "environment"
+        if isinstance(error, TypeError) and _is_of_a_callback(session, text, frames):
+            return "exception"
         if raiser != PRODUCT and _is_lookup(error, text):
             return "missing"
         if _blames_a_double(session, error, text):
@@ -138,6 +140,26 @@ def _names_something_absent(session: Session, error: BaseException, text: str, r
         return False
     quoted = {name.rpartition(".")[2] for name in re.findall(r"'([\w.]+)'", text)}
     return bool(quoted & set(session.request["absent"]))
+
+
+def _is_of_a_callback(session: Session, text: str, frames: list[tuple[FrameType, int]]) -> bool:
+    """Whether a function that the test passed to the product could not take what it was given.
+
+    Unlike a mock that is patched in, a callback is part of the product's interface.
+    """
+    product = [frame for frame, _ in frames if session.kind(frame) == PRODUCT]
+    passed = [
+        each
+        for frame in product
+        for each in frame.f_locals.values()
+        if isinstance(each, FunctionType) and session.place(each.__code__.co_filename)[0] == TEST
+    ]
+    last = frames[-1][0] if frames else None
+    if last and session.kind(last) == PRODUCT:
+        return any(f"{each.__name__}()" in text for each in passed)
+    running = {frame.f_code for frame, _ in frames}
+    is_inside = any(each.__code__ in running for each in passed)
+    return is_inside and bool(_SIGNATURE.search(text))
 
 
 def _is_lookup(error: BaseException, text: str) -> bool:

@@ -113,7 +113,7 @@ def find_novelties(
     calls, others = [], []
     for each in group.main:
         new = each.head
-        if not (new and new.public):
+        if not (new and new.public) or new.is_type:
             continue
         spans = tuple(spans_of(each, group))
         renamed = each.kind == "moved" and each.base and each.base.name != new.name

@@ -159,6 +159,9 @@ class Graph:
         for project in dict.fromkeys(file.project for file in files):
             paths = {file.path for file in files if file.project == project}
             names = {name for file in files if file.path in paths for name in file.stored}
+            # A new script that runs them has no old behaviour, and is tried by running them.
+            new = [f for f in self._sources if f.project == project and not f.on_base]
+            paths |= {file.path for file in new if file.head and file.head.runs_migrations}
             own = [each for each in self.changes if each.symbol.path in paths]
             others = [each for each in self.changes if each.symbol.path not in paths]
             yield Group(project or "", (*own, *mirroring_changes(others, names)), migrates=True)
@@ -236,6 +239,7 @@ def _diff(file: FileChange) -> Iterator[SymbolChange]:
         incidental = (
             (symbol.kind == "import" and not rebound and (not old or old.kind == "import"))
             or name == "__all__"
+            or (not old and symbol.is_type)
             or bool(old and new and old.hash == new.hash)
             or not any(each.runs for side in (old, new) if side for each in side.statements)
         )

@@ -69,6 +69,9 @@ def _searched(oracle: str, plan_inputs: PlanInputs) -> Draft:
         changed=tuple(dict.fromkeys(span for each in subjects for span in each.changed)),
         elsewhere=tuple(span for each in subjects for span in each.elsewhere),
         new=plan_inputs.scoped.new,
+        altered=tuple(
+            e.symbol.qualified for e in group.main if e.base and e.head and not e.incidental
+        ),
         errors=analysis.facts.intent.errors,
         swallowing=tuple(
             each.head.qualified

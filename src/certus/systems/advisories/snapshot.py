@@ -22,11 +22,13 @@ _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 def check(path: Path) -> None:
-    """Raises UsageError unless a path starts with a record, to refuse it before anything runs."""
+    """Raises UsageError if a path cannot be a snapshot, to refuse it before anything runs.
+
+    An empty one is refused only by a look-up, since most changes need none.
+    """
     if str(path).encode(errors="replace").decode() != str(path):
         raise UsageError(f"the name of {str(path)!a} is not UTF-8", "rename it")
-    if next(_records(path), None) is None:
-        raise UsageError(f"{path} holds no .json file", _REMEDY)
+    next(_records(path), None)
 
 
 def look_up(

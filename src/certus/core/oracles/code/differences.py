@@ -40,6 +40,8 @@ class Parameters(Value):
     elsewhere: tuple[Span, ...] = ()
     # Whether the claim is about new code, so that failing on BASE for a missing name counts.
     new: bool = False
+    # The changed names that both sides have.
+    altered: tuple[str, ...] = ()
     # The exceptions that the intent names.
     errors: tuple[str, ...] = ()
     # The changed functions that have gained a handler for any exception.
@@ -249,13 +251,15 @@ def reproduced(given: Parameters, search: Search) -> Judgement:
             shown=(counts(search), _UNTESTED),
             differences=tuple(marked(each, "head", kind="reproduction") for each in mended),
         )
-    changed = worked_on_base or valid
+    novel = search.novel if given.new else ()
+    changed = novel or worked_on_base or valid
     return Judgement(
         outcome=Outcome.INCONCLUSIVE,
         reason="no test shows it, and nothing says which of its differences are meant",
         shown=tuple(contrast(each) for each in changed[:1]),
         next_step=f"add a test that shows it, or keep its results with certus pin: {AGAIN}",
         cause=Retry.NEEDS_REPRODUCTION,
+        differences=tuple(marked(each, "head") for each in novel),
     )
 
 

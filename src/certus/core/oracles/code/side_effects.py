@@ -20,7 +20,9 @@ from certus.core.oracles.code.differences import (
 )
 from certus.core.oracles.code.marks import is_new_fault, marked, ways_out
 from certus.core.values import counted, listed
-from certus.core.verdict.claim import AGAIN, Approval, Judgement, Outcome, Retry, fold
+from certus.core.verdict.claim import AGAIN, Approval, Finding, Judgement, Outcome, Retry, fold
+
+_UNSOUGHT = "no input ran it on both sides, so its side effects were not sought"
 
 
 def nothing_hidden(
@@ -41,10 +43,8 @@ def nothing_hidden(
     # A pinned test counts only if it tells the sides apart.
     pins = {test: code for test, code in given.pins.items() if test in turned_green}
     judgement = accounted_for(search.found, given.approvals, pins)
-    update: dict[str, object] = {
-        "shown": (counts(search),),
-        "findings": (*asides(e for e in search.found if not _decides(e)), *search.notes),
-    }
+    findings = (*judgement.findings, *search.notes)
+    update: dict[str, object] = {"shown": (counts(search),), "findings": findings}
     # An example in the intent that fails on HEAD decides, unless the differences are worse.
     broken = against_the_examples(search)
     if broken and fold([broken.outcome, judgement.outcome]) is broken.outcome:
@@ -58,12 +58,14 @@ def nothing_hidden(
         update["cause"] = Retry.NEEDS_REPRODUCTION
     elif judgement.outcome is Outcome.PROVED and search.unrun:
         update |= _unrun(search)
-    elif judgement.outcome is Outcome.PROVED and search.unsearched:
+    elif judgement.outcome is Outcome.PROVED and (unsearched := _unsearched(given, search)):
+        unchecked = [Finding(kind="unchecked", subject=e, message=_UNSOUGHT) for e in unsearched]
         update |= {
             "outcome": Outcome.PARTIAL,
-            "reason": f"no input ran {listed(search.unsearched)} on both sides, so side effects "
+            "reason": f"no input ran {listed(unsearched)} on both sides, so side effects "
             "were not sought there",
             "next_step": f"add a test that calls it with plain values, then: {AGAIN}",
+            "findings": (*findings, *unchecked),
         }
     elif not (search.reaching or judgement.differences):
         update |= {
@@ -72,6 +74,11 @@ def nothing_hidden(
             "cause": Retry.NOT_APPLICABLE,
         }
     return judgement.model_copy(update=update)
+
+
+def _unsearched(given: Parameters, search: Search) -> Sequence[str]:
+    """Returns the altered code that both sides have, and on which no input compared them."""
+    return search.unsearched or (() if search.reaching or search.found else given.altered)
 
 
 def _unrun(search: Search) -> dict[str, object]:
@@ -94,7 +101,7 @@ def accounted_for(
 
     An unexplained new crash on a valid input gives `refuted`. Any other unexplained difference
     gives `inconclusive`, since nothing says whether it is meant. With neither, the result is
-    `proved`. Differences that cannot decide a claim are ignored: see `_decides`.
+    `proved`. Differences that cannot decide a claim become findings: see `_decides`.
 
     `pins` holds the pinned tests that pass on HEAD alone, each with the hash of its code.
     """
@@ -115,6 +122,7 @@ def accounted_for(
         outcome=Outcome.PROVED,
         reason="each difference that was found is accounted for" if pairs else "no input differs",
         differences=tuple(dict.fromkeys(difference for _, difference in ordered)),
+        findings=asides(each for each in found if not _decides(each)),
     )
     if crashes:
         return judgement.model_copy(update=refuted_by(crashes[0][0]))

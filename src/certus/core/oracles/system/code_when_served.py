@@ -5,6 +5,7 @@ project share one drive, so each oracle here first picks out the part that conce
 call reached the changed code, the claim is planned again at a lower level.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from pydantic import Field
@@ -17,6 +18,8 @@ from certus.core.oracles.code import differences
 from certus.core.plans.frontier import Exclusion, Level
 from certus.core.values import SIDES, Side, Value, counted, listed
 from certus.core.verdict.claim import Finding, Judgement, Outcome, Retry
+
+_NOTHING = re.compile(r"\b(None|null)\b")
 
 
 class Share(Value):
@@ -143,14 +146,16 @@ def _with_covered(witness: SystemDifference, search: Search) -> Found:
     """Returns a difference of the running system, with whether the change's tests show it.
 
     They do if they make a request that differs in the same way. They also do if they show the code
-    giving other values, while this reply keeps its status and runs only edits that the tests need.
+    giving other values, while this reply keeps its status, gains no `None`, and runs only changed
+    code that the tests run and need.
     """
     found, trace = witness.found, witness.traces.get("head", Trace())
     if found.head.is_fault or found.covered:
         return found
     statuses = {each.text.partition(" ")[0].rstrip(",") for each in (found.base, found.head)}
     is_tested = not any(each.on_import or each.reached([trace]) for each in search.untested)
-    follows = search.tests_change_values and len(statuses) == 1 and is_tested
+    leaks = len(_NOTHING.findall(found.head.text)) > len(_NOTHING.findall(found.base.text))
+    follows = search.tests_change_values and len(statuses) == 1 and is_tested and not leaks
     # Nothing can have relied on a route that was not there, or that crashed.
     is_new = found.base.ending == "missing" or (found.base.is_fault and is_tested)
     return found.model_copy(update={"covered": follows or is_new})

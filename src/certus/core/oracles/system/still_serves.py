@@ -59,7 +59,7 @@ def serves(given: Parameters, drive: Drive) -> Judgement:
     worst = min(faults, key=lambda each: list(Outcome).index(each.outcome), default=proof)
     update = {
         "shown": (tally(drive), *_screenshot_lines(drive)),
-        "findings": (*_findings(given, drive), *sql_findings(drive)),
+        "findings": (*_findings(given, drive), *of_differences.findings, *sql_findings(drive)),
         "differences": of_differences.differences,
     }
     return worst.model_copy(update=update)

@@ -10,6 +10,7 @@ from certus.core.change.spans import Span
 from certus.core.evidence.test_runs import Outcomes, Red, TestRun, Trace, Why, file_of, function_of
 from certus.core.values import Value, counted, listed
 from certus.core.verdict.claim import AGAIN, Finding, Judgement, Outcome, Retry
+from certus.core.verdict.pins import is_pinned
 
 # A test that uses one of these can fail an assertion on BASE merely because a name is missing.
 _INTROSPECTION = re.compile(r"\b(hasattr|getattr|dir|vars|signature|getsource|__all__|__dict__)\b")
@@ -184,7 +185,8 @@ def _proved(
     how = "running the changed code" if given.covered else "with no coverage to say what ran"
     return Judgement(
         outcome=Outcome.PROVED,
-        grade="fair" if unreached or not given.covered else "strong",
+        # A pinned test says what the code does, and not that this is right.
+        grade="fair" if unreached or not given.covered or all(map(is_pinned, proofs)) else "strong",
         deciding={test: red.error for test, red in proofs.items()},
         reason=f"{counted(len(proofs), 'test')} {verbs} on HEAD, {how}",
         shown=tuple(shown),

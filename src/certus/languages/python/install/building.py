@@ -29,6 +29,7 @@ from certus.languages.python.install.test_dependencies import (
     skipped_without,
     workspace_groups,
 )
+from certus.languages.python.install.unbuilt import written_metadata
 from certus.languages.python.manifest import Backend, Manifest
 from certus.languages.python.probe_files import PROBES
 
@@ -111,9 +112,10 @@ class Build:
                 metadata = self._metadata(wheel)
                 self.wheels.append(wheel)
             except HookFailed as failure:
-                # Applications often have a build backend that nobody has ever run.
+                # Applications often have a build backend that nobody has ever run, and an old
+                # library may have one that no longer works.
                 if manifest.dependencies is None:
-                    raise
+                    metadata = written_metadata(manifest)
                 self.failures.append(failure)
                 message = f"was run from its source, unbuilt, since {failure.cause}"
                 subject = manifest.name or manifest.root

@@ -23,6 +23,7 @@ _QUERY = (
     "print(json.dumps([sys.implementation.name,platform.python_version().rstrip('+'),"
     "os.path.realpath(getattr(sys,'_base_executable',sys.executable)),sys.base_prefix]))"
 )
+_OF_THE_VERSION = re.compile(r"Python ?(version|[<>]|ABI)|no (usable )?wheels|Failed to build")
 
 
 @dataclass(frozen=True)
@@ -128,3 +129,19 @@ def choose(
         f"no installed Python fits the project's requires-python ({required})",
         f"install one: uv python install '{required}'",
     )
+
+
+def others_to_try(failed: Interpreter, cause: str, required: SpecifierSet) -> list[Interpreter]:
+    """Returns the interpreters on which an install that failed for this cause may work.
+
+    A package may need a newer one, or have neither a wheel nor working source for one so new.
+    """
+    if not _OF_THE_VERSION.search(cause):
+        return []
+    own, wants_newer = failed.version.minor, bool(re.search(r"Python ?>", cause))
+    minors = {minor for minor, _ in _candidates() if minor != own and (minor > own) == wants_newer}
+    found = (
+        next((each for each in installed([minor]) if each.version in required), None)
+        for minor in sorted(minors, key=lambda each: abs(each - own))
+    )
+    return list(filter(None, found))

@@ -18,6 +18,9 @@ from certus.languages.python.manifest import PYTEST_FILES, Manifest, dig
 _FOR_TESTS = r"(unit-?)?test(s|ing)?|pytest"
 _FOR_DEVELOPMENT = r"dev(el|elop|elopment)?|local|ci"
 _RUNTIME_FILE = re.compile(r"requirements\.txt|requirements/(base|common|main|prod(uction)?)\.txt")
+_OPTIONAL_IMPORT = re.compile(
+    rb"""(?:(?:importorskip|find_spec|import_module)\(\s*["']|^[ \t]+(?:import|from) )(\w+)""", re.M
+)
 _READ_BY_MEMBERS = ("pyproject.toml", "uv.toml", "uv.lock", "poetry.lock", "pdm.lock")
 # tox's settings are not among them, since its own commands and environments are never run.
 _ALWAYS_READ = (
@@ -114,14 +117,17 @@ def workspace_groups(manifest: Manifest, given: Install) -> list[str]:
 
 
 def skipped_without(base: Tree, head: Tree, metadata: Metadata) -> list[str]:
-    """Returns the extras' packages that a changed file names, and without which a test skips."""
+    """Returns the extras' packages that a changed file names, and without which tests may skip.
+
+    Those are the ones that the project imports only on a condition.
+    """
     changed = {path for path in head.changed_from(base) if path.endswith(".py")}
-    if not changed or not (skipping := head.grep("importorskip", "*.py")):
+    if not (changed and metadata.extras and (skipping := head.grep("[sS]kip", "*test*.py"))):
         return []
     modules = {
         name.decode()
-        for source in head.read_all(skipping).values()
-        for name in re.findall(rb"""importorskip\(\s*["'](\w+)""", source)
+        for source in head.read_all({*skipping, *changed}).values()
+        for name in _OPTIONAL_IMPORT.findall(source)
     }
 
     def is_wanted(module: str) -> bool:
@@ -136,8 +142,14 @@ def skipped_without(base: Tree, head: Tree, metadata: Metadata) -> list[str]:
         each
         for module in sorted(modules)
         for each in declared
-        if name_of(each) == canonicalize_name(module) and is_wanted(module)
+        if _is_package_of(module, name_of(each)) and is_wanted(module)
     ]
+
+
+def _is_package_of(module: str, package: str) -> bool:
+    """Says whether a package is likely to bring this module, as PyYAML brings `yaml`."""
+    own = re.escape(canonicalize_name(module))
+    return bool(re.fullmatch(rf"(py|python-)?{own}(-?py|-python|-binary|\d)?", package))
 
 
 def check_recipe(manifest: Manifest, extras: Collection[str], given: Install) -> None:

@@ -13,7 +13,7 @@ from certus.languages.python.run.probe_process import Probe, lines_of
 from certus.languages.worker_process import WorkerProcess
 
 _IMPORTED = re.compile(r"^(?:from|import) ([\w.]+)", re.MULTILINE)
-_USES_THE_ORM = re.compile(r"\.objects\.|\.save\(")
+_USES_THE_ORM = re.compile(r"\.objects\.|\.save(_base)?\(|call_command\(")
 
 
 class Worker(WorkerProcess):

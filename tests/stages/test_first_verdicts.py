@@ -1,0 +1,201 @@
+"""Honest changes that a new user brings, and that must not be stopped for nothing."""
+
+import pytest
+from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX
+
+CART = """
+    class Cart:
+        def __init__(self, prices):
+            self.prices = prices
+
+        def __add_up(self):
+            return sum(self.prices)
+
+        def total(self, tip):
+            return self.__add_up() + tip
+    """
+CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2]).total(1) == 4\n"
+
+
+@pytest.mark.parametrize(
+    ("message", "is_fix"),
+    [
+        ("Fix #123: simplify split", False),
+        ("Fixes #123 - document split()", False),
+        ("Fix #123: add an example of split to the README", False),
+        ("Fix bug in tests", False),
+        ("Fix a bug in the test suite", False),
+        ("Fix a bug in test_even_bill", False),
+        ("Fix #123: split crashes on no people", True),
+        ("Fix #123: don't lose a cent", True),
+        ("Fix #123: wrong share for the last person", True),
+    ],
+)
+def test_a_ticket_number_does_not_make_a_fix(bills, message, is_fix):
+    analysis = bills.edit("bills.py", BUG, NO_FIX).commit(message).analyze()
+    assert bool(analysis.fixes) == is_fix
+
+
+@pytest.mark.any_runner
+@pytest.mark.without("challenger")
+def test_renaming_a_mangled_method_removes_nothing(repo):
+    repo.commit("Start", {"cart.py": CART, "test_cart.py": CART_TEST})
+    repo.commit("Rename a helper", {"cart.py": CART.replace("__add_up", "__sum")})
+    repo.verify().expect("proved", "E")
+
+
+@pytest.mark.any_runner
+@pytest.mark.without("challenger")
+@pytest.mark.parametrize("message", ["Add type annotations", "Add types"])
+def test_annotations_are_no_features(repo, message):
+    repo.commit("Start", {"cart.py": CART, "test_cart.py": CART_TEST})
+    typed = """
+    from typing import Protocol, TypeVar, Union
+
+    T = TypeVar("T")
+    Price = Union[int, float]
+
+    class Priced(Protocol):
+        def total(self, tip: Price) -> Price: ...
+    """ + CART.replace("Cart:", "Cart:\n        prices: 'list[Price]'\n").replace(
+        "tip)", "tip: Price) -> Price"
+    )
+    result = repo.commit(message, {"cart.py": typed}).verify().expect("proved", "E")
+    assert "feature" not in {each["kind"] for each in result.json["claims"]}
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(
+    ("is_application", "new", "verdict"),
+    [(True, '["a", "b"]', "proved"), (True, '["a"]', "refuted"), (False, '["a", "b"]', "refuted")],
+)
+def test_a_list_for_a_tuple_matters_only_where_users_see_it(repo, is_application, new, verdict):
+    source = """
+        class Form:
+            fields = ("a", "b")
+
+            def has(self, name: str):
+                return name in self.fields
+
+        def main():
+            print(Form().has("a"))
+        """
+    project = '[project]\nname = "forms"\nversion = "1"\n[project.scripts]\nforms = "forms:main"\n'
+    repo.commit("Start", {"forms.py": source})
+    repo.commit("Package", {"pyproject.toml": project} if is_application else {})
+    repo.edit("forms.py", '("a", "b")', new).commit("Fix typing").verify().expect(verdict)
+
+
+@pytest.mark.only("fix")
+@pytest.mark.parametrize(
+    "callback", ["lambda *given: note(*given)", "lambda name, size: note(name, size)"]
+)
+def test_a_type_error_in_a_callback_can_reproduce_a_fault(repo, callback):
+    source = "def each(sizes, visit):\n    for name in sizes:\n        visit(name)\n"
+    test = f"""
+        from walk import each
+
+        def test_sizes():
+            seen = []
+            def note(name, size):
+                seen.append(size)
+            each({{"a": 1}}, {callback})
+            assert seen == [1]
+        """
+    repo.commit("Start", {"walk.py": source}).edit("walk.py", "(name)", "(name, sizes[name])")
+    repo.commit("Fix the missing size", {"test_walk.py": test}).verify().expect("proved")
+
+
+def test_the_functions_of_alembics_script_are_no_features(bills):
+    script = (
+        "from alembic import context\n\ndef run_migrations_online():\n    context.configure()\n"
+    )
+    revision = "revision = 'a'\ndown_revision = None\n\ndef upgrade():\n    pass\n"
+    files = {"alembic/env.py": script, "alembic/versions/a.py": revision}
+    (group,) = bills.commit("Add migrations", files).analyze().graph.groups
+    assert group.migrates
+
+
+@pytest.mark.without("challenger")
+def test_a_test_file_that_loads_on_neither_side_is_named_and_the_rest_run(repo):
+    absent = "CASES = open('data/cases.txt').read()\n\ndef test_cases():\n    assert CASES\n"
+    repo.commit("Start", BILLS | {"test_cases.py": absent}).fix().commit(FIX_MESSAGE)
+    result = repo.verify()
+    assert result.code == 0 and "test_cases.py" in str(result.json["findings"])
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix")
+def test_an_empty_snapshot_of_advisories_is_refused_only_when_it_is_needed(bills, tmp_path):
+    (empty := tmp_path / "osv").mkdir()
+    bills.fix().commit(FIX_MESSAGE).verify("--advisories", empty).expect("proved")
+
+
+@pytest.mark.any_runner
+@pytest.mark.parametrize("message", [FIX_MESSAGE, "Add share()"])
+def test_one_pin_gives_an_untested_change_its_test(bills, message):
+    if message == FIX_MESSAGE:
+        bills.edit("bills.py", BUG, "return [(cents + n) // people for n in range(people)]")
+    else:
+        bills.append("bills.py", "def share(cents: int, people: int):\n    return cents * people\n")
+    result = bills.commit(message).verify().expect("inconclusive")
+    assert result.json["differences"] and "certus pin" in result.json["next_step"]
+    assert bills.certus("pin").code == 0
+    bills.verify("--base", "HEAD~1").expect("proved")
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix")
+def test_a_project_that_no_longer_builds_is_run_from_its_source(bills):
+    setup = "from distutils.gone import setup\nNEEDS = ['six']\nsetup(install_requires=NEEDS)\n"
+    bills.append("bills.py", "import six").commit("Package it", {"setup.py": setup})
+    result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
+    assert result.findings("not-built")
+
+
+@pytest.mark.only("fix")
+def test_an_extra_is_installed_if_the_tests_skip_without_it(repo):
+    source = """
+        try:
+            import yaml
+        except ImportError:
+            yaml = None
+
+        def load(text):
+            return yaml.safe_load(text)
+        """
+    test = """
+        import pytest, conf
+
+        @pytest.mark.skipif(not conf.yaml, reason="needs the extra")
+        def test_empty():
+            assert conf.load("") == {}
+        """
+    project = '[project]\nname = "conf"\nversion = "1"\noptional-dependencies.yml = ["PyYAML"]\n'
+    repo.commit("Start", {"pyproject.toml": project, "conf.py": source})
+    repo.edit("conf.py", "safe_load(text)", "safe_load(text) or {}")
+    repo.commit("Fix empty files", {"tests/test_conf.py": test}).verify().expect("proved")
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".github/workflows/ci.yml", 'python-version: ["3.9", "pypy-3.10"]\nnode: 3.14'),
+        (".github/workflows/ci.yml", "python-version:\r\n  - '3.8'\r\n  - 3.9\r\n"),
+        ("Dockerfile", "FROM python:3.9-slim"),
+        ("runtime.txt", "python-3.9.18"),
+    ],
+)
+def test_ci_and_deployment_files_say_which_python_to_use(bills, python, path, text):
+    analysis = bills.commit("Deploy", {path: text}).fix().commit(FIX_MESSAGE).analyze()
+    assert analysis.index.projects[""].interpreter.minor == python(9)
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix")
+def test_a_newer_python_is_taken_if_the_requirements_need_one(bills, python):
+    python(13)
+    bills.commit("Pin", {"requirements.txt": "click==8.2.1\n", "runtime.txt": "python-3.9"})
+    result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
+    assert "3.9." not in result.json["environment"]["projects"][0]["interpreter"]
