@@ -84,7 +84,7 @@ def test_snapshot_reads_the_same_however_it_is_packed(tmp_path):
         ("A.json", "{}", "id: Field required"),
         ("A.json", json.dumps(record("A", "six", "mended 1")), "ranges.0.events.0.mended"),
         ("A.json", json.dumps(record("A", "six", ecosystem="npm")), "no record for PyPI"),
-        ("A.yaml", "id: A", "holds no .json file"),
+        ("A.yaml", "id: A", "no record for PyPI"),
         ("all.zip", "<html>", "cannot be read: File is not a zip file"),
     ],
 )

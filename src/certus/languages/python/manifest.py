@@ -24,7 +24,7 @@ from certus.languages.python.install.requirements import (
     within,
 )
 from certus.languages.python.install.tox import Tox, read_ini, read_tox, tested_minors
-from certus.languages.python.install.version_hints import minors_named
+from certus.languages.python.version_hints import minors_named
 
 PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")

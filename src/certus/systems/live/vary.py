@@ -144,12 +144,15 @@ def _of_invocation(call: Invocation, constants: Constants) -> Iterator[tuple[Cal
         return call.model_copy(update=parts), False
 
     argv = call.argv
-    for position, word in enumerate(argv[1:], 1):
+    own = [each for each in constants.usages if argv[: len(each.words)] == each.words]
+    # A misspelt subcommand would reach nothing.
+    first = max((len(each.words) for each in own), default=1)
+    for position, word in enumerate(argv[first:], first):
         near = [] if word.startswith("-") or SCRATCH in word else constants.near_text(word)
         for each in [(), *((each,) for each in near)]:
             yield having(argv=(*argv[:position], *each, *argv[position + 1 :]))
     flags: list[tuple[str, ...]] = [(each,) for each in constants.words if each.startswith("--")]
-    flags += (f for e in constants.usages if argv[: len(e.words)] == e.words for f in e.flags)
+    flags += (flag for each in own for flag in each.flags)
     yield from (having(argv=(*argv, *each)) for each in flags if each[0] not in argv)
     for path, text in call.files.items():
         yield from (having(files={**call.files, path: e}) for e in constants.near_lines(text))

@@ -29,9 +29,9 @@ from certus.languages.python.install.test_dependencies import (
     skipped_without,
     workspace_groups,
 )
-from certus.languages.python.install.unbuilt import written_metadata
 from certus.languages.python.manifest import Backend, Manifest
 from certus.languages.python.probe_files import PROBES
+from certus.languages.python.unbuilt import written_metadata
 
 # The most that is read of a wheel's metadata. The project's code wrote it, so it may be of any
 # size.
