@@ -596,3 +596,26 @@ def test_an_invalid_call_of_private_code_is_no_public_caller(repo):
     project(repo, source, "assert lib._clip([1, 2]) == 2", "assert lib._clip('ab') == 2")
     result = changed(repo, ":3", ":4").expect("inconclusive")
     assert "no public caller was seen to reach lib.py:" in result.json["reason"]
+
+
+@pytest.mark.only("refactor")
+def test_a_wait_for_nobody_takes_no_time_and_one_for_a_thread_is_real(repo):
+    source = """
+        import concurrent.futures, queue
+
+        def first(items: list[int]):
+            waiting = queue.Queue()
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                pool.submit(lambda: [waiting.put(each) for each in items]).result()
+            return waiting.get(timeout=3600) if len(items) < 2 else 0
+        """
+    project(repo, source, "assert lib.first([1]) == 1")
+    result = changed(repo, "len(items) < 2", "len(items) == 1").expect("refuted")
+    assert result.json["differences"][0]["base"].startswith("raises Empty")
+
+
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(("new", "verdict"), [(r"\\d\\s", "proved"), (r"\\d\\S", "refuted")])
+def test_a_pattern_is_compared_as_it_is_parsed(repo, new, verdict):
+    project(repo, "import re\n\nCODE = re.compile('[\\\\d][\\\\s]')\n", "assert lib.CODE")
+    changed(repo, r"[\\d][\\s]", new).expect(verdict)

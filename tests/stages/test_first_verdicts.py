@@ -26,6 +26,9 @@ CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2])
         ("Fix bug in tests", False),
         ("Fix a bug in the test suite", False),
         ("Fix a bug in test_even_bill", False),
+        ("fix: add a missing space in a type annotation", False),
+        ("Add more ruff rules and fix warnings", False),
+        ("Add a limit and fix errors", True),
         ("Fix #123: split crashes on no people", True),
         ("Fix #123: don't lose a cent", True),
         ("Fix #123: wrong share for the last person", True),
@@ -105,6 +108,33 @@ def test_a_type_error_in_a_callback_can_reproduce_a_fault(repo, callback):
         """
     repo.commit("Start", {"walk.py": source}).edit("walk.py", "(name)", "(name, sizes[name])")
     repo.commit("Fix the missing size", {"test_walk.py": test}).verify().expect("proved")
+
+
+@pytest.mark.only("fix")
+@pytest.mark.parametrize(("error", "verdict"), [("Skip", "proved"), ("OSError", "inconclusive")])
+def test_a_callback_may_raise_the_products_own_exception(repo, error, verdict):
+    source = "class Skip(Exception):\n    pass\n\ndef call(visit):\n    visit()\n"
+    test = f"""
+        from walk import Skip, call
+
+        def test_skip():
+            def visit():
+                raise {error}
+            assert call(visit) == "skipped"
+        """
+    caught = "try:\n        visit()\n    except (Skip, OSError):\n        return 'skipped'"
+    repo.commit("Start", {"walk.py": source}).edit("walk.py", "visit()", caught)
+    repo.commit("Fix skipping", {"test_walk.py": test}).verify().expect(verdict)
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix")
+def test_a_packages_pipfile_is_installed_and_its_old_lock_keeps_pkg_resources(bills):
+    lock = '{"default": {"six": {"version": "==1.16.0"}}, "develop": {}}'
+    files = {"Pipfile": '[packages]\nsix = "*"\nsetuptools = "*"\n', "Pipfile.lock": lock}
+    files["setup.py"] = "import setuptools\nsetuptools.setup(name='bills', py_modules=['bills'])\n"
+    bills.append("bills.py", "import pkg_resources, six").commit("Package it", files)
+    bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
 
 
 def test_the_functions_of_alembics_script_are_no_features(bills):

@@ -66,6 +66,22 @@ def test_a_program_with_no_test_is_driven_by_its_help(repo):
     assert "--case lower" in found["call"] and "given.txt.out" in found["head"]
 
 
+def test_a_command_that_reads_the_changed_source_is_not_given_the_same_input(repo):
+    source = """
+        import argparse
+
+        def main(argv=None):
+            parser = argparse.ArgumentParser()
+            parser.add_argument("file")
+            with open(parser.parse_args(argv).file) as source:
+                print(len(source.read()))
+        """
+    test = "import tally\n\ndef test_on_itself():\n    tally.main([tally.__file__])\n"
+    files = {"pyproject.toml": PROJECT % ("", "main"), "tally.py": source, "test_tally.py": test}
+    repo.commit("Start", files).edit("tally.py", "len(source.read())", "sum(map(len, source))")
+    repo.commit("Simplify").verify().expect("proved")
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -50,8 +50,15 @@ _FIXES_NO_PRODUCT_CODE = re.compile(
     rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
     r"|(?:comments?|formatting|build|imports? order|whitespace)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
+    rf"|\bin (?:the |an? )?(?:{_UPKEEP})\W*$"
     r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$"
     r"|\bin (?:the |an? )?(?:unit |integration )?(?:test(?: suite| cases?|_\w+)?|tests)\W*$",
+    re.IGNORECASE,
+)
+# Beside the name of a linter, these are what it reported.
+_FIXES_REPORTS = re.compile(
+    r"fix\w* (?:(?:the|its|their|all|new|some|resulting|reported) )*"
+    r"(?:warning|error|issue|violation|finding|complaint|problem|them)s?\W*",
     re.IGNORECASE,
 )
 _MISBEHAVIOUR = any_word(
@@ -198,7 +205,9 @@ def _read_subject(subject: str) -> Iterator[Declaration]:
             return
         subject = subject[prefix.end() :]
     for position, clause in enumerate(clauses(subject)):
-        if kind := _kind(clause, prefix_kind if position == 0 else None):
+        if _FIXES_REPORTS.fullmatch(clause) and _ABOUT_UPKEEP.search(subject):
+            yield Declaration("refactor", clause)
+        elif kind := _kind(clause, prefix_kind if position == 0 else None):
             yield Declaration(kind, clause)
 
 

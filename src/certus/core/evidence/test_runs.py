@@ -52,6 +52,8 @@ class Trace(Value):
     lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     # Product files whose functions ran, and watched files that were opened.
     files: tuple[str, ...] = ()
+    # The project's source files that a command read as its input, as a linter does.
+    as_data: tuple[str, ...] = ()
     # Calls into the product from outside it. Plain data is spelt out; objects show their type.
     calls: tuple[str, ...] = ()
     # The last call before the test failed, after the last one that was given any data.

@@ -52,8 +52,9 @@ class Visit(Value):
     # The test or the journey.
     source: str = ""
     logged_in: bool = False
-    # Whether the calls were altered from their origin, and whether that changed a value's type.
+    # Whether the calls were altered from their origin.
     varied: bool = False
+    # Whether it is no valid input: a value has another type, or the changed source is its input.
     mistyped: bool = False
 
 

@@ -263,7 +263,11 @@ class Manifest:
             return tuple(poetry_requirements(dig(self.poetry, "dependencies")))
         if self.project and "dependencies" not in self.project.get("dynamic", ()):
             return ()
-        return None if self.backend else tuple(poetry_requirements(dig(self.pipfile, "packages")))
+        return None if self.backend else self.pipenv_packages
+
+    @property
+    def pipenv_packages(self) -> tuple[str, ...]:
+        return tuple(poetry_requirements(dig(self.pipfile, "packages")))
 
     @cached_property
     def pipfile(self) -> dict[str, Any]:

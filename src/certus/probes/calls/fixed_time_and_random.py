@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import datetime
 import functools
 import gc
 import os
 import random
+import signal
 import sys
+import threading
 import time
 import uuid
 from typing import Any
@@ -17,6 +20,7 @@ _START = 1_750_000_000
 # Seconds over which inputs' clocks are spread: over a year, so that any date can come up.
 _SPREAD = 400 * 86_400
 _bits = random.Random(0)
+_real_wait = threading.Condition.wait
 
 
 class _Clock:
@@ -107,6 +111,25 @@ def fix_event_loop() -> None:
         original(self)
 
     loop._run_once = run_once
+
+
+def fix_waiting(is_real: bool) -> None:
+    """Ends at once a wait that no other thread is there to end, as on an empty queue.
+
+    One with a time limit moves the clock on. One without raises the signal that ends a hang, which
+    would else come only after seconds of idling. With `is_real`, waits take their time again.
+    """
+
+    def wait(self: Any, timeout: float | None = None) -> bool:
+        # A thread that is starting is listed, and one made without `threading` is only counted.
+        if threading.active_count() > 1 or _thread._count() or not self._is_owned():
+            return _real_wait(self, timeout)
+        if timeout is None:
+            signal.raise_signal(signal.SIGALRM)
+        _clock.sleep(max(timeout or 0, 0))
+        return False
+
+    threading.Condition.wait = _real_wait if is_real else wait  # type: ignore[method-assign]
 
 
 def reset(seed: int) -> None:

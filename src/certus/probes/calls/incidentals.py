@@ -1,4 +1,4 @@
-"""Recognises what varies with the code's layout and not its behaviour: line numbers and pickles."""
+"""Recognises what varies with how code is written and not with what it does."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import functools
 import os
 import re
 import sys
+import warnings
+from typing import Any
 
 from ..session import PRODUCT, Session
 
@@ -41,3 +43,14 @@ def _own_files(session: Session, modules: int) -> frozenset[str]:
 
 def is_pickle(value: object) -> bool:
     return type(value) is bytes and value.endswith(b".") and _PICKLE.match(value) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def as_parsed(pattern: re.Pattern[Any]) -> str:
+    """Describes a regular expression so that two spellings of it, as `[a]` and `a`, read alike."""
+    parser = sys.modules.get("re._parser") or sys.modules["sre_parse"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        parsed = parser.parse(pattern.pattern, pattern.flags)
+    flags = pattern.flags & ~re.VERBOSE.value
+    return f"{type(pattern.pattern).__name__} {flags} {dict(pattern.groupindex)} {parsed}"

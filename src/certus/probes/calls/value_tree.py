@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..session import OTHER, Session
-from .incidentals import is_pickle, without_line_numbers
+from .incidentals import as_parsed, is_pickle, without_line_numbers
 
 Node = Any
 CUT = "…"
@@ -185,6 +185,9 @@ class Observer:
             return self._mapping(value, depth)
         if kind in (set, frozenset):
             return self.text(f"{kind.__name__}({sorted(self.text(repr(each)) for each in value)})")
+        if kind is re.Pattern:
+            parts = {" {}": self.text(as_parsed(value)), "~{}.pattern": self.text(repr(value))}
+            return ["Pattern", "all", parts]
         if isinstance(value, enum.Enum):
             return f"{type_name(kind)}.{value.name}"
         if isinstance(value, type):

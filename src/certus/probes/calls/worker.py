@@ -126,6 +126,7 @@ class Worker:
         if not self._confined:
             guard.confine(self._scratch, self._session.request["sandboxed"])
             self._confined = True
+        fixed_time_and_random.fix_waiting(is_real=batch["mode"] == "wait")
         process, variables, patience = os.getpid(), dict(os.environ), batch["patience"]
         held = dict(vars(os.environ)["_data"])
         threads = threading.active_count()

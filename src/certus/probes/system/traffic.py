@@ -160,6 +160,9 @@ class Traffic:
             # A test may work in a temporary folder, and name its files from there.
             is_local = _TEMPORARY.match(f"{os.getcwd()}/") and os.path.exists(arg)
             arg = os.path.abspath(arg) if is_local else arg
+            # Each twin has a folder of its own, and runs the command from the same place in it.
+            if arg.startswith("/") and self._session.relative(f"{arg}/x"):
+                arg = os.path.relpath(arg, self._session.cwd)
             argv.append(_TEMPORARY.sub(SCRATCH, arg))
             if found := _TEMPORARY.search(arg):
                 files.update(_texts_at(arg[found.start() :]))

@@ -120,7 +120,9 @@ def _why(
         if _blames_a_double(session, error, text):
             return "own"
     if frames and PRODUCT in kinds and _raised_by_a_double(session, *frames[-1]):
-        return "own"
+        # What the product makes of a callback's exception is part of its interface.
+        is_callback = any(e.__code__ is frames[-1][0].f_code for e in _callbacks(session, frames))
+        return "exception" if is_callback and session.origin(type(error)) == PRODUCT else "own"
     if phase != "call" and PRODUCT not in kinds:
         return "own"
     if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
@@ -142,18 +144,23 @@ def _names_something_absent(session: Session, error: BaseException, text: str, r
     return bool(quoted & set(session.request["absent"]))
 
 
+def _callbacks(session: Session, frames: list[tuple[FrameType, int]]) -> list[FunctionType]:
+    """Returns the functions of the test's own that the product's running frames hold."""
+    return [
+        each
+        for frame, _ in frames
+        if session.kind(frame) == PRODUCT
+        for each in frame.f_locals.values()
+        if isinstance(each, FunctionType) and session.place(each.__code__.co_filename)[0] == TEST
+    ]
+
+
 def _is_of_a_callback(session: Session, text: str, frames: list[tuple[FrameType, int]]) -> bool:
     """Whether a function that the test passed to the product could not take what it was given.
 
     Unlike a mock that is patched in, a callback is part of the product's interface.
     """
-    product = [frame for frame, _ in frames if session.kind(frame) == PRODUCT]
-    passed = [
-        each
-        for frame in product
-        for each in frame.f_locals.values()
-        if isinstance(each, FunctionType) and session.place(each.__code__.co_filename)[0] == TEST
-    ]
+    passed = _callbacks(session, frames)
     last = frames[-1][0] if frames else None
     if last and session.kind(last) == PRODUCT:
         return any(f"{each.__name__}()" in text for each in passed)

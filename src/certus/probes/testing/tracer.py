@@ -11,7 +11,7 @@ import threading
 from types import CodeType, FrameType
 from typing import Any
 
-from ..session import CURRENT_TEST, LABEL, PRODUCT, TEST, Session, current
+from ..session import CURRENT_TEST, LABEL, OTHER, PRODUCT, TEST, Session, current
 
 # Distinct calls kept for each test, so that one with a long loop cannot swell the report.
 MOST_CALLS = 300
@@ -20,6 +20,7 @@ _IS_FUNCTION, _RESUMABLE, _VARARGS, _VARKEYWORDS = 0x1, 0x2A0, 0x4, 0x8
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 _SEQUENCES = (list, tuple, set, frozenset)
 _TEMPORARY = re.compile(r"[^'\"]*/(?:pytest-of-[^/]+/[^/]+/[^/'\"]+|tmp\w{8})")
+_LOAD_OR_QUOTE_CODE = ("importlib", "_frozen_importlib", "linecache", "runpy")
 _frame, _absolute = sys._getframe, os.path.abspath
 
 
@@ -75,6 +76,8 @@ class Tracer:
     def start(self) -> None:
         if self._files:
             sys.addaudithook(self._on_audit_event)
+        if LABEL in os.environ:
+            sys.addaudithook(self._on_opening_source)
         # Watching lines alone costs next to nothing where it needs no tracer.
         if (monitoring := getattr(sys, "monitoring", None)) and (self._tracing or self.watched):
             self._monitor(monitoring)
@@ -111,6 +114,18 @@ class Tracer:
         if (path := self.session.relative(str(name))) in self._files:
             by_product = self.session.nearest(_frame(1)) == PRODUCT
             self._once("read", self.session.test, path or "", by_product)
+
+    def _on_opening_source(self, event: str, args: tuple[Any, ...]) -> None:
+        """The audit hook that reports when the product reads the project's source as data."""
+        if event != "open" or not (name := str(args[0])).endswith(".py"):
+            return
+        frame: Any = _frame(1)
+        while frame and self.session.kind(frame) == OTHER:
+            if str(frame.f_globals.get("__name__")).startswith(_LOAD_OR_QUOTE_CODE):
+                return
+            frame = frame.f_back
+        if frame and (path := self.session.relative(name)):
+            self._once("read-as-data", self.session.test, path)
 
     def _enter(self, frame: FrameType, path: str, may_resume: bool) -> None:
         """Reports that a file was entered, and records the call if it came from outside."""

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from certus.core.evidence.traffic import Call, Reply, Visit
+from certus.core.evidence.traffic import Call, Invocation, Reply, Visit
 from certus.core.values import Side
 from certus.systems.http.client import Client
 from certus.systems.live.compare import Comparison, compare
@@ -37,6 +37,8 @@ class Pair:
     # Boots a second BASE, with other random numbers.
     another: Callable[[], Client]
     threads: Executor
+    # The files in which the sides differ.
+    changed_paths: frozenset[str] = frozenset()
     setup: Sequence[Call] = ()
     history: list[VisitPair] = field(default_factory=list)
     _other: Client | None = None
@@ -58,9 +60,21 @@ class Pair:
         head = plays["head"]
         base = plays.get("base") or Played(head.sent, [Reply(ending="missing")] * len(head.sent))
         comparison = compare(base, head, other.result() if other else None)
+        if self._is_given_the_change(base):
+            visit = visit.model_copy(update={"mistyped": True})
         found = VisitPair(name, visit, base, head, comparison)
         self.history.append(found)
         return found
+
+    def _is_given_the_change(self, base: Played) -> bool:
+        """Whether a command took changed source as its input, which then differs between the sides.
+
+        Only BASE is asked, so a change cannot have its differences ignored by reading itself.
+        """
+        return any(
+            isinstance(call, Invocation) and not self.changed_paths.isdisjoint(trace.as_data)
+            for call, trace in zip(base.sent, base.traces, strict=False)
+        )
 
     def take_out_noise(self, suspects: Sequence[VisitPair]) -> None:
         """Boots a second BASE, and compares these visits again with its noise left out.

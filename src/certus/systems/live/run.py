@@ -79,7 +79,8 @@ class Driver:
         clients = {
             side: client_of(twins[side], boots[side], self.drive_settings.never) for side in sides
         }
-        pair = Pair(clients, self._another, threads)
+        changed = frozenset(self.trees["head"].changed_from(self.trees["base"]))
+        pair = Pair(clients, self._another, threads, changed)
         routes = {
             side: boots[side].routes or self.drive_settings.routes.get(side, ()) for side in SIDES
         }

@@ -26,6 +26,9 @@ from certus.languages.python.install.variables import Variables
 
 # Part of every cache key. Raise it when an environment's layout changes, to retire the old ones.
 LAYOUT = 2
+# Older locks leave setuptools out, and packages of their age need it for `pkg_resources`, which
+# later releases lack.
+_WITH_PKG_RESOURCES = "setuptools==80.9.0"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
@@ -313,6 +316,8 @@ class _Attempt:
         kept = [
             pin for pin in (*self.needs.lock.pins, *self.preferred) if name_of(pin) not in fixed
         ]
+        if self.needs.lock.path and "setuptools" not in {*fixed, *map(name_of, kept)}:
+            kept.append(_WITH_PKG_RESOURCES)
         write_lines(pins, kept if requirements else [])
         if not requirements:
             return None

@@ -186,6 +186,9 @@ def listings(manifest: Manifest, metadata: Metadata, given: Install) -> tuple[Li
         essential = _RUNTIME_FILE.fullmatch(path) and not (metadata.name or metadata.requires)
         (required if essential else optional).add_file(tree, root, within(root, path))
     optional.add_lines(tree, root, root, manifest.tox.deps)
+    # Beside a package, a Pipfile lists what its developers install.
+    if manifest.backend:
+        optional.add_lines(tree, root, root, manifest.pipenv_packages)
     return required, optional
 
 

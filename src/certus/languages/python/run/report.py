@@ -101,6 +101,7 @@ class Report:
         self._sent: dict[str, list[Request | Invocation]] = defaultdict(list)
         self._lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._files: dict[str, set[str]] = defaultdict(set)
+        self._as_data: dict[str, set[str]] = defaultdict(set)
         self._calls: dict[str, _Message] = {}
 
     def close(self) -> None:
@@ -149,6 +150,7 @@ class Report:
         return Trace(
             lines={path: tuple(sorted(lines)) for path, lines in self._lines[test].items()},
             files=tuple(sorted(self._files[test])),
+            as_data=tuple(sorted(self._as_data[test])),
             calls=ended.calls if ended else (),
             failing_call=ended.failing_call if ended else (),
         )
@@ -188,6 +190,8 @@ class Report:
             case _Message(event="read"):
                 self._files[message.test].add(message.path)
                 self.read[message.path] = self.read.get(message.path) or bool(message.detail)
+            case _Message(event="read-as-data"):
+                self._as_data[message.test].add(message.path)
             case _Message(event="stray"):
                 self.strays[message.path] = str(message.detail)
             case _Message(event="name"):

@@ -38,8 +38,9 @@ def attributes_written(start: Start) -> Iterator[Step]:
             following = source.statements[made_at + 1]
         elif root == "result" and source.last:
             name = source.new_name("made")
-            made = f"{name} = {source.of(source.last)}\n{name}"
-            source = Source(source.replaced(source.last, made))
+            # The statement, unlike its expression, includes any brackets around it.
+            final = source.tree.body[-1]
+            source = Source(source.replaced(final, f"{name} = {source.of(final)}\n{name}"))
             target, following = name + target.removeprefix(root), source.statements[-1]
         else:
             continue
