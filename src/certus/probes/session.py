@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import importlib
 import json
 import os
 import sys
 from collections.abc import Iterator
+from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -140,9 +140,12 @@ def gc_paused() -> Iterator[None]:
 
 def set_up_frameworks() -> None:
     """Sets Django up, if the project uses it, since its models cannot be imported before that."""
-    if os.environ.get("DJANGO_SETTINGS_MODULE"):
+    if settings := os.environ.get("DJANGO_SETTINGS_MODULE"):
         try:
-            importlib.import_module("django").setup()
+            # A built package leaves out its tests' settings, and its users bring their own.
+            if not import_module("importlib.util").find_spec(settings.partition(".")[0]):
+                import_module("django.conf").settings.configure()
+            import_module("django").setup()
         except Exception as error:
             # Each module that needs it then fails by itself.
             print(error, file=sys.stderr)

@@ -80,8 +80,10 @@ class Deployment:
     @cached_property
     def env(self) -> dict[str, str]:
         found = re.search(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)", self._tree.text(self._manage or ""))
+        # An app that is made to be installed in others has only its tests' settings.
+        settings = found[1] if found else self.manifest.django_settings
         return {
-            **({"DJANGO_SETTINGS_MODULE": found[1]} if found else {}),
+            **({"DJANGO_SETTINGS_MODULE": settings} if settings else {}),
             **(self.recipe.env or {}),
         }
 

@@ -21,6 +21,11 @@ _RUNTIME_FILE = re.compile(r"requirements\.txt|requirements/(base|common|main|pr
 _OPTIONAL_IMPORT = re.compile(
     rb"""(?:(?:importorskip|find_spec|import_module)\(\s*["']|^[ \t]+(?:import|from) )(\w+)""", re.M
 )
+_PLUGINS = {
+    "DJANGO_SETTINGS_MODULE": "pytest-django",
+    "asyncio_mode": "pytest-asyncio",
+    r"--cov\b": "pytest-cov",
+}
 _READ_BY_MEMBERS = ("pyproject.toml", "uv.toml", "uv.lock", "poetry.lock", "pdm.lock")
 # tox's settings are not among them, since its own commands and environments are never run.
 _ALWAYS_READ = (
@@ -186,10 +191,17 @@ def listings(manifest: Manifest, metadata: Metadata, given: Install) -> tuple[Li
         essential = _RUNTIME_FILE.fullmatch(path) and not (metadata.name or metadata.requires)
         (required if essential else optional).add_file(tree, root, within(root, path))
     optional.add_lines(tree, root, root, manifest.tox.deps)
+    optional.packages += _plugins_of(manifest)
     # Beside a package, a Pipfile lists what its developers install.
     if manifest.backend:
         optional.add_lines(tree, root, root, manifest.pipenv_packages)
     return required, optional
+
+
+def _plugins_of(manifest: Manifest) -> list[str]:
+    """Returns the plugins that pytest's settings configure, which no list need name."""
+    said = " ".join(map(str, manifest.pytest_settings.values()))
+    return [plugin for setting, plugin in _PLUGINS.items() if re.search(setting, said, re.I)]
 
 
 def files_read(manifest: Manifest, given: Install) -> set[str]:
