@@ -28,6 +28,8 @@ _failed_once: set[str] = set()
 _retried: set[str] = set()
 # With workers, the first process only relays their reports.
 _state = {"relaying": False}
+# pytest's exit statuses, which have no public names before version 5.
+_PASSED, _FAILED, _NO_TESTS = 0, 1, 5
 Wrapper = Generator[None, Any, None]
 
 swap_examples(session)
@@ -196,8 +198,7 @@ def pytest_sessionfinish() -> None:
 
 def run(args: list[str]) -> tuple[bool, int]:
     """Runs pytest, and returns whether its session ran to its end, and its exit status."""
-    codes = pytest.ExitCode
     code = pytest.main(["-p", __name__, *args])
-    if code == codes.NO_TESTS_COLLECTED:
-        code = codes.OK  # A listing runs none.
-    return code in (codes.OK, codes.TESTS_FAILED), int(code)
+    if code == _NO_TESTS:
+        code = _PASSED  # A listing runs none.
+    return code in (_PASSED, _FAILED), int(code)
