@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.harness import BILLS, BUG, FIX, FIX_MESSAGE, NO_FIX, installed, names
+from support.harness import BILLS, BUG, FIX, FIX_MESSAGE, FIX_TEST, NO_FIX, installed, names
 
 from certus.core.evidence.test_runs import Why
 
@@ -521,3 +521,11 @@ def test_an_inherited_test_is_altered_only_if_the_original_is(repo):
     (selection,) = repo.analyze().selections.values()
     kept = {f"test_a.py::{owner}::test_kept" for owner in ("Plain", "Cached", "Bounded")}
     assert set(selection.untouched) == kept
+
+
+def test_the_pytest_of_an_old_lock(bills, python):
+    files = {"requirements-test.txt": "pytest==4.6.11\n", ".python-version": python(9)}
+    with installed(bills.commit("Pin", files).append("test_bills.py", FIX_TEST)) as run:
+        head = run("head")
+    assert names(head.passed) == {"test_even_bill", "test_nobody_pays"}
+    assert reasons(head) == {"test_no_cent_is_lost": Why.ASSERTION}

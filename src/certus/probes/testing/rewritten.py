@@ -21,7 +21,10 @@ def offer(folder: str, config: Any) -> None:
     Its own compiled files cannot be put in place, since they hold the path of the source.
     """
     read_own = getattr(rewrite, "_read_pyc", None)
-    if not read_own or sys.flags.optimize or config.getini("enable_assertion_pass_hook"):
+    # Before version 5.3, pytest rewrites in another way.
+    if not (read_own and hasattr(rewrite, "get_cache_dir")):
+        return
+    if sys.flags.optimize or config.getini("enable_assertion_pass_hook"):
         return
 
     def read(source: Any, *rest: Any) -> CodeType | None:
