@@ -81,7 +81,8 @@ def repo(tmp_path, request):
     made = Repo(tmp_path / "repo")
     marker = request.node.get_closest_marker
     made.quick = bool(marker("any_runner"))
-    made.cuts = Cuts(short_search=not marker("full_search"))
+    search = "served" if marker("served") else "short"
+    made.cuts = Cuts(search="full" if marker("full_search") else search)
     if only := marker("only"):
         made.only(*only.args)
     if without := marker("without"):

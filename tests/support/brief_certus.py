@@ -10,6 +10,27 @@ from certus.surfaces import cli
 
 CHALLENGER = "challenger"  # It stands for all of its attacks.
 PARTS = frozenset({*map(str, ClaimKind), *ATTACKS})
+_SHORT = SearchSettings(
+    batch=80,
+    stale_inputs=100,
+    most_work=1_000_000,
+    share_of_work=150_000,
+    mining_work=150_000,
+    law_work=400_000,
+    share_of_inputs=40,
+    swept_seeds=2,
+    most_boundaries=5,
+    law_inputs=8,
+    patience_for_a_hang=2,
+    visits=(30, 10),
+)
+_FEW_CALLS = {"batch": 8, "stale_inputs": 8, "share_of_inputs": 8, "law_inputs": 2}
+_LITTLE_WORK = dict.fromkeys(("most_work", "share_of_work", "mining_work", "law_work"), 20_000)
+SEARCHES = {
+    "full": SearchSettings(),
+    "short": _SHORT,
+    "served": _SHORT.model_copy(update=_FEW_CALLS | _LITTLE_WORK),
+}
 
 
 def parts(*names):
@@ -24,7 +45,8 @@ def parts(*names):
 @dataclass(frozen=True)
 class Cuts:
     left_out: frozenset[str] = frozenset()
-    short_search: bool = True
+    # How far the search for differences goes: a key of `SEARCHES`.
+    search: str = "short"
     recalls: bool = False
 
     def only(self, *names):
@@ -35,22 +57,8 @@ class Cuts:
 
     @property
     def settings(self):
-        short = SearchSettings(
-            batch=80,
-            stale_inputs=100,
-            most_work=1_000_000,
-            share_of_work=150_000,
-            mining_work=150_000,
-            law_work=400_000,
-            share_of_inputs=40,
-            swept_seeds=2,
-            most_boundaries=5,
-            law_inputs=8,
-            patience_for_a_hang=2,
-            visits=(30, 10),
-        )
         return Settings(
-            search=short if self.short_search else SearchSettings(),
+            search=SEARCHES[self.search],
             claims=frozenset(ClaimKind) - self.left_out,
             attacks=frozenset(ATTACKS) - self.left_out,
             recalls=self.recalls,

@@ -101,6 +101,7 @@ def test_hostile_text_stays_text_even_without_its_commits(repo, view, tmp_path):
     assert "not here" in view(repo, copy, "--repo", tmp_path).inner_text("#diff")
 
 
+@pytest.mark.served
 def test_screenshots_stand_side_by_side(repo, view, full_isolation):
     recipe = 'participants: {web: {app: "web:app"}}\njourneys: {look: [{visit: /, see: Hello}]}'
     repo.commit("Start", {"web.py": plain_app('return "Hello"'), RECIPE: recipe})

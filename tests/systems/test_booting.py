@@ -5,7 +5,11 @@ from support.deployments import FLASK, LOOKUP, RECIPE, SAME_LOOKUP, level
 
 from certus.languages.python.deployment import stores_of_both
 
-pytestmark = [pytest.mark.usefixtures("full_isolation"), pytest.mark.only("refactor")]
+pytestmark = [
+    pytest.mark.usefixtures("full_isolation"),
+    pytest.mark.served,
+    pytest.mark.only("refactor"),
+]
 
 DJANGO = {
     "requirements.txt": "django\n",

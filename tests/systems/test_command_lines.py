@@ -4,7 +4,11 @@ import pytest
 
 from certus.systems.live.usage import usages
 
-pytestmark = [pytest.mark.usefixtures("full_isolation"), pytest.mark.only("refactor")]
+pytestmark = [
+    pytest.mark.usefixtures("full_isolation"),
+    pytest.mark.served,
+    pytest.mark.only("refactor"),
+]
 
 PROJECT = """
     [project]

@@ -18,7 +18,11 @@ from support.deployments import (
 )
 from support.harness import BUG, NO_FIX
 
-pytestmark = [pytest.mark.usefixtures("full_isolation"), pytest.mark.only("refactor")]
+pytestmark = [
+    pytest.mark.usefixtures("full_isolation"),
+    pytest.mark.served,
+    pytest.mark.only("refactor"),
+]
 
 
 def both(repo, at, path, old, good, bad, kind="refactor", message="Refactor it"):

@@ -12,7 +12,11 @@ from support.deployments import RECIPE, exclusions, level, plain_app
 import certus
 from certus.host import client_mounts, database_servers
 
-pytestmark = [pytest.mark.usefixtures("full_isolation"), pytest.mark.only("serves")]
+pytestmark = [
+    pytest.mark.usefixtures("full_isolation"),
+    pytest.mark.served,
+    pytest.mark.only("serves"),
+]
 
 ONE_APP = """
     participants:
