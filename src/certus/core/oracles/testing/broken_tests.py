@@ -113,17 +113,7 @@ class BrokenTests:
             return ruling
         id = id_of(test, LOST)
         by = approver_of(id, self._rewrites.approvals) if self._rewrites else None
-        difference = Difference(
-            id=id,
-            mark="approved" if by else "unexplained",
-            by=by or "",
-            subject=function_of(test),
-            call=test,
-            base="passes",
-            head=LOST,
-            kind="expectation",
-            snippet="",
-        )
+        difference = _expectation(id, by, test, LOST, "")
         if not by:
             return Ruling(doubt=LOST, difference=difference)
         approved = Finding(kind="changed-expectation", subject=test, message=f"{LOST}; {by} agrees")
@@ -204,22 +194,28 @@ class BrokenTests:
         on_head, on_base = (_ADDRESS.sub("0x…", each.error) for each in (red, new_red))
         id = id_of(test, red.statement, on_head, new_red.statement, on_base)
         by = approver_of(id, approvals)
-        difference = Difference(
-            id=id,
-            mark="approved" if by else "unexplained",
-            by=by or "",
-            subject=function_of(test),
-            call=test,
-            base="passes",
-            head=f"fails until it is edited: {on_head}",
-            kind="expectation",
-            snippet=f"# was: {_one_line(red.statement)}\n# is now: {_one_line(new_red.statement)}",
-        )
+        snippet = f"# was: {_one_line(red.statement)}\n# is now: {_one_line(new_red.statement)}"
+        difference = _expectation(id, by, test, f"fails until it is edited: {on_head}", snippet)
         if not by:
             return Ruling(doubt=doubt, difference=difference)
         message = f"fails on HEAD ({red.error}); {by} approved its new version"
         changed = Finding(kind="changed-expectation", subject=test, message=message)
         return Ruling(excuse=changed, difference=difference)
+
+
+def _expectation(id: str, approver: str | None, test: str, head: str, snippet: str) -> Difference:
+    """Returns the difference that an old test passes on BASE alone."""
+    return Difference(
+        id=id,
+        mark="approved" if approver else "unexplained",
+        by=approver or "",
+        subject=function_of(test),
+        call=test,
+        base="passes",
+        head=head,
+        kind="expectation",
+        snippet=snippet,
+    )
 
 
 def _one_line(text: str) -> str:
