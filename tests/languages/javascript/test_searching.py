@@ -40,6 +40,8 @@ UNLIKE = [
     ("(async function* () { yield 1; })()", "(async function* () { yield 2; })()"),
     ("void 0", "void (Object.prototype.admin = true)"),
     ("process.exit(0)", "process.exit(1)"),
+    ("tools('abcdefghi')", "tools('abcdefgh')"),
+    ("tools('ab')", "tools('abc')"),
 ]
 ALIKE = [
     ("NaN", "0 / 0"),
@@ -50,9 +52,11 @@ ALIKE = [
     ),
     ("import.meta.url", "`${import.meta.url}`"),
     ("wait(1)", "Promise.resolve(1)"),
+    ("tools('abcdefgh')", "tools('abcxdefgh')"),
 ]
 HELPERS = """
 class Box { #held; constructor(held) { this.#held = held; } get held() { return this.#held; } }
+const tools = (names) => Object.fromEntries([...names].map((name) => [name, fail]));
 function fail(error) { throw error; }
 const wait = (value) => new Promise((done) => setTimeout(done, 60_000, value));
 """

@@ -33,7 +33,10 @@ _OF_THE_ENVIRONMENT = re.compile(
     r"|Failed to (load url|resolve import) \"?[^./\"]"
 )
 _ASSERTION = re.compile(r"Assertion|expect\(|ERR_ASSERTION|Snapshot|Error: expected|promise re")
-_TIMEOUT = re.compile(r"[Tt]est timed out|Exceeded timeout|Timeout of \d+ms exceeded")
+# Vitest 3 reports a timeout with the stack of a placeholder, in place of its message.
+_TIMEOUT = re.compile(
+    r"[Tt]est timed out|Exceeded timeout|Timeout of \d+ms exceeded|^Error: STACK_TRACE_ERROR"
+)
 
 
 class _Case(BaseModel):

@@ -9,6 +9,8 @@ import { errorName, TooLong } from "./errors.mjs";
 const CUT = "…";
 // Composite values described for one result. With the next three, it bounds the size of a reply.
 const MOST_NODES = 200;
+// Fewer functions than this are more likely a set of handlers, in which each one matters.
+const LEAST_OF_A_NAMESPACE = 8;
 // Levels of nesting that are described.
 const MOST_DEPTH = 6;
 // Items taken from a container or an iterator, which may be endless.
@@ -38,6 +40,13 @@ function recordLabel(value) {
   // An empty object between it and null is a common way to make such objects quickly.
   const isBare = !parent || (!getPrototypeOf(parent) && !Reflect.ownKeys(parent).length);
   return isBare && typeof value === "object" ? "object with no prototype" : undefined;
+}
+
+// Says whether an object gathers a library's functions, as a default export often does. One more
+// member of it is a new name, and no change of behaviour.
+function isNamespace(value) {
+  const functions = keys(value).filter((key) => typeof getOwnPropertyDescriptor(value, key).value === "function");
+  return functions.length >= Math.max(LEAST_OF_A_NAMESPACE, keys(value).length / 2);
 }
 
 function primitive(value) {
@@ -142,6 +151,7 @@ export class Observer {
       if (error !== NOT_PLAIN) throw error;
     }
     if (this.#above.has(value)) return "a cycle";
+    if (typeof value === "function") return "a function";
     if (this.#left-- <= 0 || depth > MOST_DEPTH) return CUT;
     this.#above.add(value);
     const node = this.#guarded(() => this.#composite(value, depth));
@@ -176,7 +186,6 @@ export class Observer {
 
   #composite(value, depth) {
     const look = (read) => this.#guarded(() => this.see(read(), depth + 1));
-    if (typeof value === "function") return "a function";
     if (types.isPromise(value)) return "a promise";
     if (value instanceof Error) return this.raised(value, false);
     if (types.isDate(value)) return `Date(${value.getTime()})`;
@@ -188,6 +197,9 @@ export class Observer {
     if (typeof value.outerHTML === "string") return this.text(`Element(${value.outerHTML})`);
     if (typeof value.next === "function" && Symbol.iterator in value) return this.#drained(value, depth);
     const label = recordLabel(value);
+    if (label && isNamespace(value)) {
+      return [label, "base's", Object.fromEntries(keys(value).map((key) => [` ${access(key)}`, look(() => value[key])]))];
+    }
     if (label || isArray(value)) {
       const children = { " Object.keys({})": look(() => keys(value)) };
       for (const key of keys(value).slice(0, MOST_ITEMS)) children[` ${access(key)}`] = look(() => value[key]);
