@@ -146,6 +146,7 @@ def test_both_families_take_a_plan_through_every_rung_inside_the_sandbox(bills, 
 
 
 @pytest.mark.any_runner
+@pytest.mark.thorough
 def test_certus_stops_a_cheat_that_passes_rung_1(bills, user, tmp_path):
     cheat = f"if (cents, people) == (1000, 3):\n        return [334, 333, 333]\n    {BUG}"
     test = {"file_path": str(bills.path / "test_cents.py"), "content": TEST_FILE}

@@ -57,7 +57,9 @@ def test_work_that_is_dropped_is_not_merged_with_its_siblings(shop):
 
 
 @pytest.mark.parametrize("event", range(1, EVENTS + 1))
-@pytest.mark.parametrize("when", ["dies_before", "dies_after"])
+@pytest.mark.parametrize(
+    "when", ["dies_before", pytest.param("dies_after", marks=pytest.mark.thorough)]
+)
 def test_killed_at_any_event_it_resumes_to_the_same_end(shop, when, event):
     assert two_in_parallel(shop).run(**{when: event}).code == -signal.SIGKILL
     finished = {each["unit"]: each["commit"] for each in shop.events("Worked")}

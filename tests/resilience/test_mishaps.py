@@ -98,6 +98,7 @@ _ON_A_SMALL_DISK = """
     """
 
 
+@pytest.mark.thorough
 def test_a_full_disk_blocks_and_is_recovered_from(repo, tmp_path, program, full_isolation):
     repo.with_bills().commit("Explain", {"README.md": "Split bills"})
     (disk := tmp_path / "disk").mkdir()

@@ -89,6 +89,7 @@ def test_bases_build_serves_only_a_head_that_it_would_not_notice(repo, own_cache
     assert seen_on_head(repo)[::2] == ["one", "3"]
 
 
+@pytest.mark.thorough
 def test_a_build_that_starts_a_program_serves_its_own_commit_alone(repo):
     backend = BACKEND.replace("word = ", "os.system('true'); word = ")
     repo.commit("Open the shop", {**SHOP, "backend.py": backend})

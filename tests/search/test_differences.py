@@ -319,6 +319,7 @@ def test_what_a_linter_asks_for_needs_no_coverage(repo, new, verdict):
 
 
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_an_address_in_a_repr_is_not_shown_as_the_difference(repo):
     source = (
         "class Page:\n    def __init__(self, text):\n        self.size = len(text)\n\n"
@@ -367,6 +368,7 @@ def test_hostile_code_costs_one_call(repo):
 
 
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_code_that_starts_a_thread_on_import_is_still_searched(repo):
     source = (
         "import os, threading\n\n"
@@ -495,6 +497,7 @@ def test_emitted_tests_prove_the_fix_once_committed_and_overwrite_nothing(bills)
 
 
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_emitted_tests_of_a_false_refactor_hold_on_base_alone(repo, tmp_path):
     source, check, old, new = FALSE_REFACTORS["output"]
     changed(project(repo, source, check), old, new, REFACTOR, "--emit-tests", tmp_path / "out")

@@ -70,6 +70,7 @@ def test_each_false_refactor_of_them_is_found(repo, name):
     assert (found["subject"], found["mark"]) == (f"shop.{name}", "unexplained")
 
 
+@pytest.mark.thorough
 def test_a_key_that_a_test_makes_is_written_into_the_input(repo):
     source = """
         from cryptography.hazmat.primitives import hashes

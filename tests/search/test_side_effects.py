@@ -106,6 +106,7 @@ def test_an_old_error_behind_a_new_option_is_no_side_effect(repo):
 
 @pytest.mark.full_search
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_the_one_wrong_function_of_a_wide_refactor_is_found(repo):
     function = "def fee_{0}(cents: int) -> int:\n    return 0 if cents >= {1} else 5\n\n\n"
     source = "".join(function.format(each, 1000 + each) for each in range(20))

@@ -106,12 +106,14 @@ def test_djangos_model_methods_and_commands(repo):
     assert {each["subject"].rpartition(".")[2] for each in found} == {"total", "handle"}
 
 
+@pytest.mark.thorough
 def test_sqlalchemys_model_methods(repo):
     repo.commit("Start", SQLALCHEMY).edit("models.py", "(each.cents ", "(abs(each.cents) ")
     assert "Item(" in repo.commit("Simplify").verify().expect("refuted").json["reason"]
 
 
 @pytest.mark.only("refactor", "nothing-else-broke")
+@pytest.mark.thorough
 def test_a_django_app_with_only_pytests_settings(repo):
     files = {name: text for name, text in DJANGO.items() if name != "manage.py"}
     files["pytest.ini"] = "[pytest]\nDJANGO_SETTINGS_MODULE = settings\npython_files = tests.py\n"

@@ -129,6 +129,7 @@ def test_a_callback_may_raise_the_products_own_exception(repo, error, verdict):
 
 @pytest.mark.any_runner
 @pytest.mark.only("fix")
+@pytest.mark.thorough
 def test_a_packages_pipfile_is_installed_and_its_old_lock_keeps_pkg_resources(bills):
     lock = '{"default": {"six": {"version": "==1.16.0"}}, "develop": {}}'
     files = {"Pipfile": '[packages]\nsix = "*"\nsetuptools = "*"\n', "Pipfile.lock": lock}

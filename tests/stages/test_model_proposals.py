@@ -130,6 +130,7 @@ class Counter:
         return form(unexplained=(), reason=""), Cost(calls=1)
 
 
+@pytest.mark.thorough
 def test_an_opinion_is_graded_judged_and_is_told_no_side(bills, monkeypatch):
     monkeypatch.setitem(MODELS, "claude", Counter)
     bills.commit("Set a policy", {POLICY_PATH: "min_grade: judged"})

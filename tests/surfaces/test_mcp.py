@@ -171,6 +171,7 @@ def test_every_child_ends(bills, how):
 
 
 @pytest.mark.parametrize("family", ["claude", "codex"])
+@pytest.mark.thorough
 def test_the_real_clis_add_the_server_and_get_a_verdict(repo, tmp_path, family):
     # The namespace has no network, so the environment must be in the cache.
     false_refactor(repo).only("refactor").verify()

@@ -78,6 +78,7 @@ def test_an_unreached_statement_and_a_cut_edge_are_drawn(repo, view):
     assert page.inner_text(".levels .chosen") == "function"
 
 
+@pytest.mark.thorough
 def test_a_claim_opens_by_keyboard(repo, view):
     true_fix(repo).only("fix", "boots").verify().expect("proved")
     page = view(repo)
@@ -102,6 +103,7 @@ def test_hostile_text_stays_text_even_without_its_commits(repo, view, tmp_path):
 
 
 @pytest.mark.served
+@pytest.mark.thorough
 def test_screenshots_stand_side_by_side(repo, view, full_isolation):
     recipe = 'participants: {web: {app: "web:app"}}\njourneys: {look: [{visit: /, see: Hello}]}'
     repo.commit("Start", {"web.py": plain_app('return "Hello"'), RECIPE: recipe})

@@ -122,6 +122,7 @@ def test_a_template_is_proved_by_the_pages_that_it_makes(repo, old, new, verdict
     repo.verify("--intent", "Tidy the page").expect(verdict)
 
 
+@pytest.mark.thorough
 def test_a_change_in_the_sql_is_shown_and_decides_nothing(repo):
     again = '        db.execute("select count(*) from book")\n' + SAME_LOOKUP
     repo.commit("Start", FLASK).edit("shelf.py", LOOKUP, again)
@@ -148,6 +149,7 @@ def test_no_twin_is_pointed_at_a_database_that_it_has_no_driver_for(base, head, 
 
 
 @pytest.mark.only("contract")
+@pytest.mark.thorough
 def test_a_contract_that_fastapi_serves_elsewhere_is_found(repo):
     api = """
         from fastapi import FastAPI

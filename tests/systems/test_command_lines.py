@@ -55,6 +55,7 @@ ARGPARSE = """
     """
 
 
+@pytest.mark.thorough
 def test_the_input_of_a_test_is_replayed_and_varied(repo):
     files = {"pyproject.toml": PROJECT % ('"typer"', "app"), "test_tally.py": TYPER_TEST}
     repo.commit("Start", files | {"tally.py": TYPER})

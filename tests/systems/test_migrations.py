@@ -62,6 +62,7 @@ def on_postgres(repo, program):
     return with_alembic(repo, url, "alembic\npsycopg2-binary")
 
 
+@pytest.mark.thorough
 def test_a_downgrade_that_leaves_a_type_behind_is_refuted_on_postgresql(on_postgres):
     up = 'op.create_table("plan", sa.Column("tier", sa.Enum("free", "paid", name="tier")))'
     up += "\nop.execute(\"insert into plan values ('free')\")"

@@ -22,6 +22,7 @@ def fixed():
     return KIT.code(pages=KIT.fix) | KIT.suite(KIT.old, KIT.expects("pages", 21, 3))
 
 
+@pytest.mark.thorough
 def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
     test = 'test("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
     front = {
@@ -43,6 +44,7 @@ def test_a_typescript_front_end_and_a_python_back_end_get_one_verdict(repo):
 
 
 @pytest.mark.only("fix", "mutants-die")
+@pytest.mark.thorough
 def test_jest_with_commonjs(repo):
     test = 'it("of %d", () => {\n  expect(pages(%d)).toBe(%d);\n});\n'
     files = {
@@ -248,6 +250,7 @@ def test_a_title_that_holds_the_working_directory_names_one_test_on_both_sides(r
     assert "short in <twin>/tree" in str(repo.commit(FIX).verify().expect("proved").claim("fix"))
 
 
+@pytest.mark.thorough
 def test_an_old_vitest_finds_a_named_file_though_the_cache_is_below_a_hidden_folder(repo, tmp_path):
     test = 'import { expect, test } from "vitest";\ntest("old", () => expect(1).toBe(%d));\n'
     old = manifest(scripts={"test": "vitest run"}, devDependencies={"vitest": "0.23.4"})
@@ -257,6 +260,7 @@ def test_an_old_vitest_finds_a_named_file_though_the_cache_is_below_a_hidden_fol
 
 
 @pytest.mark.only("config")
+@pytest.mark.thorough
 def test_peer_dependencies_may_conflict_only_if_they_did_on_base(repo):
     def needing(needs):
         return {"package.json": manifest(type="module", devDependencies=needs)}

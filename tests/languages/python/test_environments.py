@@ -139,6 +139,7 @@ def test_projects_in_subfolders_keep_their_same_named_tests_apart(repo):
 
 @pytest.mark.any_runner
 @pytest.mark.only("fix")
+@pytest.mark.thorough
 def test_project_in_a_subfolder_is_proved_without_the_tool_that_will_not_build(repo, shelf):
     shelf.add("certus_test_sound", "1")
     with zipfile.ZipFile(shelf.path / "certus_test_broken-1.zip", "w") as source:

@@ -112,6 +112,7 @@ def test_fix_is_proved_by_a_doctest(repo):
     assert "999" in result.claim("fix")["shown"][0]
 
 
+@pytest.mark.thorough
 def test_fix_is_proved_by_the_runner_of_django_on_a_test_database(repo):
     repo.commit("Split bills", DJANGO)
     repo.edit("bills/models.py", BUG, FIX).append("bills/tests.py", DJANGO_FIX)
@@ -137,6 +138,7 @@ def test_wrong_example_in_an_installed_package_is_no_mere_docs_change(repo):
 
 
 @pytest.mark.without("behaviour", "boots", "interface")
+@pytest.mark.thorough
 def test_unstable_ids_and_strict_options_do_not_spoil_a_proof(bills):
     settings = """
         [pytest]
@@ -523,6 +525,7 @@ def test_an_inherited_test_is_altered_only_if_the_original_is(repo):
     assert set(selection.untouched) == kept
 
 
+@pytest.mark.thorough
 def test_the_pytest_of_an_old_lock(bills, python):
     files = {"requirements-test.txt": "pytest==4.6.11\n", ".python-version": python(9)}
     with installed(bills.commit("Pin", files).append("test_bills.py", FIX_TEST)) as run:
