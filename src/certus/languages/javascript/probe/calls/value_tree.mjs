@@ -9,8 +9,6 @@ import { errorName, TooLong } from "./errors.mjs";
 const CUT = "…";
 // Composite values described for one result. With the next three, it bounds the size of a reply.
 const MOST_NODES = 200;
-// Fewer functions than this are more likely a set of handlers, in which each one matters.
-const LEAST_OF_A_NAMESPACE = 8;
 // Levels of nesting that are described.
 const MOST_DEPTH = 6;
 // Items taken from a container or an iterator, which may be endless.
@@ -22,6 +20,8 @@ const MOST_TEXT = 600;
 const MOST_SIZE = 50_000;
 // Methods that are taken to only read. They show state that is held in private fields.
 const READS = /^(to[A-Z]\w*|(get|is|has)[A-Z]\w*|valueOf|size|count|peek|keys|values|entries|opts)$/;
+// Fewer functions than this are more likely a set of handlers, in which each one matters.
+const LEAST_OF_A_NAMESPACE = 8;
 const { stringify } = JSON;
 const { getPrototypeOf, getOwnPropertyDescriptor, keys } = Object;
 
