@@ -119,7 +119,7 @@ class Tracer:
         """The audit hook that reports when the product reads the project's source as data."""
         if event != "open" or not (name := str(args[0])).endswith(".py"):
             return
-        frame: Any = _frame(1)
+        frame = _frame().f_back  # There is none when the interpreter opens a script.
         while frame and self.session.kind(frame) == OTHER:
             if str(frame.f_globals.get("__name__")).startswith(_LOAD_OR_QUOTE_CODE):
                 return
