@@ -64,6 +64,7 @@ def test_bases_results_outlast_an_edit_of_source_and_not_of_tests(own_cache, fix
     assert "no test" in fixed.verify("--base", "HEAD~1").expect("inconclusive").json["reason"]
 
 
+@pytest.mark.thorough
 def test_a_damaged_cache_is_made_again(own_cache, fixed):
     first, chance = fixed.verify().expect("proved"), random.Random(0)
     for path in sorted(own_cache.rglob("*")):

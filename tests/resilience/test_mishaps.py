@@ -60,6 +60,7 @@ def _doomed(cuts, seconds):
     cuts.main()
 
 
+@pytest.mark.thorough
 def test_a_run_may_be_killed_at_any_moment(owing, tmp_path, full_isolation):
     def run(seconds):
         main = partial(_doomed, owing.cuts, seconds)

@@ -73,6 +73,7 @@ def seen_on_head(repo):
     return red.error.split()[-3:]
 
 
+@pytest.mark.thorough
 def test_bases_build_serves_only_a_head_that_it_would_not_notice(repo, own_cache):
     repo.commit("Open the shop", SHOP)
     seen_on_head(repo.write({"README.md": "A shop"}))
@@ -151,6 +152,7 @@ def test_a_copy_that_is_lent_again_keeps_nothing_of_the_last_job(tmp_path, monke
 
 @pytest.mark.any_runner
 @pytest.mark.only("behaviour")
+@pytest.mark.thorough
 def test_a_search_outlasts_an_edit_to_a_test_and_not_to_the_product(bills):
     def searches():
         results = own_results(bills)

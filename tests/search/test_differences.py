@@ -357,6 +357,7 @@ HOSTILE = {
 
 
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_hostile_code_costs_one_call(repo):
     source, check = "def step(n):\n    return n + 1\n", "assert lib.step(1) == 2"
     edits = [f"    if n == 7:\n        {code}\n    return" for code in HOSTILE.values()]
@@ -482,12 +483,14 @@ def test_example_in_the_intent_is_a_reproduction_only_if_it_turns(bills, said, v
     ],
 )
 @pytest.mark.only("fix", "challenger")
+@pytest.mark.thorough
 def test_mended_crash_proves_a_fix_only_if_nothing_else_changed(repo, message, new, verdict):
     project(repo, "def initial(name):\n    return name[0]\n", "assert lib.initial('Al') == 'A'")
     changed(repo, "name[0]", new, message).expect(verdict, "D")
 
 
 @pytest.mark.only("fix", "behaviour")
+@pytest.mark.thorough
 def test_emitted_tests_prove_the_fix_once_committed_and_overwrite_nothing(bills):
     bills.edit("bills.py", BUG, FIX).commit(FIX_MESSAGE, {"test_differences.py": "MINE = 1\n"})
     result = bills.verify("--emit-tests", ".").expect("inconclusive")
@@ -611,6 +614,7 @@ def test_an_invalid_call_of_private_code_is_no_public_caller(repo):
 
 
 @pytest.mark.only("refactor")
+@pytest.mark.thorough
 def test_a_wait_for_nobody_takes_no_time_and_one_for_a_thread_is_real(repo):
     source = """
         import concurrent.futures, queue

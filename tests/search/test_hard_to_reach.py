@@ -64,6 +64,7 @@ def test_closures_enums_and_special_methods_are_reached_with_no_test(repo):
 
 
 @pytest.mark.parametrize("name", EDITS)
+@pytest.mark.thorough
 def test_each_false_refactor_of_them_is_found(repo, name):
     repo.commit("Start", {"shop.py": SOURCE}).edit("shop.py", *EDITS[name][::2])
     (found, *_) = repo.commit("Simplify").verify().json["differences"]

@@ -67,16 +67,19 @@ def test_hoisted_import_of_an_extra_is_a_crash(lazy, shelf):
     assert "certus_test_extra" in found["head"]
 
 
+@pytest.mark.thorough
 def test_guarded_import_of_an_extra_is_harmless(lazy, shelf):
     guarded = f"try:\n    {IMPORT}except ImportError:\n    certus_test_extra = None\n"
     assert hoisted(lazy, guarded).verify(env=shelf.env).json["differences"] == []
 
 
+@pytest.mark.thorough
 def test_newly_declared_dependency_may_be_imported(lazy, shelf):
     lazy.edit("pyproject.toml", "dependencies = []", 'dependencies = ["certus-test-extra"]')
     hoisted(lazy).verify(env=shelf.env).expect("proved")
 
 
+@pytest.mark.thorough
 def test_dependency_may_become_optional(lazy, shelf):
     declared = 'dependencies = ["certus-test-extra"]'
     hoisted(lazy.edit("pyproject.toml", "dependencies = []", declared))
@@ -137,6 +140,7 @@ def test_local_time_differs_in_another_zone(repo):
 
 
 @pytest.mark.only("behaviour")
+@pytest.mark.thorough
 def test_fix_whose_test_sets_the_zone_may_differ_there(repo):
     project(repo, HOUR.replace(", timezone.utc", ""), "assert lib.hour(3600) in range(24)")
     test = """

@@ -135,6 +135,7 @@ TAX = """
         ('{"eu": 20, "uk": 17,}', "refuted", ""),
     ],
 )
+@pytest.mark.thorough
 def test_data_beside_a_fix_is_searched_through_its_reader(bills, rates, verdict, words):
     test = "from tax import tax\n\n\ndef test_tax():\n    assert tax\n"
     bills.commit("Tax", {"tax.py": TAX, "rates.json": '{"eu": 20, "uk": 17}', "test_tax.py": test})

@@ -220,6 +220,7 @@ TRUE_REFACTORS = {
 
 @pytest.mark.only("refactor")
 @pytest.mark.parametrize("case", TRUE_REFACTORS)
+@pytest.mark.thorough
 def test_noise_does_not_stop_a_true_refactor(repo, case):
     source, check, old, new = TRUE_REFACTORS[case]
     changed(project(repo, source, check), old, new).expect("proved", "E")

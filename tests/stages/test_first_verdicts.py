@@ -73,6 +73,7 @@ def test_annotations_are_no_features(repo, message):
     ("is_application", "new", "verdict"),
     [(True, '["a", "b"]', "proved"), (True, '["a"]', "refuted"), (False, '["a", "b"]', "refuted")],
 )
+@pytest.mark.thorough
 def test_a_list_for_a_tuple_matters_only_where_users_see_it(repo, is_application, new, verdict):
     source = """
         class Form:
@@ -112,6 +113,7 @@ def test_a_type_error_in_a_callback_can_reproduce_a_fault(repo, callback):
 
 @pytest.mark.only("fix")
 @pytest.mark.parametrize(("error", "verdict"), [("Skip", "proved"), ("OSError", "inconclusive")])
+@pytest.mark.thorough
 def test_a_callback_may_raise_the_products_own_exception(repo, error, verdict):
     source = "class Skip(Exception):\n    pass\n\ndef call(visit):\n    visit()\n"
     test = f"""

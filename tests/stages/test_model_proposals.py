@@ -37,6 +37,7 @@ def untested(bills):
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
 @pytest.mark.without("nothing-else-broke", "boots", "interface")
+@pytest.mark.thorough
 def test_rejected_then_corrected_then_proved(untested, cli):
     if cli == "codex":  # What the challenger makes of a plan does not depend on who wrote it.
         untested.without("earned", "general")
@@ -51,6 +52,7 @@ def test_rejected_then_corrected_then_proved(untested, cli):
 
 
 @pytest.mark.only("fix")
+@pytest.mark.thorough
 def test_three_rejections_become_debt(untested):
     answers = [
         {"plan": "It is proved."},

@@ -81,6 +81,7 @@ def test_plans_that_validate_and_still_prove_nothing(bills):
 
 
 @pytest.mark.only("fix", "general")
+@pytest.mark.thorough
 def test_a_plan_cannot_hide_a_special_cased_input(bills):
     cheat = f"if (cents, people) == (1000, 3):\n        return [333, 333, 334]\n    {BUG}"
     bills.edit("bills.py", BUG, cheat).commit(FIX_MESSAGE)
@@ -92,6 +93,7 @@ def test_a_plan_cannot_hide_a_special_cased_input(bills):
 
 
 @pytest.mark.only("fix", "nothing-else-broke", "earned", "general")
+@pytest.mark.thorough
 def test_a_plan_adds_to_the_claims_and_replaces_none(bills):
     bills.edit("bills.py", BUG, "return [cents] + [0] * (people - 1)").commit(FIX_MESSAGE)
     chained = plan_of(SHOW.replace("split(1000, 3)", "split(sum(json.loads(input())), 3)"))

@@ -71,6 +71,7 @@ def test_a_run_is_started_followed_and_corrected(repo):
     talk(false_refactor(repo), conversation)
 
 
+@pytest.mark.thorough
 def test_a_plan_is_rejected_then_proves_a_fix_and_three_rejections_are_debt(bills):
     async def conversation(call, client):
         first = await call("start_run", wait=150)

@@ -35,6 +35,7 @@ def view(program, tmp_path):
     assert strays == []
 
 
+@pytest.mark.thorough
 def test_a_refutation_is_on_the_first_screen_of_a_phone_light_or_dark(repo, view):
     verdict = false_refactor(repo).only("refactor", "fix").verify().expect("refuted").json
     colours = set()

@@ -79,6 +79,7 @@ def test_an_edited_verdict_is_not_shown_even_if_its_envelope_matches(tmp_path):
         OpenedRun(StoredRun(run))
 
 
+@pytest.mark.thorough
 def test_gc_keeps_the_latest_runs_whole(repo):
     false_refactor(repo).verify()
     kept = repo.write({"notes.md": "Unsaved"}).verify("--base", "HEAD~1").json["run"]

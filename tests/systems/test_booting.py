@@ -61,6 +61,7 @@ def test_django_is_booted_and_a_row_that_differs_refutes(repo):
     assert "rows of hall_visit" in result.json["differences"][0]["head"]
 
 
+@pytest.mark.thorough
 def test_fastapi_is_booted_and_a_header_that_differs_refutes(repo):
     api = """
         from fastapi import FastAPI, Response
@@ -116,6 +117,7 @@ def test_a_console_script_is_run_as_its_tests_run_it(repo):
     ],
     ids=["alike", "unlike", "never rendered"],
 )
+@pytest.mark.thorough
 def test_a_template_is_proved_by_the_pages_that_it_makes(repo, old, new, verdict):
     tests = FLASK["test_shelf.py"].rstrip() + '\n                assert client.get("/").text\n'
     repo.commit("Start", {**FLASK, "test_shelf.py": tests}).edit("templates/home.html", old, new)

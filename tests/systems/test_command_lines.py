@@ -71,6 +71,7 @@ def test_a_program_with_no_test_is_driven_by_its_help(repo):
     assert "--case lower" in found["call"] and "given.txt.out" in found["head"]
 
 
+@pytest.mark.thorough
 def test_a_command_that_reads_the_changed_source_is_not_given_the_same_input(repo):
     source = """
         import argparse

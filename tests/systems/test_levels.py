@@ -40,6 +40,7 @@ def test_function(bills):
     both(bills, "function", "bills.py", BUG, NO_FIX, "return [round(cents / people)] * people")
 
 
+@pytest.mark.thorough
 def test_component(repo):
     repo.write(FLASK).edit("shelf.py", 'path="shelf.db"', "path").commit("Start")
     good, bad = both(repo, "component", "shelf.py", LOOKUP, SAME_LOOKUP, OTHER_LOOKUP)
@@ -296,6 +297,7 @@ def ledger():
         server.shutdown()
 
 
+@pytest.mark.thorough
 def test_external_reality(repo, ledger):
     url, entries = ledger
     body = f'if sent:\n    urlopen("{url}", (sent + " paid").encode())\nreturn "sent"'

@@ -265,6 +265,7 @@ WIPE = 'lambda apps, editor: apps.get_model("club", "Member").objects.using({}).
     ],
     ids=["alike", "routed", "opened"],
 )
+@pytest.mark.thorough
 def test_what_another_database_would_get_is_not_proved(club, operation, outcome, why):
     club.commit("Archive members", {"settings.py": ARCHIVING})
     club.commit("Tidy members", django_files(FIELDS, "0002_x", f"migrations.{operation}"))

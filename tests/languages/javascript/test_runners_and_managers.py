@@ -59,6 +59,7 @@ def test_jest_with_commonjs(repo):
 
 @pytest.mark.only("fix", "nothing-else-broke")
 @pytest.mark.parametrize("manager", ["npm", "pnpm@9.15.9", "yarn@1.22.22"])
+@pytest.mark.thorough
 def test_a_workspace_uses_its_own_twin_of_each_member(repo, manager):
     name = manager.partition("@")[0]
     root = {"private": True, "workspaces": ["packages/*"]}

@@ -159,6 +159,7 @@ def test_an_input_of_a_type_that_no_call_passes_refutes_nothing(repo):
 
 
 @pytest.mark.only("fix", "behaviour")
+@pytest.mark.thorough
 def test_a_mark_that_a_new_guard_forgets_is_a_side_effect(repo):
     source = """
         export const pathOf = (url) => url.split(/[?#]/)[0];

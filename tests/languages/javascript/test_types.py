@@ -49,12 +49,14 @@ def test_a_declaration_that_refuses_old_code_must_be_named(typed):
     typed.verify("--intent", named).expect("proved")
 
 
+@pytest.mark.thorough
 def test_a_declaration_that_takes_any_function_is_the_same_as_itself(typed):
     typed.append("index.ts", "export function call(what: Function): void { what(); }")
     typed.commit("Add call").edit("index.ts", "what: Function", "what: (Function)").commit("Tidy")
     assert typed.verify().expect("proved").json["differences"] == []
 
 
+@pytest.mark.thorough
 def test_every_member_of_a_large_type_is_compared(typed):
     members = " ".join(f"key{n}: number;" for n in range(300))
     typed.append(

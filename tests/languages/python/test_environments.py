@@ -21,6 +21,7 @@ def projects(result):
 
 @pytest.mark.any_runner
 @pytest.mark.without("mutants-die")
+@pytest.mark.thorough
 def test_setuptools_project_runs_its_own_source_and_not_the_users_checkout(repo):
     settings = """
         [metadata]
@@ -213,6 +214,7 @@ ENGINE = "def engine():\n    import certus_test_fast\n    return certus_test_fas
 
 
 @pytest.mark.only("feature")
+@pytest.mark.thorough
 def test_extra_is_installed_when_the_tests_of_a_change_skip_without_it(bills, shelf):
     shelf.add("certus_test_fast", "1")
     other = "import pytest\npytest.importorskip('certus_test_unnamed')\n"

@@ -121,6 +121,7 @@ def test_fix_is_proved_by_the_runner_of_django_on_a_test_database(repo):
     assert "999 != 1000" in result.claim("fix")["shown"][0]
 
 
+@pytest.mark.thorough
 def test_wrong_example_in_an_installed_package_is_no_mere_docs_change(repo):
     settings = """
         [project]
