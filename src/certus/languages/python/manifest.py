@@ -324,11 +324,14 @@ class Manifest:
                 found[name] = dict(parser[section])
         return found
 
+    def find_in_pytest_settings(self, pattern: str) -> re.Match[str] | None:
+        """Searches the text of pytest's settings, in either letter case."""
+        return re.search(pattern, " ".join(map(str, self.pytest_settings.values())), re.IGNORECASE)
+
     @property
     def django_settings(self) -> str | None:
         """The Django settings module that pytest's settings give to pytest-django."""
-        said = " ".join(map(str, self.pytest_settings.values()))
-        found = re.search(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)", said, re.IGNORECASE)
+        found = self.find_in_pytest_settings(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)")
         return found[1] if found else None
 
     @property

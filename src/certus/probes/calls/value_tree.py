@@ -285,8 +285,8 @@ class Observer:
             for name in sorted({*own, *((*computed, *shared) if near and ours else ())}):
                 if not name.startswith("_"):
                     # What a class shares among its instances is compared only if it is plain.
-                    at = depth if name in own or name in computed else MOST_DEPTH
-                    read = getattr if name in own or name in computed else self._shared
+                    is_own = name in own or name in computed
+                    read, at = (getattr, depth) if is_own else (self._shared, MOST_DEPTH)
                     look(f" {{}}.{name}", functools.partial(read, value, name), at)
             if near and hasattr(kind, "__len__") and hasattr(kind, "__iter__"):
                 look(" list({})", lambda: list(itertools.islice(value, MOST_ITEMS)))

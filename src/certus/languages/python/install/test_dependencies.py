@@ -200,8 +200,7 @@ def listings(manifest: Manifest, metadata: Metadata, given: Install) -> tuple[Li
 
 def _plugins_of(manifest: Manifest) -> list[str]:
     """Returns the plugins that pytest's settings configure, which no list need name."""
-    said = " ".join(map(str, manifest.pytest_settings.values()))
-    return [plugin for setting, plugin in _PLUGINS.items() if re.search(setting, said, re.I)]
+    return [name for setting, name in _PLUGINS.items() if manifest.find_in_pytest_settings(setting)]
 
 
 def files_read(manifest: Manifest, given: Install) -> set[str]:
