@@ -120,3 +120,24 @@ def test_a_django_app_with_only_pytests_settings(repo):
     repo.commit("Start", files).edit("shop/models.py", "(each.cents ", "(abs(each.cents) ")
     result = repo.commit("Simplify").verify().expect("refuted")
     assert result.claim("nothing-else-broke")["outcome"] == "proved"
+
+
+def test_a_row_that_only_one_side_stores_is_a_difference(repo):
+    source = """
+        from shop.models import Order
+
+        def place(age: int):
+            Order(age=age).save()
+        """
+    tests = """
+        from django.test import TestCase
+        from shop.models import Order
+        from shop.placing import place
+
+        class Orders(TestCase):
+            def test_place(self):
+                place(Order.objects.count())
+        """
+    repo.commit("Start", DJANGO | {"shop/placing.py": source, "shop/tests.py": tests})
+    result = repo.edit("shop/placing.py", ".save()", "").commit("Simplify").verify()
+    assert any("'age':" in each["base"] for each in result.expect("refuted").json["differences"])

@@ -139,9 +139,10 @@ class Runner:
     def _side_effects(self, observer: Observer, names: dict[str, Any]) -> dict[str, Node]:
         """Returns what the input left besides its result: output, files and variables."""
         seen = {" output": observer.text(self._printed()), " files": self._files(observer)}
-        if rows := database.written_rows():
-            stored = {f" {read}": observer.top(each) for read, each in rows.items()}
-            seen[" rows"] = ["rows", "common", stored]
+        if self._session.request["uses_database"]:
+            # A table that only one side fills is a difference too.
+            rows = database.written_rows().items()
+            seen[" rows"] = ["rows", "all", {f" {read}": observer.top(e) for read, e in rows if e}]
         for name, value in list(names.items()):
             if not name.startswith("__") and not isinstance(value, _UNOBSERVED):
                 seen[f"{'-' if name[0] == '_' else ' '}${name}"] = observer.top(
