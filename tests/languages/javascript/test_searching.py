@@ -40,8 +40,10 @@ UNLIKE = [
     ("(async function* () { yield 1; })()", "(async function* () { yield 2; })()"),
     ("void 0", "void (Object.prototype.admin = true)"),
     ("process.exit(0)", "process.exit(1)"),
-    ("tools('abcdefghi')", "tools('abcdefgh')"),
-    ("tools('ab')", "tools('abc')"),
+    ("nine", "eight"),
+    ("two", "three"),
+    ("tools('abcdefgh')", "tools('abcxdefgh')"),
+    ("tools('abcdefgh')", "tools('bacdefgh')"),
 ]
 ALIKE = [
     ("NaN", "0 / 0"),
@@ -52,11 +54,12 @@ ALIKE = [
     ),
     ("import.meta.url", "`${import.meta.url}`"),
     ("wait(1)", "Promise.resolve(1)"),
-    ("tools('abcdefgh')", "tools('abcxdefgh')"),
+    ("eight", "nine"),
 ]
 HELPERS = """
 class Box { #held; constructor(held) { this.#held = held; } get held() { return this.#held; } }
 const tools = (names) => Object.fromEntries([...names].map((name) => [name, fail]));
+export const [two, three, eight, nine] = ["ab", "abc", "abcdefgh", "abcxdefgh"].map(tools);
 function fail(error) { throw error; }
 const wait = (value) => new Promise((done) => setTimeout(done, 60_000, value));
 """

@@ -69,6 +69,12 @@ export class Loader {
     for (const each of [this.#common, this.#native, this.#namespaces]) each.clear();
   }
 
+  // Says whether a module that an input has imported exports this value.
+  exports(value) {
+    const offers = (namespace) => Object.keys(namespace).some((name) => namespace[name] === value);
+    return [...this.#namespaces.values()].some((each) => each === value || offers(each));
+  }
+
   // Returns a module's exports. A relative path starts at `parent`, or at the repository's root.
   async import(specifier, parent = `${this.#asked.tree}/input.mjs`) {
     const file = this.#resolve(specifier, parent);

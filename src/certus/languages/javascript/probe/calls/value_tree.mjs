@@ -42,9 +42,8 @@ function recordLabel(value) {
   return isBare && typeof value === "object" ? "object with no prototype" : undefined;
 }
 
-// Says whether an object gathers a library's functions, as a default export often does. One more
-// member of it is a new name, and no change of behaviour.
-function isNamespace(value) {
+// Says whether an object gathers a library's functions, as a default export often does.
+function isMostlyFunctions(value) {
   const functions = keys(value).filter((key) => typeof getOwnPropertyDescriptor(value, key).value === "function");
   return functions.length >= Math.max(LEAST_OF_A_NAMESPACE, keys(value).length / 2);
 }
@@ -104,11 +103,13 @@ export class Observer {
   // The first error met while awaiting the result or running it to its end, as `{ error }`.
   failure;
   #world;
+  #isExported;
   #left = MOST_NODES;
   #above = new Set();
 
-  constructor(world) {
+  constructor(world, isExported) {
     this.#world = world;
+    this.#isExported = isExported;
   }
 
   // Returns text without this twin's paths and line numbers, cut if it is long.
@@ -197,7 +198,8 @@ export class Observer {
     if (typeof value.outerHTML === "string") return this.text(`Element(${value.outerHTML})`);
     if (typeof value.next === "function" && Symbol.iterator in value) return this.#drained(value, depth);
     const label = recordLabel(value);
-    if (label && isNamespace(value)) {
+    // One more member of an exported namespace is a new name, and no change of behaviour.
+    if (label && isMostlyFunctions(value) && this.#isExported(value)) {
       return [label, "base's", Object.fromEntries(keys(value).map((key) => [` ${access(key)}`, look(() => value[key])]))];
     }
     if (label || isArray(value)) {

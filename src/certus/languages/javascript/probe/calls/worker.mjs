@@ -136,7 +136,7 @@ async function run(program, { mode, patience }) {
   dom?.reset();
   startTracing(mode === "wait" ? Infinity : MOST_STEPS * patience);
   watchdog.watch(patience);
-  const observer = new Observer(world);
+  const observer = new Observer(world, (value) => loader.exports(value));
   let seen, outcome;
   try {
     outcome = await world.settled(start());
