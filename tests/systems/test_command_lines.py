@@ -1,7 +1,13 @@
 """Programs are driven with the arguments, input and files of their tests and their own help."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 
+from certus.core.evidence.traffic import Invocation, Reply
+from certus.systems.http.client import Client
+from certus.systems.live.settings import admits
 from certus.systems.live.usage import usages
 
 pytestmark = [
@@ -102,3 +108,17 @@ def test_each_parsers_help_is_read(text):
     (usage,) = usages("cut", lambda argv: text, bool)
     assert usage.flags == (("--width", "3"), ("--loud",), ("--as", "csv"), ("--as", "json"))
     assert usage.call().files.keys() == set(usage.arguments) != set()
+
+
+@pytest.mark.parametrize("entry", ["purge", "notes purge", "Notes"])
+def test_a_command_that_the_policy_forbids_is_not_even_asked_for_help(entry):
+    ran = []
+
+    def run(argv, files, stdin):
+        ran.append(argv)
+        return Reply(ending="returned", body="usage: notes [-h] {add,purge} ...")
+
+    client = Client(SimpleNamespace(run=run), (), partial(admits, [entry], ()))
+    found = usages("notes", lambda argv: client.run(Invocation(argv=tuple(argv))).body, bool)
+    assert [each.words for each in found] == ([] if entry == "Notes" else [("notes", "add")])
+    assert not any("purge" in argv for argv in ran)

@@ -54,8 +54,15 @@ class Visit(Value):
     logged_in: bool = False
     # Whether the calls were altered from their origin.
     varied: bool = False
-    # Whether it is no valid input: a value has another type, or the changed source is its input.
+    # Whether a value in it has another type than in its origin.
     mistyped: bool = False
+    # Whether a command was given changed source to read, so that its input differs by side.
+    reads_the_change: bool = False
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether a difference or an agreement on this visit says anything about the change."""
+        return not (self.mistyped or self.reads_the_change)
 
 
 class Fault(Value):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from certus.core.evidence.traffic import Reply, Request
+from certus.core.evidence.traffic import Invocation, Reply, Request
 from certus.languages.system_protocol import RunningSystem
 from certus.systems.http.forms import FORM, csrf_tokens_of
 from certus.systems.http.json_bodies import nodes, parsed
@@ -44,8 +44,8 @@ class Client:
     rig: RunningSystem
     # The participants that are running and listen, the outermost first.
     listening: Sequence[str]
-    # Whether policy lets a request be sent.
-    admits: Callable[[Request], bool]
+    # Whether policy lets a request be sent, or a command be run.
+    admits: Callable[[Request | Invocation], bool]
     identity: Identity = field(default_factory=Identity)
 
     def send(self, request: Request) -> tuple[Request, Reply]:
@@ -56,6 +56,12 @@ class Client:
         reply = self._exchange(request)
         self._learn(request, reply)
         return request, reply
+
+    def run(self, call: Invocation) -> Reply:
+        """Runs a command of the project, unless policy forbids it."""
+        if not self.admits(call):
+            return Reply(ending="missing")
+        return self.rig.run(call.argv, call.files, call.stdin)
 
     def _exchange(self, request: Request) -> Reply:
         """Sends a request with the client's cookies, and keeps those that the reply sets."""

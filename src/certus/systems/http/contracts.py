@@ -127,7 +127,7 @@ class Contracts:
     def _exchanges(self, visit_pairs: Sequence[VisitPair]) -> list[_Exchange]:
         """Returns one exchange for each distinct reply of HEAD that can be checked."""
         found: dict[object, _Exchange] = {}
-        for visit_pair in (each for each in visit_pairs if not each.visit.mistyped):
+        for visit_pair in (each for each in visit_pairs if each.visit.is_valid):
             sent = zip(
                 visit_pair.head.sent, visit_pair.base.replies, visit_pair.head.replies, strict=False
             )

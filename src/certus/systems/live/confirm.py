@@ -48,7 +48,8 @@ def agrees(visit_pair: VisitPair) -> bool:
     """
     comparison = visit_pair.comparison
     return (
-        not (comparison.noisy or visit_pair.visit.mistyped)
+        visit_pair.visit.is_valid
+        and not comparison.noisy
         and all(is_wording(visit_pair, each) for each in comparison.unlike)
         and all(e.ending in ("returned", "raised") and not e.unmet for e in visit_pair.base.replies)
     )
@@ -124,7 +125,7 @@ class Examiner:
     def _validity(self, visit_pair: VisitPair, mismatch: Mismatch) -> Validity:
         """Returns whether a mismatch may decide a claim and, if not, why not."""
         base, head = (visit_pair[side].replies[mismatch.call] for side in SIDES)
-        if visit_pair.visit.mistyped:
+        if not visit_pair.visit.is_valid:
             return "invalid"
         if any(each.fault and each.fault.of_environment for each in (base, head)):
             return "guessed"

@@ -80,11 +80,12 @@ class Explorer:
         most_faults = self.settings.most_faults
         for visit in visits:
             key = repr((visit.calls, visit.logged_in and bool(self.pair.setup)))
-            requests = [each for each in visit.calls if isinstance(each, Request)]
+            calls = [each for each in visit.calls if isinstance(each, Request | Invocation)]
             if (
                 key in self._made
                 or self.level_of(visit) not in self.levels
-                or (requests and not (client.listening and all(map(client.admits, requests))))
+                or not all(map(client.admits, calls))
+                or (not client.listening and any(isinstance(each, Request) for each in calls))
                 or any(self._faults[self._entry(each)] >= most_faults for each in visit.calls)
             ):
                 continue
@@ -122,7 +123,7 @@ class Explorer:
         ranked = [
             (not reach, not trace.lines, reply.status >= 400, -bool(position), key, visit, position)
             for visit_pair in self.pair.history
-            if (visit := visit_pair.visit).origin != "journey" and not visit.mistyped
+            if (visit := visit_pair.visit).origin != "journey" and visit.is_valid
             for position, (reply, trace) in enumerate(
                 zip(visit_pair.head.replies, visit_pair.head.traces, strict=True)
             )

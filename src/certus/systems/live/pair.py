@@ -61,7 +61,7 @@ class Pair:
         base = plays.get("base") or Played(head.sent, [Reply(ending="missing")] * len(head.sent))
         comparison = compare(base, head, other.result() if other else None)
         if self._is_given_the_change(base):
-            visit = visit.model_copy(update={"mistyped": True})
+            visit = visit.model_copy(update={"reads_the_change": True})
         found = VisitPair(name, visit, base, head, comparison)
         self.history.append(found)
         return found

@@ -12,7 +12,7 @@ from certus.core.change.recipe import RECIPE_PATH
 from certus.core.errors import Blocked
 from certus.core.evidence.system_run import Boot, Drive, Journeyed, Reached
 from certus.core.evidence.test_runs import pooled
-from certus.core.evidence.traffic import Call, Visit
+from certus.core.evidence.traffic import Call, Invocation, Visit
 from certus.core.plans.frontier import Exclusion, Level
 from certus.core.search_settings import SearchSettings
 from certus.core.values import SIDES, Side, listed
@@ -119,7 +119,7 @@ class Driver:
         drive_settings, system = self.drive_settings, pair.clients["head"].rig.system
         every = list(dict.fromkeys([*routes["head"], *routes["base"]]))
         seeding = drive_settings.seeding(system, every, self.trees)
-        seeding = _with_usages(seeding, pair.clients["head"], drive_settings)
+        seeding = _with_usages(seeding, pair.clients["head"])
         login = pair.set_up(system.login or _login_calls(pair, seeding))
         changed = {side: drive_settings.changed.get(side, ()) for side in SIDES}
         started = boots["head"].started
@@ -174,14 +174,15 @@ def _boot_failure(boots: Mapping[Side, Boot]) -> Exclusion | None:
     return None
 
 
-def _with_usages(seeding: Seeding, client: Client, settings: DriveSettings) -> Seeding:
+def _with_usages(seeding: Seeding, client: Client) -> Seeding:
     """Adds what the commands near the change say that they take, when asked for help."""
+
+    def help_of(argv: Sequence[str]) -> str:
+        return client.run(Invocation(argv=tuple(argv))).body
+
     is_near = seeding.constants.names_in
     found = [
-        usage
-        for name in sorted(seeding.near_commands)
-        for usage in usages(name, lambda argv: client.rig.run(argv, {}).body, is_near)
-        if not set(usage.words) & set(settings.never)
+        each for name in sorted(seeding.near_commands) for each in usages(name, help_of, is_near)
     ]
     return replace(seeding, constants=replace(seeding.constants, usages=found))
 

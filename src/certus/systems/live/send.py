@@ -51,7 +51,7 @@ def _make(client: Client, call: Call) -> tuple[Call, Reply]:
     if isinstance(call, Request):
         return client.send(call)
     if isinstance(call, Invocation):
-        return call, client.rig.run(call.argv, call.files, call.stdin)
+        return call, client.run(call)
     return perform(client, call)
 
 

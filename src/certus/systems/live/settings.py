@@ -7,7 +7,7 @@ from pydantic import Field
 from certus.core.change.deployment import System
 from certus.core.change.policy import matches
 from certus.core.change.spans import Span
-from certus.core.evidence.traffic import Request, Visit
+from certus.core.evidence.traffic import Invocation, Request, Visit
 from certus.core.plans.frontier import Level
 from certus.core.values import Side
 from certus.host.git import Tree
@@ -52,7 +52,10 @@ class DriveSettings(RigRequest):
                     ]
 
 
-def admits(never: Sequence[str], routes: Sequence[str], request: Request) -> bool:
-    """Whether policy lets a request be sent: neither its path nor its route is in `never`."""
-    names = [f"{request.method} {request.path}", route_of(request, routes) or ""]
+def admits(never: Sequence[str], routes: Sequence[str], call: Request | Invocation) -> bool:
+    """Whether `never` leaves out the call's path and route, or its command and subcommand."""
+    if isinstance(call, Request):
+        names = [f"{call.method} {call.path}", route_of(call, routes) or ""]
+    else:
+        names = [*call.argv[:2], " ".join(call.argv[:2])]
     return not any(matches(entry, name) for entry in never for name in names if name)

@@ -34,12 +34,14 @@ def usages(
 ) -> Iterator[Usage]:
     """Yields the usage of a command or, if it has subcommands, of those nearest to the change.
 
-    `help_of` runs a command line and gives what it printed.
+    `help_of` runs a command line and gives what it printed. A command that prints no help is left
+    out.
     """
     text = help_of([name, "--help"])
     subcommands = sorted(_subcommands(text), key=lambda each: not is_near(each))
     for each in subcommands[:MOST_SUBCOMMANDS]:
-        yield _read((name, each), help_of([name, each, "--help"]))
+        if own := help_of([name, each, "--help"]):
+            yield _read((name, each), own)
     if text and not subcommands:
         yield _read((name,), text)
 
