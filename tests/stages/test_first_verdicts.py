@@ -3,6 +3,8 @@
 import pytest
 from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX
 
+from certus.core.change.intent import read_intent
+
 CART = """
     class Cart:
         def __init__(self, prices):
@@ -37,6 +39,11 @@ CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2])
 def test_a_ticket_number_does_not_make_a_fix(bills, message, is_fix):
     analysis = bills.edit("bills.py", BUG, NO_FIX).commit(message).analyze()
     assert bool(analysis.fixes) == is_fix
+
+
+@pytest.mark.parametrize("message", ["Fix crash in annotations", "Fix colour in style"])
+def test_a_fix_to_something_that_is_named_like_upkeep_promises_no_refactor(message):
+    assert not read_intent([message]).keeps_behaviour
 
 
 @pytest.mark.any_runner
@@ -89,6 +96,31 @@ def test_a_list_for_a_tuple_matters_only_where_users_see_it(repo, is_application
     repo.commit("Start", {"forms.py": source})
     repo.commit("Package", {"pyproject.toml": project} if is_application else {})
     repo.edit("forms.py", '("a", "b")', new).commit("Fix typing").verify().expect(verdict)
+
+
+@pytest.mark.only("refactor")
+def test_a_library_with_a_command_keeps_the_tuples_of_its_exported_classes(repo):
+    source = """
+        __all__ = ["Form", "Login", "new_form", "main"]
+
+        class Form:
+            fields = ("a", "b")
+
+        class Login:
+            fields = ["a", "b"]
+
+        Login.__name__ = "Form"
+
+        def new_form():
+            return Form()
+
+        def main():
+            print(len(new_form().fields))
+        """
+    project = '[project]\nname = "forms"\nversion = "1"\n[project.scripts]\nforms = "forms:main"\n'
+    repo.commit("Start", {"forms.py": source, "pyproject.toml": project})
+    repo.edit("forms.py", "return Form()", "return Login()").commit("Simplify")
+    assert ".fields" in repo.verify().expect("refuted").json["reason"]
 
 
 @pytest.mark.only("fix")

@@ -119,3 +119,18 @@ def exporting_module(thing: object, module: str, name: str) -> str | None:
         if getattr(sys.modules.get(candidate), "__dict__", {}).get(name, parts) is thing:
             return candidate
     return None
+
+
+def is_internal(session: Session, thing: object, module: str, name: str) -> bool:
+    """Whether a name belongs to an application that does not also offer it as a library does.
+
+    A name is offered by `__all__` or by a package. A class is also offered through its subclasses.
+    """
+    held = getattr(sys.modules.get(module), "__dict__", {})
+    is_offered = name in held.get("__all__", ()) or "__path__" in held
+    if is_offered or exporting_module(thing, module, name) not in (module, None):
+        return False
+    subclasses: list[type] = type.__subclasses__(thing) if isinstance(thing, type) else []
+    return session.request["is_application"] and all(
+        is_internal(session, each, each.__module__, each.__name__) for each in subclasses
+    )

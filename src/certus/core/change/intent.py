@@ -50,11 +50,12 @@ _FIXES_NO_PRODUCT_CODE = re.compile(
     rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
     r"|(?:comments?|formatting|build|imports? order|whitespace)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
-    rf"|\bin (?:the |an? )?(?:{_UPKEEP})\W*$"
     r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$"
     r"|\bin (?:the |an? )?(?:unit |integration )?(?:test(?: suite| cases?|_\w+)?|tests)\W*$",
     re.IGNORECASE,
 )
+# "Fix a mistake in the annotations" may be upkeep, or a fix to a feature of that name.
+_IN_UPKEEP = re.compile(rf"\bin (?:the |an? )?(?:{_UPKEEP})\W*$", re.IGNORECASE)
 # Beside the name of a linter, these are what it reported.
 _FIXES_REPORTS = re.compile(
     r"fix\w* (?:(?:the|its|their|all|new|some|resulting|reported) )*"
@@ -219,7 +220,7 @@ def _kind(clause: str, prefix_kind: Kind | None) -> Kind | None:
         spelt_out = clause if _FIX.search(clause) else "fix " + _FIX_FIRST.sub("", action).strip()
         if _FIXES_NO_PRODUCT_CODE.search(spelt_out):
             return "refactor" if _ABOUT_UPKEEP.search(clause) else None
-        return "fix"
+        return None if _IN_UPKEEP.search(clause) else "fix"
     if TAKES_AWAY.match(action) and not re.match(r"move|replace", action, re.IGNORECASE):
         return "removal"
     if prefix_kind:

@@ -15,10 +15,12 @@ import io
 import itertools
 import os
 import re
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..callables import is_internal
 from ..session import OTHER, Session
 from .incidentals import as_parsed, is_pickle, without_line_numbers
 
@@ -293,13 +295,19 @@ class Observer:
         return [type_name(kind), "base's" if near and ours else "common", children]
 
     def _shared(self, owner: object, name: str) -> object:
-        """Returns a class attribute. In an application, a tuple there counts as a list.
+        """Returns a class attribute. In an application's own class, a tuple counts as a list.
 
         No user sees the attribute itself, and code that can tell them apart shows a difference.
         """
         value = getattr(owner, name, None)
-        is_alike = type(value) is tuple and self._session.request["is_application"]
-        return list(value or ()) if is_alike else value
+        if type(value) is not tuple:
+            return value
+        kind = owner if isinstance(owner, type) else type(owner)
+        # A nested class is offered with the class around it.
+        top = kind.__qualname__.partition(".")[0]
+        outermost = getattr(sys.modules.get(kind.__module__), top, kind)
+        is_alike = is_internal(self._session, outermost, kind.__module__, top)
+        return list(value) if is_alike else value
 
     def _class(self, kind: type) -> Node:
         """Returns the tree of a class: its public ancestors, enum members and shared attributes."""

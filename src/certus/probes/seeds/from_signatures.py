@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..callables import exporting_module, unwrapped
+from ..callables import exporting_module, is_internal, unwrapped
 from ..session import Session
 from . import from_test_bodies
 from .from_callers import reaching_the_change
@@ -82,9 +82,10 @@ def _of_subject(session: Session, module: Any, dotted: str) -> None:
                 report_seed(session, text, "old-test", f"{module.__name__}.{top}")
     functions = list(unwrapped(inner))
     if not functions:  # A constant, a class or one of its attributes: looking at it is the call.
-        is_unseen = session.request["is_application"] and not _is_exported(thing, module, top)
         # Only the application's own code can tell whether it holds a tuple or a list.
-        is_listed = is_unseen and type(inner) in (tuple, list)
+        is_listed = type(inner) in (tuple, list) and is_internal(
+            session, thing, module.__name__, top
+        )
         say(sampler, f"[each for each in {dotted}]" if is_listed else dotted)
     for function, how in functions:
         owners = sampler.instances(thing, 2)[:1] if member and how == "method" else [top]
@@ -99,12 +100,6 @@ def _of_subject(session: Session, module: Any, dotted: str) -> None:
             say(sampler, call, "guess" if guess else "annotations")
         if calls:
             return
-
-
-def _is_exported(thing: object, module: Any, name: str) -> bool:
-    """Whether a name is in its module's `__all__`, or is offered by a package above."""
-    is_offered = exporting_module(thing, module.__name__, name) != module.__name__
-    return is_offered or name in getattr(module, "__all__", ()) or hasattr(module, "__path__")
 
 
 def _names_in(function: Any) -> list[str]:
