@@ -1,13 +1,21 @@
 """What is kept between jobs and runs is never stale, and the code under test cannot spoil it."""
 
+import contextlib
 import os
 import shutil
 from dataclasses import replace
 
 import pytest
-from support.harness import BILLS, BUG, FIX, FIX_MESSAGE, installed
+from support.harness import BILLS, BUG, FIX, FIX_MESSAGE, Repo, installed
 
-from certus.host import copies
+from certus.core.change.recipe import Recipe
+from certus.host import checkouts
+from certus.host.budget import Clock
+from certus.host.git import Repository, Tree
+from certus.host.sandbox import Sandbox
+from certus.host.storage import twin_store
+from certus.host.storage.folders import scratch_folder
+from certus.host.workspace import Workspace
 from certus.languages.python.warm.bytecode import LEAST_BYTES
 
 PADDING = "# " + "x" * LEAST_BYTES + "\n"
@@ -121,33 +129,89 @@ def contents(folder):
     }
 
 
-def test_a_copy_that_is_lent_again_keeps_nothing_of_the_last_job(tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "REST_SECONDS", 0)
-    original = tmp_path / "original"
-    for name in ("same", "edited", "gone", "moved/inner", "locked/inner", "linked/inner"):
-        (original / name).parent.mkdir(parents=True, exist_ok=True)
-        (original / name).write_text("old")
-    pool = copies.Copies()
+def spoil(tree, outside):
+    """Does to a checkout all that a test might, and hides what it can."""
+    before = (tree / "edited").stat()
+    while (tree / "edited").stat().st_ctime_ns == before.st_ctime_ns:
+        (tree / "edited").write_text("new")
+    os.utime(tree / "edited", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (tree / "gone").unlink()
+    (tree / "moved").rename(tree / "renamed")
+    (tree / "locked").chmod(0)
+    shutil.rmtree(tree / "linked")
+    (tree / "linked").symlink_to(outside)
+    os.mkfifo(tree / "pipe")
+    (tree / "secret").write_text("token")
+    tree.chmod(0o500)
 
-    def make():
-        return shutil.copytree(original, tmp_path / "copy/tree").parent
 
-    for _ in range(3):
-        with pool.lend(original, make) as folder:
-            tree = folder / "tree"
-            assert (os.listdir(folder), contents(tree)) == (["tree"], contents(original))
-            before = (tree / "edited").stat()
-            while (tree / "edited").stat().st_ctime_ns == before.st_ctime_ns:
-                (tree / "edited").write_text("new")
-            os.utime(tree / "edited", ns=(before.st_atime_ns, before.st_mtime_ns))
-            (tree / "gone").unlink()
-            (tree / "moved").rename(tree / "renamed")
-            (tree / "locked").chmod(0)
-            shutil.rmtree(tree / "linked")
-            (tree / "linked").symlink_to(original / "linked")
-            os.mkfifo(tree / "pipe")
-            (folder / "home").mkdir()
-    assert (original / "linked/inner").read_text() == "old"
+SPOILT = dict.fromkeys(["same", "edited", "gone", "moved/in", "locked/in", "linked/in"], "old")
+
+
+@pytest.fixture
+def run_of(monkeypatch):
+    """Gives a workspace that takes up and keeps checkouts as a run does, however small."""
+    monkeypatch.setattr(twin_store, "REST_SECONDS", 0)
+    monkeypatch.setattr(twin_store, "LEAST_PATHS", 0)
+
+    @contextlib.contextmanager
+    def running(repo):
+        repository = Repository(repo.path)
+        trees = {"head": Tree(repository, repository.commit("HEAD"))}
+        with scratch_folder() as scratch:
+            workspace = Workspace(trees, Sandbox.detect(), Clock(60), scratch, lambda _: None)
+            with workspace.store.between_runs(repo.path, workspace.clock):
+                checkouts.prepare(workspace, "head", twin := workspace.new_folder(), Recipe())
+                yield workspace, twin / "tree"
+
+    return running
+
+
+def test_a_copy_that_is_used_again_keeps_nothing_of_the_last_job(repo, run_of):
+    written = set()
+    with run_of(repo.commit("Start", SPOILT)) as (workspace, original):
+        for _ in range(3):
+            with workspace.store.copy(original, tree := workspace.new_folder() / "tree"):
+                assert contents(tree) == contents(original)
+                written.add((tree / "same").stat().st_ctime_ns)
+                spoil(tree, original / "linked")
+        assert (original / "linked/in").read_text() == "old"
+    assert len(written) == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"same": None, "other": "old"},
+        {"gone": None, "gone/in": "old"},
+        {".gitattributes": "lines eol=crlf\n"},
+        {"lines": "two\n"},
+    ],
+    ids=["renamed", "now a folder", "written another way", "edited"],
+)
+def test_a_kept_checkout_is_brought_up_to_date(repo, run_of, own_cache, tmp_path, change):
+    with run_of(repo.commit("Start", {**SPOILT, "lines": "one\n", "kept": "old"})) as (_, tree):
+        written = (tree / "kept").stat().st_ctime_ns
+        spoil(tree, tmp_path)
+    assert [*own_cache.glob("twins/*/tree/kept")] and not [*own_cache.glob("twins/*/tree/secret")]
+    next(own_cache.glob("twins/*/tree/same")).write_text("bad")
+    with run_of(repo.commit("Change", change)) as (workspace, tree):
+        checkouts.check_out(workspace.trees["head"], tmp_path / "afresh")
+        assert not Repo(tree, init=False).git("status", "--porcelain")
+        for each in (tree, tmp_path / "afresh"):
+            shutil.rmtree(each / ".git")
+        assert contents(tree) == contents(tmp_path / "afresh")
+        is_kept = (tree / "kept").stat().st_ctime_ns == written
+        assert is_kept == (".gitattributes" not in change)
+
+
+def test_a_checkout_whose_notes_are_damaged_is_written_afresh(repo, run_of, own_cache):
+    with run_of(repo.commit("Start", SPOILT)) as (_, tree):
+        whole = set(contents(tree))
+    (notes,) = own_cache.glob("twins/*/notes")
+    notes.write_bytes(notes.read_bytes()[:-9])
+    with run_of(repo) as (_, tree):
+        assert set(contents(tree)) == whole
 
 
 @pytest.mark.any_runner

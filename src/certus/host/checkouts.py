@@ -14,17 +14,27 @@ from certus.core.errors import Blocked, UsageError
 from certus.core.values import Side, listed
 from certus.core.verdict.claim import Finding
 from certus.host.git import NO_USER_SETTINGS, SUBMODULE, SYMLINK, Repository, Tree, git, on_disk
+from certus.host.stamped_folder import FOLDER, Contents
+from certus.host.storage import cache
 from certus.host.storage.folders import remove
+from certus.host.storage.twin_store import COMMITTED
 from certus.host.workspace import Workspace
 
 
 def check_out(tree: Tree, folder: Path) -> list[Finding]:
-    """Fills `folder` with the tree, and returns findings on what could not be filled in."""
+    """Fills `folder` with the tree, and returns findings on what could not be filled in.
+
+    The folder may already hold some of the tree's files, and must hold nothing else.
+    """
     unpack(packed([tree]), folder)
+    if os.listdir(folder) != [".git"]:
+        # Git then knows which files it need not write.
+        git(folder, "read-tree", tree.commit, env=NO_USER_SETTINGS)
+        git(folder, "update-index", "-q", "--refresh", env=NO_USER_SETTINGS)
     git(folder, "read-tree", "--reset", "-u", tree.commit, env=NO_USER_SETTINGS)
     # Compiled files could stand in for the source beside them.
     for path in tree:
-        if "__pycache__" in Path(path).parts and tree.entries[path].mode != SUBMODULE:
+        if "__pycache__" in path.split("/") and tree.entries[path].mode != SUBMODULE:
             (folder / on_disk(path)).unlink(missing_ok=True)
     findings = []
     for path, entry in tree.entries.items():
@@ -46,10 +56,25 @@ def check_out(tree: Tree, folder: Path) -> list[Finding]:
 def prepare(workspace: Workspace, side: Side, folder: Path, recipe: Recipe) -> list[Finding]:
     """Checks one side out in `folder / "tree"`, with the files that the recipe carries."""
     tree = workspace.trees[side]
-    findings = check_out(tree, folder / "tree")
+    with workspace.store.checking_out(folder / "tree", _contents(tree)):
+        findings = check_out(tree, folder / "tree")
     carry(tree.repository, recipe.carry, folder / "tree")
     (folder / "home").mkdir()
     return findings
+
+
+def _contents(tree: Tree) -> Contents:
+    """Returns what a checkout of the tree holds, apart from its submodules and git's own files."""
+    # These decide how git writes a file.
+    attributes = {p: e.blob for p, e in tree.entries.items() if p.endswith(".gitattributes")}
+    written_as = cache.hash_of(attributes)[-16:]
+    found = {}
+    for path, entry in tree.entries.items():
+        if entry.mode != SUBMODULE:
+            found[name := on_disk(path)] = f"{COMMITTED}{entry.mode} {entry.blob} {written_as}"
+            while (name := name.rpartition("/")[0]) and name not in found:
+                found[name] = FOLDER
+    return found
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """What one run works with: the two trees, the sandbox, the clock and a place to put things."""
 
 import contextlib
-import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from certus.core.events import Sink, Worked, Working
@@ -12,7 +11,7 @@ from certus.core.values import Side
 from certus.host.budget import Clock
 from certus.host.git import Tree
 from certus.host.sandbox import Sandbox
-from certus.host.storage.folders import remove
+from certus.host.storage.twin_store import TwinStore
 
 
 @dataclass(frozen=True)
@@ -24,21 +23,14 @@ class Workspace:
     clock: Clock
     scratch: Path
     sink: Sink
+    store: TwinStore = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "store", TwinStore(self.scratch, self.sandbox.isolation == "full"))
 
     def new_folder(self) -> Path:
         """Returns a new, empty folder, which is removed with the run's scratch folder."""
         return Path(tempfile.mkdtemp(dir=self.scratch, prefix=""))
-
-    @contextlib.contextmanager
-    def copy_of(self, source: Path, *names: str) -> Iterator[Path]:
-        """Yields a folder that lasts for the block, with copies of these folders of `source`."""
-        folder = self.new_folder()
-        try:
-            for name in names:
-                shutil.copytree(source / name, folder / name, symlinks=True)
-            yield folder
-        finally:
-            remove(folder)
 
     @contextlib.contextmanager
     def working(self, task: str) -> Iterator[None]:

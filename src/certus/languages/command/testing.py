@@ -90,13 +90,16 @@ class CommandSuite(Suite):
         )
 
     def execute(self, side: Side, request: TestRequest) -> TestRun:
-        with self._workspace.copy_of(self._pair[side], "tree", "home") as folder:
+        folder = self._workspace.new_folder()
+        shutil.copytree(self._pair[side] / "home", folder / "home", symlinks=True)
+        with self._workspace.store.copy(self._pair[side] / "tree", folder / "tree"):
             other = self._workspace.trees[other_side(side)]
             checkouts.overlay(folder / "tree", other, request.overlay.paths)
             # A report that was committed, or left by installing, is not this run's.
             remove(checkouts.make_room(folder / "tree", self._report))
             done = self._shell(self._command, folder, self._workspace.clock.budget / 4)
             report = left_in(folder / "tree", self._report)
+        remove(folder)
         said, tally = gist(done.last_words(), folder), Tally(finished=done.code is not None)
         if done.code == _NOT_FOUND and side == "base" and not request.overlay.paths:
             raise Blocked(

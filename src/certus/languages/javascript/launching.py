@@ -5,7 +5,6 @@ import json
 import os
 import posixpath
 import re
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,12 +64,14 @@ class Twin:
             folder = self._idle.get_nowait()
         except Empty:
             folder = self.workspace.new_folder()
-        for each in [*folder.glob("tmp/*"), *(folder / name for name in ("tree", "out", "home"))]:
+        for each in [*folder.glob("tmp/*"), *(folder / name for name in ("out", "home"))]:
             if not each.name.startswith(_KEPT_CACHES):
                 remove(each)
-        shutil.copytree(self.checkout / "tree", folder / "tree", symlinks=True)
         (folder / "out").mkdir()
-        with self._named_plainly(folder) as named:
+        with (
+            self.workspace.store.copy(self.checkout / "tree", folder / "tree"),
+            self._named_plainly(folder) as named,
+        ):
             for installed in self.installed:
                 installed.link(named / "tree", self.project.folders)
             yield named

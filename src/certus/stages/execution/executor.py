@@ -213,6 +213,8 @@ def executing(
         workspace = Workspace(
             trigger.trees, sandbox, clock, stack.enter_context(scratch_folder(clock)), sink
         )
+        repository = trigger.trees["head"].repository.common_folder
+        stack.enter_context(workspace.store.between_runs(repository, clock))
         local_runner = LocalJobRunner(workspace, projects, trigger.recipe, consultant, uses_cache)
         runner: JobRunner = local_runner
         width = local_width()

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
-from certus.host.copies import Copies
 from certus.host.sandbox import SandboxSpec
 from certus.host.storage.folders import remove
 from certus.host.workspace import Workspace
@@ -32,7 +32,8 @@ class Twin:
     folder: Path
     dependencies: Environment
     sources: Sequence[str]
-    _copies: Copies = field(default_factory=Copies, init=False, compare=False)
+    # The folders of finished jobs, each with its venv, which no sandboxed job can write to.
+    _idle: SimpleQueue[Path] = field(default_factory=SimpleQueue, init=False, compare=False)
 
     @property
     def rewritten(self) -> Path:
@@ -91,21 +92,24 @@ class Twin:
     @contextlib.contextmanager
     def copy(self) -> Iterator[Path]:
         """Yields the folder of a clean copy, so that no job sees what another wrote."""
-        if self.workspace.sandbox.isolation == "full":
-            with self._copies.lend(self.folder / "tree", self._new_copy) as folder:
-                yield folder
-            return
-        # With no sandbox, a test may alter the venv or leave a process behind.
-        folder = self._new_copy()
         try:
+            folder = self._idle.get_nowait()
+        except Empty:
+            folder = self._folder_with_venv()
+        with self.workspace.store.copy(self.folder / "tree", folder / "tree"):
             yield folder
-        finally:
+        for each in folder.iterdir():
+            if each.name != "venv":
+                remove(each)
+        # With no sandbox, a test may have altered the venv.
+        if self.workspace.sandbox.isolation == "full" and os.listdir(folder) == ["venv"]:
+            self._idle.put(folder)
+        else:
             remove(folder)
 
-    def _new_copy(self) -> Path:
+    def _folder_with_venv(self) -> Path:
         folder = self.workspace.new_folder()
-        for name in ("tree", "venv"):
-            shutil.copytree(self.folder / name, folder / name, symlinks=True)
+        shutil.copytree(self.folder / "venv", folder / "venv", symlinks=True)
         repoint(site_packages(folder / "venv", self.interpreter), self.folder, folder)
         self.link(folder)
         return folder
