@@ -20,6 +20,8 @@ from certus.host.storage.folders import remove
 from certus.host.storage.twin_store import COMMITTED
 from certus.host.workspace import Workspace
 
+_LISTINGS_ONLY = ("--objects", "--no-object-names", "--no-walk", "--filter=blob:none")
+
 
 def check_out(tree: Tree, folder: Path) -> list[Finding]:
     """Fills `folder` with the tree, and returns findings on what could not be filled in.
@@ -102,6 +104,8 @@ def packed(trees: Sequence[Tree]) -> Packed:
             source.run("rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--")
             for commit in commits
         ),
+        # `git show -s`, which gives a build its date, compares the listings of the parents.
+        source.run("rev-list", *_LISTINGS_ONLY, *(f"{commit}^@" for commit in commits), "--"),
         *(line.split()[0] + b"\n" for line in tags.splitlines()),
     ]
     options = ("--stdout", "--quiet", "--window=0", "--compression=1")
@@ -117,6 +121,9 @@ def unpack(history: Packed, folder: Path) -> None:
     pack = folder / ".git" / "objects" / "pack" / "pack-twin.pack"
     pack.write_bytes(history.pack)
     git(folder, "index-pack", str(pack), env=NO_USER_SETTINGS)
+    # Looking for renames would need the parents' files.
+    with (folder / ".git" / "config").open("a") as config:
+        config.write("[diff]\n\trenames = false\n")
     (folder / ".git" / "packed-refs").write_bytes(history.tags)
     (folder / ".git" / "HEAD").write_text(history.commit + "\n")
     if history.shallow:
