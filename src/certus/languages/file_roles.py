@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from certus.core.change.symbols import Role
 
-TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests\.py")
+TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py")
 _TEST_SUPPORT = re.compile(r"conftest\.py|run_?tests\.py")
 _FOREIGN_TEST = re.compile(r".*[._](test|spec)\.[cm]?[jt]sx?|.*_test\.go")
 _TEST_FOLDER = re.compile(r"(\w+_)?tests|__tests__|test_?data")
@@ -117,8 +117,9 @@ class Roles:
         role, in_package = self._folder(folder)
         if "\\x" in path:  # Its name is not UTF-8, and we could not give it to a runner.
             return Role.FOREIGN
+        # Inside a package, `test.py` is most often the product's help for its users' tests.
         if role is not Role.CONFIG and (
-            TEST_FILE.fullmatch(name)
+            (TEST_FILE.fullmatch(name) and not (name == "test.py" and in_package))
             or _TEST_SUPPORT.fullmatch(name)
             or _FOREIGN_TEST.fullmatch(name)
         ):

@@ -19,7 +19,7 @@ _NEEDS_PYTEST = r"^(async )?def test|^\s*(import|from) pytest|^class Test\w*(\((
 _USUAL_NAMES = ("test_*.py", "*_test.py")
 _PYTEST = ("pytest", "py.test")
 # Folders with these names hold a sample site, whose manage.py does not run the project's tests.
-_SHOWCASE = r"example|(demo|docs?)([-_/]|app|proj|site)"
+_SHOWCASE = r"example|(demo|docs?|sample)([-_/]|app|proj|site)"
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,26 @@ def discover_command(
     """
     tree, root = manifest.tree, manifest.root
     found = _from_tox(manifest)
-    manage = _manage_script(tree, root)
-    runner = given.runner or _runner(manifest, head, tests, found and found[0], manage)
+    settings = _settings_named(found[1]) if found and found[0] == "django" else None
+    # Where tox names the settings, a manage.py belongs to some other site.
+    manage = None if settings else _manage_script(tree, root)
+    settings = settings or (None if manage else _settings_of_tests(manifest, tests))
+    in_tox = found and found[0]
+    runner = given.runner or _runner(manifest, head, tests, in_tox, bool(manage or settings))
     args: Sequence[str] = ()
     folder, env = root, dict(manifest.tox.env)
     if runner == "django" and manage:
         folder, args = posixpath.dirname(manage), ("manage.py", "test", "--noinput")
-        if settings := re.search(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)", tree.text(manage)):
-            env.setdefault("DJANGO_SETTINGS_MODULE", settings[1])
+        named = re.search(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)", tree.text(manage))
+        settings = named and named[1]
     elif found and found[0] == runner:
         args = found[1]
     elif runner == "django":
         args = ("-m", "django", "test", "--noinput")
     elif runner == "unittest":
         args = _discovery_args(tree, root, tests)
+    if runner == "django" and settings:
+        env.setdefault("DJANGO_SETTINGS_MODULE", settings)
     if runner == "pytest" and not args:
         args = _unusual_names(manifest, tests)
     args = args if given.args is None else given.args
@@ -113,13 +119,13 @@ def _names_found(manifest: Manifest, runner: Runner, args: Sequence[str]) -> tup
 
 
 def _runner(
-    manifest: Manifest, head: Tree, tests: Sequence[str], in_tox: Runner | None, manage: str | None
+    manifest: Manifest, head: Tree, tests: Sequence[str], in_tox: Runner | None, is_django: bool
 ) -> Runner:
-    """Chooses a runner from tox's commands, Django's manage.py, and the style of the tests."""
+    """Chooses a runner from tox's commands, Django's settings, and the style of the tests."""
     if in_tox:
         return in_tox
     trees, ours = (manifest.tree, head), set(tests)
-    if manage:
+    if is_django:
         uses_plugin = manifest.tree.grep("pytest[-_]django", "*.txt", "*.toml", "*.cfg", "*.ini")
         return "pytest" if uses_plugin or manifest.pytest_settings else "django"
     if not any(path.endswith(".py") for path in tests):
@@ -146,6 +152,21 @@ def _manage_script(tree: Tree, root: str) -> str | None:
         if near and "django" in tree.text(path):
             return path
     return None
+
+
+def _settings_named(args: Sequence[str]) -> str | None:
+    """Returns the module that a Django command's `--settings` names."""
+    found = re.search(r"--settings[= ]([\w.]+)", " ".join(args))
+    return found and found[1]
+
+
+def _settings_of_tests(manifest: Manifest, tests: Sequence[str]) -> str | None:
+    """Returns the settings module of a reusable Django app's tests, if they have just one."""
+    named = [path for path in tests if re.search(r"settings\w*\.py$", path)]
+    found = [path for path in named if "INSTALLED_APPS" in manifest.tree.text(path)]
+    if len(found) != 1:
+        return None
+    return posixpath.relpath(found[0], manifest.root or ".").removesuffix(".py").replace("/", ".")
 
 
 def _from_tox(manifest: Manifest) -> tuple[Runner, list[str]] | None:
