@@ -32,6 +32,7 @@ _WITH_PKG_RESOURCES = "setuptools==80.9.0"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
+_OUTDATED_PLUGIN = re.compile(r"PluginValidationError|(from|module|named) '_?pytest[.']")
 # A resolution that fails with one of these may only lack this machine's credentials, platform or
 # interpreter, so the change is not certainly at fault.
 _MAY_BE_LOCAL = re.compile(
@@ -198,8 +199,8 @@ class _Attempt:
         """Installs what is required, and as much of what is optional as will install."""
         self.installer.create(self.folder / "venv")
         required, optional = self._required, list(dict.fromkeys(self.needs.optional))
-        skipped: dict[str, str] = {}
-        if failure := self._sync([*required, *optional]):
+        kept, skipped = [*required, *optional], dict[str, str]()
+        if failure := self._sync(kept):
             if not optional or (failure := self._sync(required)):
                 raise _unresolved(
                     f"the dependencies would not install: {failure}",
@@ -208,10 +209,34 @@ class _Attempt:
             kept = self._keep_what_installs(required, optional, skipped)
             if failure := self._sync(kept):
                 raise Blocked(f"the install is not repeatable: {failure}", "run certus again")
+        self._suit_pytest_to_its_plugins(kept)
         pins = self._pins()
         if self.needs.runner and self.needs.runner not in map(name_of, pins):
             pins = sorted([*pins, *self._add_runner(self.needs.runner, pins)])
         return _Contents(pins, skipped)
+
+    def _suit_pytest_to_its_plugins(self, requirements: list[str]) -> None:
+        """Goes back through pytest's major releases, while it is too new for one of its plugins.
+
+        The project's own bounds still hold, and a locked version is left as it is.
+        """
+        while "pytest" not in self.needs.lock.names and (major := self._too_new_pytest()):
+            if self._sync([*requirements, f"pytest<{major}"]):
+                self._sync(requirements)
+                return
+
+    def _too_new_pytest(self) -> str | None:
+        """Returns the major version of the installed pytest, if a plugin keeps it from starting."""
+        pins = "\n".join(self._chosen())
+        if not (found := re.search(r"^pytest==(\d+)", pins, re.M)) or "pytest-" not in pins:
+            return None
+        workspace, venv = self.installer.workspace, self.folder / "venv"
+        folder = workspace.new_folder()
+        readable = [venv, *self.installer.interpreter.folders]
+        spec = SandboxSpec(folder=folder, cwd=venv, readable=readable, writable=[])
+        command = [str(venv / "bin/python"), "-I", "-B", "-m", "pytest", "-VV"]
+        done = workspace.sandbox.run(command, spec, workspace.clock)
+        return found[1] if done.code and _OUTDATED_PLUGIN.search(done.output) else None
 
     @cached_property
     def _required(self) -> list[str]:
