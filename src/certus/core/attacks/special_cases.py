@@ -68,7 +68,7 @@ def _objection(given: Parameters, case: SpecialCase, excuses: Excuses) -> str | 
     singled_out = unnamed(*case.values, *(case.numbers if case.answer and not case.values else ()))
     # Two cases are ordinary: a word that BASE refused is a new keyword, and several constants that
     # act alike are a table.
-    is_new_keyword = case.refused and all(each.isalpha() for each in singled_out)
+    is_new_keyword = case.refused and all(e.replace("_", "").isalpha() for e in singled_out)
     if singled_out and not is_new_keyword and not case.siblings:
         if case.whole:
             return narrow

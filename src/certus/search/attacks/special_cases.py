@@ -112,7 +112,11 @@ class Comparison:
         """
         syntax, atoms, own = self.syntax, self.syntax.atoms(seed.program), known[seed.program]
         together = syntax.in_proportion(seed.program)
-        seen = self._run([*together, *(program for each in atoms for program in each.neighbours)])
+        near = (program for each in atoms for program in each.neighbours)
+        seen = self._run([*together, *near, seed.program])
+        if not seen.pop(seed.program).acts:
+            return None  # It differed only by chance, or by being the first call of its process.
+        atoms = [each for each in atoms if not self._only_leads_there(each, own, seen)]
         (base,) = self.workers.on(self.workers.base, [seed.program], "plain")
         if self._uses_an_option(atoms, seen, base):
             atoms = self._widened(seed.program, atoms)
@@ -158,6 +162,15 @@ class Comparison:
             siblings=self._has_siblings(seed, values),
             neighbour=f"{syntax.call(beside)} gives {shown}" if beside and shown else "",
         )
+
+    def _only_leads_there(self, atom: Atom, own: _Seen, seen: Mapping[str, _Seen]) -> bool:
+        """Whether older code needs this word to get to the change at all, as a method's name is.
+
+        No neighbour then runs the changed code, which so has no chance to tell them apart.
+        """
+        is_spelt = bool(_words(atom.text) & _words(" ".join(self.literals)))
+        entered = any(seen[each].head.arcs for each in atom.neighbours if each in seen)
+        return bool(own.head.arcs) and not (atom.is_number or is_spelt or entered)
 
     def _uses_an_option(
         self, atoms: Sequence[Atom], seen: Mapping[str, _Seen], base: Observed
