@@ -279,11 +279,18 @@ def _in_doubt(review: _Review, exits: Exits, findings: tuple[Finding, ...]) -> J
 
 
 def _passed(review: _Review, unchecked: dict[str, str], findings: tuple[Finding, ...]) -> Judgement:
-    """Returns the judgement when nothing broke. It is partial if some tests are `unchecked`."""
+    """Returns the judgement when nothing broke.
+
+    It is partial if some tests are `unchecked`, or if most pass on neither side.
+    """
     passed, total = len(review.runs.first.run.passed), len(review.runs.ids)
     reason = f"{passed:,} of BASE's {counted(total, 'test')} passed on HEAD"
     if review.excused:
         reason += f", and {review.excused} changed or went with the code: see the findings"
+    if (failing := sum(each.kind == "old-failure" for each in review.findings)) > passed:
+        unchecked = {
+            f"{failing:,} tests or files": "fail on BASE too, in this environment"
+        } | unchecked
     if unchecked:
         return Judgement(
             outcome=Outcome.PARTIAL,
