@@ -533,3 +533,44 @@ def test_the_pytest_of_an_old_lock(bills, python):
         head = run("head")
     assert names(head.passed) == {"test_even_bill", "test_nobody_pays"}
     assert reasons(head) == {"test_no_cent_is_lost": Why.ASSERTION}
+
+
+APP_SETTINGS = DJANGO["diner/settings.py"]
+SAMPLE_SITE = {"site_to_try/manage.py": DJANGO["manage.py"]}
+BY_TOX = "[testenv]\ncommands = python -m django test --settings=tests.settings\n"
+
+
+@pytest.mark.parametrize("more", [{}, {"tox.ini": BY_TOX, **SAMPLE_SITE}], ids=["alone", "by tox"])
+def test_a_reusable_django_app_is_tested_with_its_tests_settings(repo, more):
+    app = {path: text for path, text in DJANGO.items() if not path.startswith(("manage", "diner"))}
+    repo.commit("Start", app | more | {"tests/__init__.py": "", "tests/settings.py": APP_SETTINGS})
+    with installed(repo.edit("bills/models.py", BUG, FIX)) as run:
+        assert names(run("head").passed) == {"test_even_bill"}
+
+
+def test_a_file_called_test_holds_tests_unless_it_is_in_a_package(repo):
+    files = {"bills.py": BILLS["bills.py"], "test.py": UNITTEST, "kit/__init__.py": ""}
+    repo.commit("Start", files).append("test.py", UNITTEST_FIX).write({"kit/test.py": "A = 1"})
+    roles = {file.path: file.role.value for file in repo.analyze().index.files}
+    assert roles == {"test.py": "test", "kit/test.py": "source"}
+    with installed(repo) as run:
+        assert names(run("head").reds) == {"test_no_cent_is_lost"}
+
+
+def test_pytest_is_no_newer_than_its_plugins_allow(bills, shelf, monkeypatch):
+    plugin = {
+        "outdated.py": "def pytest_ignore_collect(path, config):\n    pass\n",
+        "pytest_outdated-1.dist-info/entry_points.txt": "[pytest11]\noutdated = outdated\n",
+    }
+    shelf.add("pytest_outdated", "1", plugin)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(shelf.path))
+    bills.commit("Add a plugin", {"requirements-test.txt": "pytest\npytest-outdated\n"})
+    with installed(bills.fix()) as run:
+        assert len(run("base").passed) == 2
+
+
+def test_a_library_that_now_wants_one_more_argument_is_a_fault_and_no_missing_name(bills):
+    source = "import os.path\n\ndef join():\n    return os.path.join()\n"
+    test = "import bills\n\ndef test_join():\n    assert bills.join()\n"
+    with installed(bills.append("bills.py", source).write({"test_join.py": test})) as run:
+        assert reasons(run("head", absent=("a",))) == {"test_join": Why.EXCEPTION}

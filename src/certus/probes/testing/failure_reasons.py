@@ -137,6 +137,9 @@ def _names_something_absent(session: Session, error: BaseException, text: str, r
     """
     if isinstance(error, TypeError) and not _SIGNATURE.search(text):
         return False
+    # This side asks for that argument, so it does not lack it.
+    if re.search(r"missing \d+ required", text):
+        return False
     # The product's own use of a name that it lacks is a fault, unless it was only passing it on.
     if raiser == PRODUCT and not isinstance(error, TypeError):
         return False
