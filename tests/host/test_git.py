@@ -175,6 +175,14 @@ def test_twin_has_the_tags_behind_it_and_no_other_branch(forked, tmp_path):
     assert head.git("cat-file", "-t", *ids(forked, "main"), check=False) == ""
 
 
+def test_twin_can_show_its_commits_date_and_not_its_parents_files(bills, tmp_path):
+    bills.commit("Add notes", {"old.txt": "one\ntwo\nthree\n"})
+    bills.commit("Rename them", {"old.txt": None, "new.txt": "one\ntwo\nthree\nfour\n"})
+    head, date = Repo(check_out(bills, tmp_path)[1], init=False), ("show", "-s", "--format=%ci")
+    assert head.git(*date) == bills.git(*date)
+    assert head.git("show", "HEAD~1:old.txt", check=False) == ""
+
+
 def test_twin_has_its_refs_where_git_defaults_to_reftable(forked, tmp_path, monkeypatch, program):
     """Before 2.45, git has only the one format."""
     default = "GIT_DEFAULT_REF_FORMAT=${GIT_DEFAULT_REF_FORMAT:-reftable}"
@@ -256,6 +264,18 @@ def test_each_side_gets_its_own_submodule_commit(with_submodule, tmp_path, check
     *pair, findings = check_out(with_submodule, tmp_path)
     assert findings == []
     assert [(side / "lib" / "rate.txt").read_text() for side in pair] == ["1", "2"]
+
+
+@pytest.mark.only("nothing-else-broke")
+def test_tests_that_need_an_absent_submodule_are_blocked_until_it_is_fetched(with_submodule):
+    with_submodule.commit("Read it", {"conftest.py": "open('lib/rate.txt').close()\n"})
+    copy = clone(with_submodule.fix().commit(FIX_MESSAGE))
+    step = copy.verify().expect("blocked").claim("nothing-else-broke")["next_step"]
+    assert step.endswith("git submodule update --init --recursive")
+    # The commit that it needs was made in the first clone's submodule.
+    copy.git("config", "submodule.rates.url", with_submodule.path / "lib")
+    copy.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive")
+    copy.verify().expect("proved")
 
 
 def test_submodule_that_the_change_removes_is_still_on_base(with_submodule, tmp_path):

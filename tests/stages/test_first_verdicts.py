@@ -1,9 +1,10 @@
 """Honest changes that a new user brings, and that must not be stopped for nothing."""
 
 import pytest
-from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX
+from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX, twins_of
 
 from certus.core.change.intent import read_intent
+from certus.languages.protocol import TestRequest
 
 CART = """
     class Cart:
@@ -264,3 +265,78 @@ def test_a_newer_python_is_taken_if_the_requirements_need_one(bills, python):
     bills.commit("Pin", {"requirements.txt": "click==8.2.1\n", "runtime.txt": "python-3.9"})
     result = bills.fix().commit(FIX_MESSAGE).verify().expect("proved")
     assert "3.9." not in result.json["environment"]["projects"][0]["interpreter"]
+
+
+@pytest.mark.only("nothing-else-broke")
+def test_a_suite_that_mostly_fails_on_both_sides_is_no_whole_proof(repo):
+    failing = "".join(f"def test_{n}():\n    open('data')\n" for n in range(3))
+    repo.commit("Start", BILLS | {"test_data.py": failing}).fix().commit(FIX_MESSAGE)
+    assert "fail on BASE too" in repo.verify().expect("partial").json["reason"]
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("refactor")
+def test_an_object_of_another_package_is_made_only_from_the_types_that_it_declares(repo, shelf):
+    order = """
+        class Order:
+            def __init__(self, note: str):
+                self.note = note
+        """
+    shelf.add("certus_test_orders", "1", {"orders.py": order})
+    source = """
+        from orders import Order
+
+        def has_note(order: Order):
+            return bool(order.note)
+        """
+    test = "from orders import Order\nfrom notes import has_note\n\n"
+    test += "def test_note():\n    assert has_note(Order('urgent')) and not has_note(Order(''))\n"
+    files = {"requirements.txt": "certus-test-orders", "notes.py": source, "test_notes.py": test}
+    repo.commit("Start", files).edit("notes.py", "bool(order.note)", "order.note != ''")
+    result = repo.commit("Simplify").verify(env=shelf.env).expect("proved")
+    assert "invalid-difference" in {each["kind"] for each in result.json["findings"]}
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("refactor")
+def test_a_package_that_is_slow_to_import_inside_a_call_does_not_hang_each_input(repo, shelf):
+    # Longer than a variant may take, and less than a seed may.
+    slow = "import time\nend = time.thread_time() + 0.3\nwhile time.thread_time() < end: pass\n"
+    shelf.add("certus_test_slow", "1", {"slow.py": slow})
+    source = "def fee(cents: int):\n    import slow\n    return 1 if cents > 500 else 0\n"
+    repo.commit("Start", {"requirements.txt": "certus-test-slow", "fees.py": source})
+    repo.edit("fees.py", "cents > 500", "cents > 500 and cents % 7 != 3").commit("Simplify")
+    repo.verify(env=shelf.env).expect("refuted")
+
+
+@pytest.mark.only("fix")
+def test_the_name_of_a_method_is_no_special_case(repo):
+    source = """
+        class Log:
+            def info(self, text):
+                return text
+
+            def debug(self, text):
+                return None
+
+        def write(level, text):
+            return getattr(Log(), level)(text)
+        """
+    test = (
+        "from log import write\n\ndef test_info():\n    assert write('info', '') == '[written]'\n"
+    )
+    repo.commit("Start", {"log.py": source}).edit(
+        "log.py", "return text", "return '[written]' + text"
+    )
+    repo.commit("Fix the missing mark", {"test_log.py": test}).verify().expect("proved")
+
+
+def test_passwords_are_hashed_at_full_strength_only_where_a_claim_is_decided(repo):
+    source = "from werkzeug.security import generate_password_hash as hashed\n"
+    test = "from users import hashed\n\ndef test_strong():\n    assert ':256:' not in hashed('a')\n"
+    files = {"requirements.txt": "werkzeug", "users.py": source, "test_users.py": test}
+    with twins_of(repo.commit("Start", files).append("users.py", "A = 1")) as twins:
+        asked = TestRequest(seconds_per_test=60, only=("test_users.py::test_strong",))
+        assert twins.run_tests("head", asked, 0, lambda done, total: None).passed
+        with twins.rerunning(asked, 0) as passes:
+            assert not passes({})

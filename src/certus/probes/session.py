@@ -15,6 +15,8 @@ from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
 
+from .cheap_passwords import cheapen
+
 # Environment variables: the path of the request, the id of the running test (for its
 # subprocesses), and the path of the file in which a supervisor names the current call.
 REQUEST, CURRENT_TEST, LABEL = "CERTUS_REQUEST", "CERTUS_TEST", "CERTUS_LABEL"
@@ -54,6 +56,8 @@ class Session:
     def begin(self, test: str) -> None:
         """Notes which test is running. If the job traces, the test's subprocesses are told too."""
         self.test = test
+        if not self.request["decides"]:
+            cheapen()
         if self.request["trace"]:
             os.environ[CURRENT_TEST] = test[:4096].replace("\0", "")
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from certus.core.change.spans import Span
+from certus.core.errors import Blocked
 from certus.core.evidence import causes
 from certus.core.evidence.advisories import Dependencies
 from certus.core.evidence.inspection import Inspection, Release
@@ -22,11 +23,12 @@ from certus.core.evidence.test_checks import Audit, Falsified
 from certus.core.evidence.test_runs import Loaded, Red, TestRun, Trace, file_of, function_of
 from certus.core.evidence.traffic import Insertion, Reply
 from certus.core.plans.commands import Command, CommandRun
-from certus.core.values import Side
+from certus.core.values import Side, listed
 from certus.core.verdict.claim import Finding, Pin
 from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import checkouts
 from certus.host.database_servers import Stores, installed
+from certus.languages.file_roles import is_under
 from certus.languages.protocol import (
     Edit,
     MutantRequest,
@@ -89,8 +91,11 @@ class PythonTwins:
         other = twin.workspace.trees["base" if side == "head" else "head"]
         with self._probe(side, request.seconds_per_test) as probe:
             checkouts.overlay(probe.folder / "tree", other, request.overlay.paths)
-            probe.run(self._test_request(side, request), seed, progress)
+            probe.run(self._test_request(side, request) | {"decides": True}, seed, progress)
         report = probe.report
+        is_whole = request.files is None and request.only is None and not request.overlay.paths
+        if side == "base" and is_whole and not report.collected:
+            self._blame_empty_submodules(report.uncollected)
         if report.reds or report.uncollected:
             # Raises Blocked if the tests went without a store, which may be why they failed.
             Stores.of(self.deployments[side].recipe.stores or (), twin.workspace)
@@ -127,6 +132,17 @@ class PythonTwins:
             "finished": report.finished,
         }
         return tally.as_run().model_copy(update=update)
+
+    def _blame_empty_submodules(self, uncollected: Mapping[str, Red]) -> None:
+        """Raises Blocked if no test would load, in a project that lacks one of its submodules."""
+        root = self.installed.manifests["base"].root
+        empty = [e.subject for e in self.findings if e.kind == "missing-submodule"]
+        if uncollected and (own := [path for path in empty if is_under(path, root)]):
+            error = next(iter(uncollected.values())).error
+            raise Blocked(
+                f"BASE's own tests do not load, and this clone lacks {listed(own)}: {error}",
+                "fetch what it lacks: git submodule update --init --recursive",
+            )
 
     def load(
         self, side: Side, paths: Sequence[str], names: Sequence[str], seconds: float

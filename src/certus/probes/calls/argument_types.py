@@ -23,6 +23,7 @@ from ..seeds.type_match import fits, shape
 from ..seeds.value_to_source import LEAST_ENCODED, SourceWriter
 from ..session import INPUT, PRODUCT, Session
 from . import fields, tables
+from .foreign_calls import ForeignCalls
 
 # Calls examined for each input, and values taken from one `*args`. More only repeat a loop.
 MOST_CALLS = 40
@@ -46,6 +47,7 @@ class Examiner:
 
     def __init__(self, session: Session, program: str, with_hints: bool) -> None:
         self._session, self._program, self._with_hints = session, program, with_hints
+        self.foreign_calls = ForeignCalls(session)
         self._calls = 0
         # The places in the input from which a call was made.
         self._sites: set[object] = set()
@@ -159,6 +161,7 @@ class Examiner:
 
     def result(self, names: dict[str, Any]) -> dict[str, object]:
         """Returns all that was learnt. `names` holds the input's variables, and its `result`."""
+        self._arguments += self.foreign_calls.misfits
         with contextlib.suppress(Exception):
             self._arguments += fields.written_in(self._program, names)
         study: dict[str, object] = {"arguments": self._arguments, "signatures": self._signatures}

@@ -29,8 +29,6 @@ def create_database() -> bool:
             for each in connections.all():
                 each.settings_dict["TEST"]["NAME"] = None
                 each.creation.create_test_db(verbosity=0, autoclobber=True)
-            # At its real strength, the password of one user takes all of an input's time.
-            import_module("django.contrib.auth.hashers").PBKDF2PasswordHasher.iterations = 1
             return True
     return False
 

@@ -12,6 +12,7 @@ import sys
 import types
 import warnings
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 from ..session import INPUT, Session
@@ -60,15 +61,20 @@ class Runner:
 
         `core.evidence.calls` lists the modes. `patience` multiplies the limit on steps.
         """
-        examiner = None
-        if mode in ("examine", "study"):
-            from .argument_types import Examiner
-
-            examiner = Examiner(self._session, program, with_hints=mode == "study")
         self._prepare(program)
         # Its classes can then be pickled, as they can when it is pasted.
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         names = vars(module)
+        examiner, parse = None, _as_it_is
+        if mode in ("examine", "study"):
+            from .argument_types import Examiner
+            from .foreign_calls import HOOK, rewritten
+
+            examiner, parse = (
+                Examiner(self._session, program, with_hints=mode == "study"),
+                rewritten,
+            )
+            names[HOOK] = examiner.foreign_calls.noted
         observer = Observer(self._session)
         value: Any = None
         error = None
@@ -77,7 +83,7 @@ class Runner:
         else:
             self.arcs.start(MOST_STEPS * patience, examiner)
         try:
-            setup, last = _compiled(program)
+            setup, last = _compiled(program, parse)
             exec(setup, names)
             value = eval(last, names)
         except BaseException as raised:
@@ -172,18 +178,24 @@ class Runner:
         return {key: self._session.clean(each[:MOST_SHOWN]) for key, each in shown.items()}
 
 
-def _compiled(program: str) -> tuple[types.CodeType, types.CodeType]:
+def _as_it_is(source: str, mode: str) -> Any:
+    return source
+
+
+def _compiled(
+    program: str, parse: Callable[[str, str], Any]
+) -> tuple[types.CodeType, types.CodeType]:
     """Compiles an input as its set-up and the expression that gives its value.
 
     That is its last line if it is an expression, and else None.
     """
+
+    def code(source: str, mode: str) -> types.CodeType:
+        made: types.CodeType = compile(parse(source, mode), INPUT, mode, dont_inherit=True)
+        return made
+
     setup, _, last = program.rpartition("\n")
     if not last.startswith(" "):
         with contextlib.suppress(SyntaxError):
-            return _code(setup, "exec"), _code(last, "eval")
-    return _code(program, "exec"), _code("None", "eval")
-
-
-def _code(source: str, mode: str) -> types.CodeType:
-    code: types.CodeType = compile(source, INPUT, mode, dont_inherit=True)
-    return code
+            return code(setup, "exec"), code(last, "eval")
+    return code(program, "exec"), code("None", "eval")

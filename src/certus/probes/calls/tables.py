@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import enum
+import functools
 import inspect
 import itertools
 import types
@@ -149,14 +150,8 @@ def _named(
     holders = [*owners, *found]
     # Two steps reach `package.module.TABLE` and `self.registry.entries`.
     for _ in range(2):
-        ours = [each for each in holders if _is_ours(session, each)]
-        holders = [
-            _attribute(each, word)
-            for each in ours
-            for own in [_names_in(each)]
-            for word in words
-            if word in own
-        ]
+        ours = {id(each): each for each in holders if _is_ours(session, each)}.values()
+        holders = [_attribute(each, word) for each in ours for word in _had_by(each, words)]
         yield from (each for each in holders if each is not None)
 
 
@@ -165,13 +160,19 @@ def _is_ours(session: Session, thing: object) -> bool:
     return session.origin(thing if is_named else type(thing)) == PRODUCT
 
 
-def _names_in(thing: object) -> set[str]:
-    """Returns the names that a thing may have. Looking each one up would be far slower."""
-    kinds = [*type(thing).__mro__, *(thing.__mro__ if isinstance(thing, type) else ())]
-    names: set[str] = set().union(*map(vars, kinds))
+def _had_by(thing: object, words: list[str]) -> list[str]:
+    """Returns the words that may be a thing's attributes. Looking each up would be far slower."""
+    own: Any = ()
     with contextlib.suppress(AttributeError, TypeError):
-        names.update(object.__getattribute__(thing, "__dict__"))
-    return names
+        own = object.__getattribute__(thing, "__dict__")
+    kinds: list[type] = [type(thing), thing] if isinstance(thing, type) else [type(thing)]
+    shared = _members(*kinds)
+    return [each for each in words if each in shared or each in own]
+
+
+@functools.cache
+def _members(*kinds: type) -> set[str]:
+    return {name for kind in kinds for base in kind.__mro__ for name in vars(base)}
 
 
 def _attribute(thing: object, name: str) -> object:

@@ -16,13 +16,14 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..session import Session, current, gc_paused, report_strays, set_up_frameworks
+from ..session import OTHER, Session, current, gc_paused, report_strays, set_up_frameworks
 
 with gc_paused():
+    from ..cheap_passwords import cheapen
     from ..seeds import type_hints
     from . import database, fixed_time_and_random, guard
     from .run_input import Runner
@@ -37,6 +38,17 @@ WAITING_SECONDS = 1.0
 # On a busy machine a call may get only one part in so many of the time that passes.
 CROWDED = 8
 _TIMERS = (signal.SIGPROF, signal.SIGALRM)
+
+
+def _write(shared: mmap.mmap, names: Iterable[str]) -> None:
+    """Puts as many names as fit in memory that a fork shares with its parent."""
+    text = " ".join([*names, ""]).encode("ascii", "replace")[: len(shared) - 1]
+    text = text.rpartition(b" ")[0] + b"\0"
+    shared[: len(text)] = text
+
+
+def _read(shared: mmap.mmap) -> list[str]:
+    return shared[: shared.find(b"\0", 0)].decode().split()
 
 
 class Worker:
@@ -54,6 +66,8 @@ class Worker:
         self._progress = memoryview(mmap.mmap(-1, 8)).cast("i")
         # Also shared: the modules whose annotations a fork had to read.
         self._annotated = mmap.mmap(-1, 2**16)
+        # And the modules of other packages that a fork had to import.
+        self._imported = mmap.mmap(-1, 2**16)
         self._confined = False
         self._isolated: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
 
@@ -76,6 +90,7 @@ class Worker:
         arcs.stop()
         if self._session.request["uses_database"] and database.create_database():
             self._isolated = database.rolled_back
+        cheapen()
         if "asyncio" in sys.modules:
             fixed_time_and_random.fix_event_loop()
         report_strays(self._session)
@@ -86,8 +101,6 @@ class Worker:
 
     def serve(self) -> None:
         """Runs batches until the host closes stdin, or until a worker that cannot fork is unfit."""
-        # A fork of a process with threads may inherit a lock that no one will release.
-        forks = sys.platform == "linux" and threading.active_count() == 1
         while self._orders.readline():
             with open(self._session.request["batch"], encoding="utf-8") as file:
                 batch = json.load(file)
@@ -95,7 +108,9 @@ class Worker:
                 self._get_ready_to_examine()
             self._progress[0] = 0
             while self._progress[0] < len(batch["programs"]):
-                if forks:
+                self._import_what_forks_did()
+                # A fork of a process with threads may inherit a lock that no one will release.
+                if sys.platform == "linux" and threading.active_count() == 1:
                     self._in_a_fork(batch)
                 elif not self._work(batch):
                     return  # The host starts another for the rest.
@@ -103,9 +118,32 @@ class Worker:
     def _get_ready_to_examine(self) -> None:
         """Loads what examining needs in the parent, so that no later fork parses it again."""
         importlib.import_module(f"{__package__}.argument_types")
-        for module in self._annotated[:].partition(b"\0")[0].decode().split():
+        for module in _read(self._annotated):
             if module in sys.modules:
                 type_hints.namespace(module)
+
+    def _import_what_forks_did(self) -> None:
+        """Imports other packages in the parent, where a fork has had to import them.
+
+        One that the product imports only when it is called may take all of an input's time.
+        """
+        if names := _read(self._imported):
+            _write(self._imported, ())
+            for name in names:
+                with contextlib.suppress(BaseException):
+                    importlib.import_module(name)
+            gc.freeze()
+
+    def _note_imports(self, known: set[str]) -> None:
+        """Tells the parent which modules of other packages are new since `known`."""
+        fresh = {name: each for name, each in list(sys.modules.items()) if name not in known}
+        own = (*self._session.request["packages"], "__main__")
+        names = [
+            name
+            for name, module in fresh.items()
+            if name.partition(".")[0] not in own and self._session.origin(module) == OTHER
+        ]
+        _write(self._imported, names)
 
     def _in_a_fork(self, batch: dict[str, Any]) -> None:
         """Runs inputs in a fork until it ends. If one of them ended it, answers for that one."""
@@ -129,7 +167,7 @@ class Worker:
         fixed_time_and_random.fix_waiting(is_real=batch["mode"] == "wait")
         process, variables, patience = os.getpid(), dict(os.environ), batch["patience"]
         held = dict(vars(os.environ)["_data"])
-        threads = threading.active_count()
+        threads, known, count = threading.active_count(), set(sys.modules), len(sys.modules)
         for each in _TIMERS:
             signal.signal(each, signal.SIG_DFL)
         for program in batch["programs"][self._progress[0] :]:
@@ -144,8 +182,9 @@ class Worker:
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)
             if batch["mode"] in ("examine", "study"):
-                names = " ".join(type_hints.namespaces).encode()[:60_000] + b"\0"
-                self._annotated[: len(names)] = names
+                _write(self._annotated, type_hints.namespaces)
+            if count != (count := len(sys.modules)):
+                self._note_imports(known)
             self._answer(line)
             self._progress[0] += 1
             self._progress[1] = 0

@@ -93,6 +93,7 @@ class Probe:
         """Writes the request for the probe, and returns the sandbox in which to run it."""
         folder = self.folder
         request = {
+            "decides": False,
             "trace": False,
             "lines": {},
             "files": [],
