@@ -340,3 +340,11 @@ def test_passwords_are_hashed_at_full_strength_only_where_a_claim_is_decided(rep
         assert twins.run_tests("head", asked, 0, lambda done, total: None).passed
         with twins.rerunning(asked, 0) as passes:
             assert not passes({})
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("refactor")
+def test_a_function_whose_every_result_is_large_still_has_its_inputs_varied(repo):
+    source = "def page(size: int):\n    return ' ' * 60_000 + ('big' if size > 500 else 'small')\n"
+    repo.commit("Start", {"pages.py": source})
+    repo.edit("pages.py", "size > 500", "size >= 500").commit("Simplify").verify().expect("refuted")

@@ -8,7 +8,7 @@ from certus.languages.search_protocol import InputSyntax
 from certus.search.changed_lines import Reach
 from certus.search.corpus import in_turns
 from certus.search.recheck import CallPair, Input, run
-from certus.search.workers import Workers
+from certus.search.workers import Workers, work_of
 
 # Seeds that are studied together. The work limit is checked between two such batches.
 AT_ONCE = 40
@@ -73,4 +73,20 @@ def run_seeds(
     ]
     for program, study in zip(mended, workers.on(workers.head, mended, "examine"), strict=True):
         syntax.learn(program, study, True)
+    workers.is_slow = workers.is_slow or _all_are_slow(workers, reach, list(call_pairs.values()))
     return list(call_pairs.values())
+
+
+def _all_are_slow(workers: Workers, reach: Reach, seeds: Sequence[CallPair]) -> bool:
+    """Says whether the lightest seed that runs the change runs out with a variant's allowance.
+
+    Every variant would then run out on both sides, and the sides would seem to agree.
+    """
+    working = [
+        e for e in seeds if e.base.worked and e.head.worked and reach.of(e.base, e.head).entered
+    ]
+    if not working:
+        return False
+    lightest = min(working, key=lambda each: work_of(each.base))
+    (again,) = run(workers, [lightest.input])
+    return again.base.ran_out and again.head.ran_out

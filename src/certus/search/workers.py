@@ -41,6 +41,8 @@ class Workers:
         self.tested_part: Caller | None = None
         self.seed = seed - 2
         self.work = 0
+        # Whether even the lightest call needs more than the usual allowance, as the seeds get.
+        self.is_slow = False
         # What `other` said of each seed, which would otherwise be studied twice.
         self.studies: dict[str, Observed] = {}
 
@@ -64,8 +66,9 @@ class Workers:
     ) -> None:
         """Starts the programs on these workers, without waiting for the results."""
         for caller in callers:
-            caller.send(programs, mode, patience, alone)
-        self.work += len(callers) * len(programs) * (_PER_CALL + _PER_FORK * alone)
+            caller.send(programs, mode, max(patience, 2) if self.is_slow else patience, alone)
+        each = _PER_HANG if self.is_slow else _PER_CALL
+        self.work += len(callers) * len(programs) * (each + _PER_FORK * alone)
 
     def receive(self, caller: Caller, patience: int = 1) -> list[Observed]:
         """Waits for the results of what was sent to one worker."""

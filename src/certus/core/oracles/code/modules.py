@@ -97,6 +97,13 @@ def removed(given: Names, base: Loaded, head: Loaded, syntax: Syntax) -> Judgeme
             reason=f"{name} is removed, and {listed(places)} still refers to it",
             next_step=f"git grep -nw {name.rpartition('.')[2]}",
         )
+    if kept := [name for name in given.names if name in head.present]:
+        return Judgement(
+            outcome=Outcome.INCONCLUSIVE,
+            reason=f"{listed(kept)} is said to be removed, and HEAD still offers it",
+            next_step="if it is now inherited or imported, say in the commit message that it "
+            f"changes, and not that it is removed or moved; then: {AGAIN}",
+        )
     unsure = [name for name in given.names if name not in base.present or name not in head.absent]
     if unsure:
         return Judgement(
