@@ -31,6 +31,10 @@ CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2])
         ("Fix a bug in test_even_bill", False),
         ("fix: add a missing space in a type annotation", False),
         ("Add more ruff rules and fix warnings", False),
+        ("Improve type hints to fix TODOs", False),
+        ("Fix #123: remove duplicate code in split", False),
+        ("Fix #123: remove duplicate shares from split", True),
+        ("Fix todo ordering", True),
         ("Add a limit and fix errors", True),
         ("Fix #123: split crashes on no people", True),
         ("Fix #123: don't lose a cent", True),
@@ -348,3 +352,31 @@ def test_a_function_whose_every_result_is_large_still_has_its_inputs_varied(repo
     source = "def page(size: int):\n    return ' ' * 60_000 + ('big' if size > 500 else 'small')\n"
     repo.commit("Start", {"pages.py": source})
     repo.edit("pages.py", "size > 500", "size >= 500").commit("Simplify").verify().expect("refuted")
+
+
+@pytest.mark.only("nothing-else-broke")
+def test_an_edited_test_that_needs_an_earlier_one_is_left_to_a_reviewer(repo):
+    tests = """
+        import rates
+
+        SEEN = []
+
+        def test_first():
+            SEEN.append(rates.rate())
+
+        def test_second():
+            assert SEEN[0] == 1
+        """
+    repo.commit("Start", {"rates.py": "def rate():\n    return 1\n", "test_rates.py": tests})
+    repo.edit("rates.py", "1", "2").edit("test_rates.py", "== 1", "== 2").commit("Raise the rate")
+    (found,) = repo.verify().expect("inconclusive").json["differences"]
+    assert "assert 2 == 1" in found["head"]
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("behaviour")
+def test_a_framework_that_raises_a_name_error_on_purpose_shows_no_undefined_name(repo, shelf):
+    shelf.add("certus_test_proxy", "1", {"proxy.py": "def bind():\n    raise NameError('unset')\n"})
+    repo.commit("Start", {"requirements.txt": "certus-test-proxy", "steps.py": "import proxy\n"})
+    repo.append("steps.py", "def dialect(quiet: bool):\n    return None if quiet else proxy.bind()")
+    assert repo.commit("Add dialect").verify(env=shelf.env).verdict != "refuted"

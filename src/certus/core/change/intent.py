@@ -48,7 +48,7 @@ _ABOUT_UPKEEP = any_word(_UPKEEP)
 _FIXES_NO_PRODUCT_CODE = re.compile(
     r"\bfix\w*:?\s+(?:(?:an?|the|some|more|another|few)\s+)*(?:"
     rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
-    r"|(?:comments?|formatting|build|imports? order|whitespace)\W*$)"
+    r"|(?:comments?|formatting|build|imports? order|whitespace|todos?|fixmes?)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
     r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$"
     r"|\bin (?:the |an? )?(?:unit |integration )?(?:test(?: suite| cases?|_\w+)?|tests)\W*$",
@@ -56,6 +56,11 @@ _FIXES_NO_PRODUCT_CODE = re.compile(
 )
 # "Fix a mistake in the annotations" may be upkeep, or a fix to a feature of that name.
 _IN_UPKEEP = re.compile(rf"\bin (?:the |an? )?(?:{_UPKEEP})\W*$", re.IGNORECASE)
+_DROPS_SPARE_CODE = re.compile(
+    r"(?:remove|drop|delete) (?:\w+ )?(?:duplicated?|dead|unused|redundant|unreachable) "
+    r"(?:code|imports?|variables?)\b",
+    re.IGNORECASE,
+)
 # Beside the name of a linter, these are what it reported.
 _FIXES_REPORTS = re.compile(
     r"fix\w* (?:(?:the|its|their|all|new|some|resulting|reported) )*"
@@ -193,7 +198,8 @@ def _read_subject(subject: str) -> Iterator[Declaration]:
     prefix_kind: Kind | None = None
     if opening := _OPENS_WITH_TICKET.match(subject):
         rest = subject[opening.end() :]
-        is_other_work = _kind(rest, None) in ("refactor", "feature") or _ABOUT_PROSE.search(rest)
+        is_upkeep = _ABOUT_PROSE.search(rest) or _DROPS_SPARE_CODE.match(rest)
+        is_other_work = _kind(rest, None) in ("refactor", "feature") or is_upkeep
         subject = rest if is_other_work and not _MISBEHAVIOUR.search(rest) else subject
     if (prefix := _PREFIX.match(subject)) and prefix["type"].lower() in _KIND_OF_PREFIX:
         prefix_kind = _KIND_OF_PREFIX[prefix["type"].lower()]

@@ -72,5 +72,7 @@ def ending(session: Session, error: BaseException, program: str) -> str:
         by_itself = PRODUCT not in ours and not (explicit and places[-1] == INPUT)
         return "missing" if by_itself and isinstance(error, _NOT_THERE) else "raised"
     # A framework's own exception, as from `abort(404)`, is how a project says no.
-    by_framework = explicit and "-packages" in files[-1] and type(error).__module__ != "builtins"
+    # A NameError that is raised on purpose does not mean that a name is undefined.
+    is_a_refusal = type(error).__module__ != "builtins" or type(error) is NameError
+    by_framework = explicit and "-packages" in files[-1] and is_a_refusal
     return "raised" if by_framework or (explicit and places[-1] == PRODUCT) else "crashed"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from certus.core.evidence.traffic import SCRATCH, Invocation
 
 # Subcommands whose help is read. Each costs a start of the program.
-MOST_SUBCOMMANDS = 4
+MOST_SUBCOMMANDS = 8
 _FILE, _TEXT = f"{SCRATCH}/given.txt", "Two pens\n12\n"
 _FLAG = re.compile(r"(?<![\w-])(--[a-z][\w-]*)(?:(?:[ =]| +-\w +| +(?=[A-Z<\[]))(\S+))?")
 _VALUE = re.compile(r"<?[A-Z][A-Z_]+>?,?|[A-Z],?|<[\w-]+>|[\[{<][\w-]+([|,][\w-]+)+[\]}>],?")

@@ -119,6 +119,12 @@ class BrokenTests:
         approved = Finding(kind="changed-expectation", subject=test, message=f"{LOST}; {by} agrees")
         return Ruling(excuse=approved, difference=difference)
 
+    def for_untried_version(self, test: str, red: Red) -> Ruling:
+        """Rules on an edited test that passes only after others, and so cannot be tried alone."""
+        doubt = f"fails on HEAD ({red.error}), and its new version needs other tests to run first"
+        approvals = self._rewrites.approvals if self._rewrites else ()
+        return self._rule_by_approval(test, red, self._head.reds[test], doubt, approvals)
+
     def _rule_on_removal(self, test: str, words: set[str]) -> Ruling | None:
         """Rules on a test if `words` include a removed name, or else returns None."""
         if names := words & set(self._removals.declared):

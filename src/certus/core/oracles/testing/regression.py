@@ -148,7 +148,9 @@ class _Review:
         elif standing == "flaky":
             self._flaky(test, on_both_sides=len(flips) == len(SIDES))
         elif standing == "broke":
-            self._broke(test, red)
+            # Run alone, such a test fails for want of the others, which says nothing of the change.
+            needs_others = bool(runs.base.red(test) and runs.first.red(test))
+            self._broke(test, runs.first.red(test) if needs_others else red, needs_others)
 
     def _may_run_the_change(self, test: str) -> bool:
         trace, given = [self.runs.again.trace(test)], self._given
@@ -177,7 +179,7 @@ class _Review:
             self.wants_repeats = True
         self.findings.append(Finding(kind="flaky", subject=test, message="passes only at times"))
 
-    def _broke(self, test: str, red: Red | None) -> None:
+    def _broke(self, test: str, red: Red | None, needs_others: bool) -> None:
         """Sorts a test that passes on BASE and, on HEAD, fails, is skipped or is gone."""
         if red and (doubt := self._other_cause(test, red)):
             self.doubts[test] = doubt
@@ -185,6 +187,8 @@ class _Review:
         gone = not red and not self.runs.first.skipped(test)
         if gone and (function_of(test) in self._still_there or file_of(test) in self._retitled):
             ruling = self._excuses.for_lost_case(test)
+        elif red and needs_others and test in self._head.reds and self._given.scope.may_alter(test):
+            ruling = self._excuses.for_untried_version(test, red)
         else:
             ruling = self._excuses.rule(test, red, self.runs.again.trace(test))
         self.rulings.append(ruling)
