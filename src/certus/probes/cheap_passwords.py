@@ -1,7 +1,8 @@
-"""Makes Django and Werkzeug hash new passwords quickly, where a run only studies the code.
+"""Makes Django and Werkzeug hash new passwords quickly.
 
 At its real strength, one password takes as long as hundreds of calls. A hash names its own
-strength, so those that were stored earlier still verify. Runs that decide a claim never use this.
+strength, so those that were stored earlier still verify. The runs of tests that decide a
+claim do not use this.
 """
 
 from __future__ import annotations

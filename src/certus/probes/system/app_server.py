@@ -18,6 +18,7 @@ from concurrent.futures import Future
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from ..cheap_passwords import cheapen
 from ..session import Session, current, report_strays
 from .wsgi_asgi import Request, Response, call_asgi, call_wsgi, start_asgi
 
@@ -147,6 +148,7 @@ def main(target: str, port: int) -> None:
     found = pkgutil.resolve_name(target)
     app = found() if _is_factory(found) else found
     _adapt()
+    cheapen()
     for route in _routes(app):
         session.say("route", path=route)
     report_strays(session)
