@@ -1,7 +1,7 @@
 """Honest changes that a new user brings, and that must not be stopped for nothing."""
 
 import pytest
-from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX, twins_of
+from support.harness import BILLS, BUG, FIX_MESSAGE, NO_FIX, installed, twins_of
 
 from certus.core.change.intent import read_intent
 from certus.languages.protocol import TestRequest
@@ -380,3 +380,24 @@ def test_a_framework_that_raises_a_name_error_on_purpose_shows_no_undefined_name
     repo.commit("Start", {"requirements.txt": "certus-test-proxy", "steps.py": "import proxy\n"})
     repo.append("steps.py", "def dialect(quiet: bool):\n    return None if quiet else proxy.bind()")
     assert repo.commit("Add dialect").verify(env=shelf.env).verdict != "refuted"
+
+
+def test_a_request_is_recorded_as_it_was_before_middleware_rewrote_its_path(repo):
+    source = """
+        from flask import Flask
+
+        app = Flask(__name__)
+        app.add_url_rule("/bills", "bills", lambda: "none")
+        inner = app.wsgi_app
+
+        def unprefixed(environ, start_response):
+            environ["PATH_INFO"] = environ["PATH_INFO"].removeprefix("/v1/")
+            return inner(environ, start_response)
+
+        app.wsgi_app = unprefixed
+        """
+    test = "from web import app\n\ndef test_bills():\n    app.test_client().get('/v1/bills')\n"
+    repo.commit("Start", {"requirements.txt": "flask", "web.py": source, "test_web.py": test})
+    with installed(repo.append("web.py", "A = 1")) as run:
+        (visit,) = run("head", traffic=True).visits
+    assert [(each.target, each.status) for each in visit.calls] == [("/v1/bills", 200)]

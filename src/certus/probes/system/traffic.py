@@ -97,20 +97,31 @@ class Traffic:
         self._request(line, headers_of(environ), body, status, answer)
 
     def _tap_flask(self, flask: Any) -> None:
-        original = flask.Flask.process_response
+        original, enter = flask.Flask.process_response, flask.Flask.__call__
+        # The path of each running request as it came in, since middleware may rewrite it in place.
+        paths: dict[int, dict[str, str]] = {}
+
+        @functools.wraps(enter)
+        def call(app: Any, environ: dict[str, Any], start_response: Any) -> Any:
+            paths[id(environ)] = {"PATH_INFO": environ.get("PATH_INFO", "")}
+            try:
+                return enter(app, environ, start_response)
+            finally:
+                paths.pop(id(environ), None)
 
         @functools.wraps(original)
         def process_response(app: Any, *args: Any) -> Any:
             response = original(app, *args)
             with contextlib.suppress(Exception):
                 environ, answer = flask.request.environ, b""
+                environ = {**environ, **paths.get(id(environ), {})}
                 if response.is_sequence:
                     answer = response.get_data()
                 body = environ["wsgi.input"].getvalue()
                 self._of_environ(environ, body, response.status_code, answer)
             return response
 
-        flask.Flask.process_response = process_response
+        flask.Flask.process_response, flask.Flask.__call__ = process_response, call
 
     def _tap_django(self, client: Any) -> None:
         original = client.ClientHandler.__call__
