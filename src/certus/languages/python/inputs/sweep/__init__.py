@@ -5,7 +5,7 @@ Each kind of step tries something that a caller might well do, and random variat
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from random import Random
 
 from certus.languages.python.inputs.sweep import arguments, callbacks, objects
@@ -46,6 +46,8 @@ _KINDS = (
     arguments.constants,
     *_DRAWN,
 )
+# These kinds only help if all their steps are tried, so they take nothing from the allowance.
+_TRIED_WHOLE: tuple[_Kind, ...] = (arguments.marks_added, callbacks.callbacks_passed)
 
 
 class Sweeper:
@@ -66,11 +68,13 @@ class Sweeper:
             if len(found) >= self._allowed:
                 break
         self._allowed = max(LEAST_STEPS, self._allowed * 2 // 3)
-        # Marks only help if all of them are tried, so they take nothing from the allowance.
-        marks = list(filter(self._is_wanted, arguments.marks_added(start)))
-        self._taken.update((step.move, step.detail) for step in marks)
-        marked = (step.variant for step in marks)
-        return list(in_turns([found.values(), self.tables.every(start), marked]))
+        whole = [self._all_of(kind(start), found) for kind in _TRIED_WHOLE]
+        return list(in_turns([found.values(), self.tables.every(start), *whole]))
+
+    def _all_of(self, steps: Iterator[Step], listed: Container[str]) -> list[Variant]:
+        wanted = [each for each in steps if self._is_wanted(each) and each.program not in listed]
+        self._taken.update((step.move, step.detail) for step in wanted)
+        return [step.variant for step in wanted]
 
     def fillings(self, starts: Sequence[Start]) -> list[Variant]:
         """Returns steps that overfill the objects of these inputs, which need not be swept ones."""
