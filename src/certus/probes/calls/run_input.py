@@ -70,11 +70,8 @@ class Runner:
             from .argument_types import Examiner
             from .foreign_calls import HOOK, rewritten
 
-            examiner, parse = (
-                Examiner(self._session, program, with_hints=mode == "study"),
-                rewritten,
-            )
-            names[HOOK] = examiner.foreign_calls.noted
+            examiner = Examiner(self._session, program, with_hints=mode == "study")
+            names[HOOK], parse = examiner.foreign_calls.noted, rewritten
         observer = Observer(self._session)
         value: Any = None
         error = None

@@ -124,6 +124,12 @@ class _Review:
         return sum(each.kind not in ("old-failure", "flaky") for each in self.findings)
 
     @property
+    def mostly_fails(self) -> bool:
+        """Whether more tests and files fail on both sides than pass. Version 1 did not ask."""
+        failing = sum(each.kind == "old-failure" for each in self.findings)
+        return self._given.rewrites is not None and failing > len(self.runs.first.run.passed)
+
+    @property
     def rewritten(self) -> tuple[Difference, ...]:
         """The rewritten expectations that a reviewer has approved, or would have to."""
         return tuple(each.difference for each in self.rulings if each.difference)
@@ -149,7 +155,9 @@ class _Review:
             self._flaky(test, on_both_sides=len(flips) == len(SIDES))
         elif standing == "broke":
             # Run alone, such a test fails for want of the others, which says nothing of the change.
-            needs_others = bool(runs.base.red(test) and runs.first.red(test))
+            needs_others = bool(
+                self._given.rewrites and runs.base.red(test) and runs.first.red(test)
+            )
             self._broke(test, runs.first.red(test) if needs_others else red, needs_others)
 
     def _may_run_the_change(self, test: str) -> bool:
@@ -291,10 +299,8 @@ def _passed(review: _Review, unchecked: dict[str, str], findings: tuple[Finding,
     reason = f"{passed:,} of BASE's {counted(total, 'test')} passed on HEAD"
     if review.excused:
         reason += f", and {review.excused} changed or went with the code: see the findings"
-    if (failing := sum(each.kind == "old-failure" for each in review.findings)) > passed:
-        unchecked = {
-            f"{failing:,} tests or files": "fail on BASE too, in this environment"
-        } | unchecked
+    if review.mostly_fails:
+        unchecked = {"most of them": "fail on BASE too, in this environment", **unchecked}
     if unchecked:
         return Judgement(
             outcome=Outcome.PARTIAL,
