@@ -12,7 +12,7 @@ from certus.host.budget import Clock
 from certus.host.storage import cache
 from certus.host.storage.cleanup import sweep_cache_if_due
 
-pytestmark = [pytest.mark.any_runner, pytest.mark.only("fix", "nothing-else-broke")]
+pytestmark = pytest.mark.any_runner
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def own_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def fixed(bills):
     bills.cuts = replace(bills.cuts, recalls=True)
-    return bills.fix().commit(FIX_MESSAGE)
+    return bills.only("fix", "nothing-else-broke").fix().commit(FIX_MESSAGE)
 
 
 def said(result):
@@ -100,3 +100,47 @@ def test_the_cache_is_swept_once_an_hour(own_cache, monkeypatch):
     os.utime(own_cache / "swept", (0, 0))
     sweep_cache_if_due()
     assert cache.recalled("kind", "name") is None
+
+
+SHOP = {
+    "fees.py": "import rates\n\ndef fee(cents: int) -> int:\n    return cents * rates.rate()\n",
+    "texts.py": """
+        SIGN = "!"
+
+        def shout(word: str) -> str:
+            return word + SIGN
+
+        def width(spare=0):
+            return 2
+        """,
+}
+
+
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(
+    ("rate", "old", "new", "is_kept"),
+    [
+        ("texts.width()", 'f"{word}{SIGN}"', '"".join(\n[word, SIGN])', True),
+        ("texts.width()", "return 1 + 1", "return 1 + 2", False),
+        ("texts.width()", "spare=0", "spare=1", False),
+        ("2 + os.system('')", 'f"{word}{SIGN}"', "word + SIGN[:]", False),
+    ],
+    ids=["a body that it did not run", "one that it ran", "a signature", "it starts a program"],
+)
+def test_a_search_outlasts_an_edit_only_to_a_body_that_it_cannot_have_run(
+    repo, own_cache, full_isolation, rate, old, new, is_kept
+):
+    def stored_searches():
+        """Returns the file of each search of `fee`. One that is made again gets a new inode."""
+        entries = {each.stat().st_ino: each.read_bytes() for each in own_cache.glob("results/*")}
+        return {n for n, e in entries.items() if b"stopped_because" in e and b"shout(" not in e}
+
+    repo.cuts = replace(repo.cuts, recalls=True)
+    rates = f"import os, texts\n\ndef rate():\n    return {rate}\n"
+    repo.commit("Open the shop", SHOP | {"rates.py": rates})
+    repo.edit("fees.py", "cents * rates.rate()", "rates.rate() * cents")
+    repo.edit("texts.py", "word + SIGN", 'f"{word}{SIGN}"').edit("texts.py", "n 2", "n 1 + 1")
+    repo.verify().expect("proved")
+    before = stored_searches()
+    repo.edit("texts.py", old, new).verify()
+    assert before and (stored_searches() == before) is is_kept

@@ -284,3 +284,17 @@ def test_neighbours_of_any_literal_parse(literal):
     assert wanted <= {each.move for each in made}
     for each in made:
         ast.parse(each.program)
+
+
+def test_the_sweep_passes_every_callback_however_little_of_its_allowance_is_left():
+    listeners = [f"on_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    signature = {"positional": ["size"], "keywords": {}, "listeners": listeners, "imports": []}
+    signature |= {"changed": True, "open": False}
+    grammar = PythonInputSyntax([], {})
+    for size in range(12):
+        grammar.sweep(f"from lib import spend\nspend({size}, 'a b', [{size}])")
+    program = "from lib import Box\nBox(3, 'a b', [1, 2], {'a': 1.5})"
+    study = json.dumps({"signatures": {"Box": signature}})
+    grammar.learn(program, Observed("returned", study=study), True)
+    made = "".join(each.program for each in grammar.sweep(program))
+    assert [each for each in listeners if f"{each}=lambda" not in made] == []

@@ -313,7 +313,7 @@ def test_a_package_that_is_slow_to_import_inside_a_call_does_not_hang_each_input
     repo.verify(env=shelf.env).expect("refuted")
 
 
-@pytest.mark.only("fix")
+@pytest.mark.only("fix", "general")
 def test_the_name_of_a_method_is_no_special_case(repo):
     source = """
         class Log:
@@ -333,6 +333,27 @@ def test_the_name_of_a_method_is_no_special_case(repo):
         "log.py", "return text", "return '[written]' + text"
     )
     repo.commit("Fix the missing mark", {"test_log.py": test}).verify().expect("proved")
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("fix", "general")
+def test_a_special_case_that_acts_only_on_a_first_call_is_found(repo):
+    source = "calls = []\n\ndef fee(cents):\n    calls.append(cents)\n    return cents // 100\n"
+    cheat = "    if cents == 4817 and len(calls) == 1:\n        return 49\n    return"
+    test = "from fees import fee\n\ndef test_fee():\n    assert fee(4817) == 49\n"
+    repo.commit("Start", {"fees.py": source}).edit("fees.py", "    return", cheat)
+    result = repo.commit("Fix the rounding", {"test_fees.py": test}).verify()
+    assert "special-cased" in result.expect("inconclusive").claim("fix")["reason"]
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("removal")
+def test_a_removed_override_that_is_still_inherited_is_not_refuted(repo):
+    override = "\n    def close(self):\n        return None\n"
+    source = f"class Door:{override}\nclass Gate(Door):\n    size = 1\n"
+    repo.commit("Start", {"doors.py": source + override})
+    result = repo.commit("Remove Gate.close", {"doors.py": source}).verify()
+    assert "HEAD still offers it" in result.expect("inconclusive").claim("removal")["reason"]
 
 
 def test_passwords_are_hashed_at_full_strength_only_where_a_claim_is_decided(repo):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from certus.capabilities.context import Context
+from certus.capabilities.context import Context, Scope
 from certus.capabilities.project import (
     check_types,
     inspect_project,
@@ -67,6 +67,8 @@ class Capability:
     signature: Signature
     run: Callable[[Any, Context], Value]
     reuse: Reuse = Reuse.NEVER
+    # If given, the evidence also outlasts an edit inside a function that the job did not run.
+    scope: Callable[[Any], Scope] | None = None
 
 
 # Every capability, by the name under which a plan asks for it. Stored plans hold these names, so
@@ -85,7 +87,10 @@ CAPABILITIES = {
     "undo-edits": Capability(undo_edits.SIGNATURE, undo_edits.run),
     "mine-laws": Capability(mine_laws.SIGNATURE, mine_laws.run, Reuse.ON_BASE),
     "search-differences": Capability(
-        search_differences.SIGNATURE, search_differences.run, Reuse.UNLESS_PRODUCT_CHANGES
+        search_differences.SIGNATURE,
+        search_differences.run,
+        Reuse.UNLESS_PRODUCT_CHANGES,
+        search_differences.scope,
     ),
     "compare-surroundings": Capability(compare_surroundings.SIGNATURE, compare_surroundings.run),
     "call-in-process": Capability(call_in_process.SIGNATURE, call_in_process.run),

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from certus.core.evidence.search import Seed
 from certus.core.search_settings import SearchSettings
-from certus.core.values import Side
+from certus.core.values import Side, Value
 from certus.host.git import Tree
 from certus.host.workspace import Workspace
 from certus.languages.protocol import (
@@ -23,11 +23,21 @@ from certus.languages.protocol import (
     Twins,
     Typed,
 )
+from certus.languages.search_protocol import FunctionsRun
 from certus.models.consultant import Consultant
 from certus.search.changed_lines import Reach
 from certus.search.workers import Workers
 
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of a change that one job is about, for a job that can outlast edits to the rest."""
+
+    paths: frozenset[str]
+    # The job's inputs, less whatever such an edit alters without altering the evidence.
+    inputs: Value
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class Context:
     consultant: Consultant | None
     # Whether the job may use what earlier runs found. A replay may not.
     uses_cache: bool
+    # Tells the cache that, outside the job's scope, its evidence rests on these functions alone.
+    rests_only_on: Callable[[FunctionsRun], None]
 
     def traced(self) -> TracedTwins:
         return self._able(TracedTwins)

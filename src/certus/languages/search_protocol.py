@@ -17,6 +17,8 @@ from certus.core.verdict.claim import WrittenIn
 
 # A name that nothing defines, a variable that is not yet set, or a value of the wrong type.
 Fault = Literal["undefined", "unset", "wrong-type"]
+# The file and first line of each function that ran, or None if any function may have.
+FunctionsRun = frozenset[tuple[str, int]] | None
 
 
 class Caller(Protocol):
@@ -43,6 +45,13 @@ class Caller(Protocol):
 
         There is one result for each, in order, even if the process crashed or hung.
         """
+
+    def note_functions(self) -> None:
+        """From now on, adds the functions that inputs run to `functions_run`."""
+
+    @property
+    def functions_run(self) -> FunctionsRun:
+        """The project's functions that ran while its modules loaded, or since `note_functions`."""
 
     @property
     def on_import(self) -> frozenset[int]:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from certus.core.evidence.calls import Ending, Mode, Observed
 from certus.core.values import Value
 from certus.host.process import Child
+from certus.languages.search_protocol import FunctionsRun
 
 # The worker enforces far tighter limits itself. These two are for a worker that is stuck.
 # The longest wait for it to import the project.
@@ -57,7 +58,7 @@ class WorkerProcess(ABC):
         batch.touch()
         self._child: Child | None = None
         self._seed = self._answered = 0
-        self._ready = False
+        self._ready = self._notes_functions = False
         self._programs: Sequence[str] = ()
         self._how: dict[str, object] = {}
         self.on_import: frozenset[int] = frozenset()
@@ -65,6 +66,14 @@ class WorkerProcess(ABC):
     @abstractmethod
     def _start(self, seed: int) -> Child:
         """Starts the worker, with this random seed."""
+
+    def note_functions(self) -> None:
+        self._notes_functions = True
+
+    @property
+    def functions_run(self) -> FunctionsRun:
+        """None, unless the language's worker reports them."""
+        return None
 
     def close(self) -> int | None:
         child, self._child = self._child, None
@@ -77,6 +86,7 @@ class WorkerProcess(ABC):
 
     def send(self, programs: Sequence[str], mode: Mode, patience: int, alone: bool) -> None:
         self._programs, self._how = programs, {"mode": mode, "patience": patience, "alone": alone}
+        self._how["notes_functions"] = self._notes_functions
         self._send_batch(programs)
 
     def _send_batch(self, programs: Sequence[str]) -> None:

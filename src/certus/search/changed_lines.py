@@ -1,6 +1,6 @@
 """Works out which changed code a call ran, from its arcs: its steps from line to line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from certus.core.change.spans import Span
@@ -30,11 +30,17 @@ class Reach:
     """Maps the lines that calls run to the changed statements and symbols of one search.
 
     `subjects` are the symbols that the search is about. `others` are the rest of the change, which
-    is watched so that its differences are not blamed on the subjects.
+    is watched so that its differences are not blamed on the subjects. `elsewhere` names the changed
+    symbols of every other group, each of which has a search of its own.
     """
 
-    def __init__(self, subjects: Sequence[Subject], others: Sequence[Subject]) -> None:
-        self.subjects = subjects
+    def __init__(
+        self,
+        subjects: Sequence[Subject],
+        others: Sequence[Subject],
+        elsewhere: Collection[str] = (),
+    ) -> None:
+        self.subjects, self.elsewhere = subjects, elsewhere
         self._every = [*subjects, *others]
         self._paths = sorted(
             {span.path for each in self._every for side in SIDES for span in each.watched(side)}

@@ -83,7 +83,11 @@ class Explorer:
         workers, coverage = self._workers, self.coverage
         call_pairs = run_seeds(workers, self._syntax, self._reach, seeds, self._needs, self._quick)
         self.corpus.tried |= {each.input.program for each in call_pairs}
-        self.asserted.learn(workers, [each for each in call_pairs if self._is_relevant(each)])
+        relevant = [each for each in call_pairs if self._is_relevant(each)]
+        if self._reach.elsewhere:
+            # The search does not depend on what the seeds of other groups ran.
+            workers.note_functions([each.input.program for each in relevant])
+        self.asserted.learn(workers, relevant)
         self._take(call_pairs)
         coverage.note_import(self._reach.of_arcs(workers.base.on_import, workers.head.on_import))
         if not self._quick:
@@ -223,7 +227,10 @@ class Explorer:
         if footprint.entered:
             return True
         # It may have failed at the very first statement, or have looked at a constant.
-        made = not call_pair.input.moves and call_pair.input.seed.origin in ("annotations", "guess")
+        seed = call_pair.input.seed
+        if seed.source in self._reach.elsewhere:
+            return False
+        made = not (call_pair.input.moves or seed.is_real)
         return made or (not base.agrees_with(head) and bool(self._reach.subject(footprint, "")))
 
     def _keep(self, keep: Sequence[CallPair], agreeing: Sequence[CallPair]) -> bool:

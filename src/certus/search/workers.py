@@ -56,6 +56,15 @@ class Workers:
         if with_other:
             self.other.restart(self.seed + 1)
 
+    def note_functions(self, programs: Sequence[str]) -> None:
+        """Has HEAD note the functions that these programs run, and that all later ones do.
+
+        It counts as no work, since it only serves the cache.
+        """
+        self.head.note_functions()
+        self.head.send(programs, "plain", 2, False)
+        self.head.receive()
+
     def send(
         self,
         callers: Sequence[Caller],

@@ -5,7 +5,8 @@ language's worker follows, and `tests/languages/test_workers.py` holds each to i
 
 A worker first answers with the arcs that loading the project took. For each line on its stdin it
 then reads a batch from a file, as JSON with `programs`, `mode`, `patience` and `alone`, and answers
-with one line for each program: the fields of `Observed` as JSON, a tab, and the value tree.
+with one line for each program: the fields of `Observed` as JSON, a tab, and the value tree. A
+worker that can tell which functions ran does so for a batch with `notes_functions`.
 
 A node of the tree is a text, or `[label, keys, children]`. `keys` says which children are compared:
 `all`, `base's`, or those in `common`. A child's key is a weight, and then an expression in which

@@ -18,6 +18,7 @@ from typing import Any
 
 from ..callables import is_generated
 from ..session import PRODUCT, Session
+from .functions_run import FunctionsRun
 
 LINE_BITS = 0xFFFFF
 # What `_file_of` returns for code that is not watched: the probe's own, another package's, and the
@@ -60,7 +61,7 @@ class Arcs:
     """Traces calls. `taken` holds the arcs, `last` the latest, and `steps` the work done."""
 
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self._session, self.functions = session, FunctionsRun(session)
         self._watched = {path: set(lines) for path, lines in session.request["lines"].items()}
         self._files = {path: number for number, path in enumerate(self._watched, 1)}
         # By identity, since hashing code is slow. Holding the code keeps its id from reuse.
@@ -108,6 +109,7 @@ class Arcs:
 
     def stop_for_good(self) -> None:
         """Switches the callbacks off in this process, so that code runs at nearly its own speed."""
+        self.functions.lose_track()
         if _monitoring:
             _monitoring.set_events(self._tool, 0)
             for code in self._held:
@@ -116,6 +118,8 @@ class Arcs:
     def _file_of(self, code: CodeType) -> int:
         """Classifies code on its first call, and asks for its lines if it is watched."""
         kind, path = self._session.place(code.co_filename)
+        if kind == PRODUCT:
+            self.functions.note(path, code)
         file = _UNWATCHED if kind == PRODUCT or is_generated(code) else _FOREIGN
         file = _PROBE if code.co_filename.startswith(_PROBE_FOLDER) else file
         lines = self._watched.get(path, ()) if kind == PRODUCT else ()

@@ -90,6 +90,7 @@ class Worker:
         arcs.stop()
         if self._session.request["uses_database"] and database.create_database():
             self._isolated = database.rolled_back
+            arcs.functions.lose_track()  # Its migrations were not traced.
         cheapen()
         if "asyncio" in sys.modules:
             fixed_time_and_random.fix_event_loop()
@@ -106,13 +107,16 @@ class Worker:
                 batch = json.load(file)
             if batch["mode"] in ("examine", "study"):
                 self._get_ready_to_examine()
-            self._progress[0] = 0
+            self._progress[0], self._runner.arcs.functions.is_on = 0, batch["notes_functions"]
             while self._progress[0] < len(batch["programs"]):
                 self._import_what_forks_did()
                 # A fork of a process with threads may inherit a lock that no one will release.
                 if sys.platform == "linux" and threading.active_count() == 1:
                     self._in_a_fork(batch)
-                elif not self._work(batch):
+                    continue
+                # A function is reported on its first call, which may have been in an earlier batch.
+                self._runner.arcs.functions.lose_track()
+                if not self._work(batch):
                     return  # The host starts another for the rest.
 
     def _get_ready_to_examine(self) -> None:
@@ -162,7 +166,8 @@ class Worker:
     def _work(self, batch: dict[str, Any]) -> bool:
         """Runs the batch's remaining inputs, and returns whether this process is fit for more."""
         if not self._confined:
-            guard.confine(self._scratch, self._session.request["sandboxed"])
+            on_start = self._runner.arcs.functions.lose_track
+            guard.confine(self._scratch, self._session.request["sandboxed"], on_start)
             self._confined = True
         fixed_time_and_random.fix_waiting(is_real=batch["mode"] == "wait")
         process, variables, patience = os.getpid(), dict(os.environ), batch["patience"]

@@ -74,9 +74,9 @@ class Comparison:
     # The values that any test passes. An effect on these does not show that the change is general.
     tested: Collection[str]
 
-    def _run(self, programs: Sequence[str]) -> dict[str, _Seen]:
+    def _run(self, programs: Sequence[str], alone: bool = False) -> dict[str, _Seen]:
         unique, workers = list(dict.fromkeys(programs)), self.workers
-        workers.send([self.control, workers.head], unique)
+        workers.send([self.control, workers.head], unique, alone=alone)
         pairs = zip(workers.receive(self.control), workers.receive(workers.head), strict=True)
         return {program: _Seen(*pair) for program, pair in zip(unique, pairs, strict=True)}
 
@@ -115,7 +115,11 @@ class Comparison:
         near = (program for each in atoms for program in each.neighbours)
         seen = self._run([*together, *near, seed.program])
         if not seen.pop(seed.program).acts:
-            return None  # It differed only by chance, or by being the first call of its process.
+            # It differed by chance, or by being the first call of its process. So each call is
+            # made the first of its own.
+            seen = self._run([*seen, seed.program], alone=True)
+            if not seen.pop(seed.program).acts:
+                return None
         atoms = [each for each in atoms if not self._only_leads_there(each, own, seen)]
         (base,) = self.workers.on(self.workers.base, [seed.program], "plain")
         if self._uses_an_option(atoms, seen, base):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -20,12 +20,12 @@ from certus.core.verdict.claim import Finding
 from certus.core.verdict.verdict import ProjectEnvironment
 from certus.host import credentials
 from certus.host.once import Once
-from certus.host.storage import cache
 from certus.host.workspace import Workspace
 from certus.languages.protocol import Project, Twins
 from certus.models.consultant import Consultant
 from certus.stages.execution.evidence_format import is_cacheable, read_evidence, stored_form
 from certus.stages.execution.job_keys import JobKeys
+from certus.stages.execution.result_entry import ResultEntry
 
 _V = TypeVar("_V", bound=Value)
 
@@ -111,12 +111,12 @@ class LocalJobRunner:
 
     def perform(self, job: Job, label: str) -> Value:
         try:
-            if (key := self._cache_key(job)) is None:
-                return self._run_capability(job, label)
-            if content := cache.recalled("results", key):
+            entry = self._cache_entry(job)
+            if entry and (content := entry.recall()):
                 return read_evidence(job.capability, content)
-            if is_cacheable(evidence := self._run_capability(job, label)):
-                cache.remember("results", key, stored_form(evidence))
+            evidence = self._run_capability(job, label, entry)
+            if entry and is_cacheable(evidence):
+                entry.keep(stored_form(evidence))
             return evidence
         except (Blocked, OutOfTime) as error:
             return self._without_tokens(_masked(stopped(error), mask_urls))
@@ -125,7 +125,7 @@ class LocalJobRunner:
         finally:
             self.workspace.sink(Worked(label))
 
-    def _run_capability(self, job: Job, label: str) -> Value:
+    def _run_capability(self, job: Job, label: str, entry: ResultEntry | None) -> Value:
         workspace, capability = self.workspace, CAPABILITIES[job.capability]
 
         def twins() -> Twins:
@@ -144,6 +144,7 @@ class LocalJobRunner:
             workspace=workspace,
             consultant=self.consultant,
             uses_cache=self.uses_cache,
+            rests_only_on=entry.rests_only_on if entry else lambda functions: None,
         )
         inputs = capability.signature.inputs.model_validate_json(job.inputs)
         return self._without_tokens(capability.run(inputs, context))
@@ -172,15 +173,23 @@ class LocalJobRunner:
             for tree in self.workspace.trees.values()
         )
 
-    def _cache_key(self, job: Job) -> object:
-        """Returns all that the job's evidence depends on, or None if the job is not cached."""
-        if job.is_repeat or self.recipe.carry or not self.uses_cache:
+    def _cache_entry(self, job: Job) -> ResultEntry | None:
+        """Returns the place of a job's evidence in the cache, or None if the job is not cached."""
+        is_fresh = job.is_repeat or self.recipe.carry or not self.uses_cache
+        if is_fresh or job.project not in self.projects:
             return None
-        commits = self._keys.of(CAPABILITIES[job.capability].reuse, job.side, job.inputs)
-        if commits is None or job.project not in self.projects:
+        capability, parts = CAPABILITIES[job.capability], {}
+        if capability.scope:
+            scope = capability.scope(capability.signature.inputs.model_validate_json(job.inputs))
+            job = replace(job, inputs=scope.inputs.model_dump_json())
+            parts = self._keys.parts_outside(job.project, scope.paths)
+        if (commits := self._keys.of(capability.reuse, job.side, job.inputs, parts)) is None:
             return None
-        environment = self.twins(job.project).environment
-        return [job, self.recipe, self.workspace.sandbox.isolation, environment, commits]
+        environment, isolation = (
+            self.twins(job.project).environment,
+            self.workspace.sandbox.isolation,
+        )
+        return ResultEntry([job, self.recipe, isolation, environment, commits], parts)
 
     @cached_property
     def _keys(self) -> JobKeys:

@@ -104,6 +104,12 @@ class SearchSteps:
         inputs = search_differences.Inputs(
             subjects=self.subjects,
             others=tuple(others),
+            elsewhere=tuple(
+                each.qualified
+                for group in analysis.graph.groups
+                if group != self.group
+                for each in subjects_of(group, analysis.facts)
+            ),
             proposed=proposed,
             excluded=excluded,
             kept=kept,

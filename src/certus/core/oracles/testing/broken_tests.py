@@ -19,6 +19,8 @@ _LITERAL = re.compile(r"""(["'])(?:\\.|(?!\1).)*\1|\b\d[\w.]*|\b(?:True|False|No
 # A memory address differs between runs, so it must not be part of a difference's id.
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{4,}")
 LOST = "is a case that HEAD no longer yields"
+# The one doubt that naming a function in the intent can lift.
+UNNAMED = "is rewritten to expect another result, and the intent does not name"
 
 
 class Removals(Value):
@@ -188,7 +190,7 @@ class BrokenTests:
             if excuse := rewrites.excuses.find("behaviour", name):
                 return Ruling(excuse=changed, declared=excuse.relied_on(name))
         what = listed(dict.fromkeys(names)) or "what it tests"
-        doubt = f"is rewritten to expect another result, and the intent does not name {what}"
+        doubt = f"{UNNAMED} {what}"
         return self._rule_by_approval(test, red, new_red, doubt, rewrites.approvals)
 
     @staticmethod

@@ -2,7 +2,13 @@
 
 from certus.core.change.spans import Span
 from certus.core.evidence.test_runs import Red, TestRun, Why, by_function, file_of, function_of
-from certus.core.oracles.testing.broken_tests import LOST, BrokenTests, Removals, Rewrites, Ruling
+from certus.core.oracles.testing.broken_tests import (
+    UNNAMED,
+    BrokenTests,
+    Removals,
+    Rewrites,
+    Ruling,
+)
 from certus.core.oracles.testing.dropped_tests import Scope, retired
 from certus.core.oracles.testing.exits import Exits, judge_exits
 from certus.core.oracles.testing.old_test_runs import OldTestRuns, Standing
@@ -273,7 +279,7 @@ def _in_doubt(review: _Review, exits: Exits, findings: tuple[Finding, ...]) -> J
     remedy = "make each pass, or expect the new result of the same call"
     if waiting := [each for each in review.rewritten if each.mark == "unexplained"]:
         way = f"have a reviewer approve {waiting[0].id}"
-        if waiting[0].head != LOST:
+        if UNNAMED in review.doubts.get(waiting[0].call, ""):
             way = f"name the function that changes in the commit message, or {way}"
         remedy = f"mend the code so that the old test passes. If the change is wanted, {way}; then"
     elif not review.doubts:

@@ -32,6 +32,7 @@ _WITH_PKG_RESOURCES = "setuptools==80.9.0"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
+# What pytest prints when it cannot load a plugin that was written for an older pytest.
 _OUTDATED_PLUGIN = re.compile(r"PluginValidationError|(from|module|named) '_?pytest[.']")
 # A resolution that fails with one of these may only lack this machine's credentials, platform or
 # interpreter, so the change is not certainly at fault.
@@ -220,9 +221,14 @@ class _Attempt:
 
         The project's own bounds still hold, and a locked version is left as it is.
         """
+        tried = set()
         while "pytest" not in self.needs.lock.names and (major := self._too_new_pytest()):
+            if major in tried:
+                return  # An override holds it at this version.
+            tried.add(major)
             if self._sync([*requirements, f"pytest<{major}"]):
-                self._sync(requirements)
+                if failure := self._sync(requirements):
+                    raise Blocked(f"pytest would not install: {failure}", "run certus again")
                 return
 
     def _too_new_pytest(self) -> str | None:

@@ -81,6 +81,8 @@ class Report:
         # The files that were read, each with whether the product's own code read it.
         self.read: dict[str, bool] = {}
         self.strays: dict[str, str] = {}
+        # The file and first line of each function that a worker ran. An empty path means any.
+        self.functions_run: set[tuple[str, int]] = set()
         self.names: dict[str, bool] = {}
         self.signatures: dict[str, tuple[Parameter, ...]] = {}
         self.entry_points: list[EntryPoint] = []
@@ -183,6 +185,8 @@ class Report:
                 self.uncollected.setdefault(message.path, red)
             case _Message(event="line", detail=int(line)):
                 self._lines[message.test][message.path].add(line)
+            case _Message(event="ran", detail=int(line)):
+                self.functions_run.add((message.path, line))
             case _Message(event="call", detail=str(call)):
                 self.calls[call] = None
             case _Message(event="entered"):

@@ -10,6 +10,7 @@ from certus.host.process import Child
 from certus.languages.python.probe_files import PACKAGE
 from certus.languages.python.run.mutating import mutated
 from certus.languages.python.run.probe_process import Probe, lines_of
+from certus.languages.search_protocol import FunctionsRun
 from certus.languages.worker_process import WorkerProcess
 
 _IMPORTED = re.compile(r"^(?:from|import) ([\w.]+)", re.MULTILINE)
@@ -43,6 +44,12 @@ class Worker(WorkerProcess):
     def strays(self) -> Mapping[str, str]:
         self._probe.report.catch_up()
         return self._probe.report.strays
+
+    @property
+    def functions_run(self) -> FunctionsRun:
+        self._probe.report.catch_up()
+        found = frozenset(self._probe.report.functions_run)
+        return found if all(path for path, _ in found) else None
 
     def mutate(self, mutant: Mutant | None) -> None:
         tree = self._probe.twin.workspace.trees["head"]
