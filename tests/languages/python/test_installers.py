@@ -1,6 +1,8 @@
 """Each side gets the versions that its own installer would choose, or the install stops."""
 
 import os
+import textwrap
+import zipfile
 
 import pytest
 from support.harness import Repo
@@ -389,3 +391,29 @@ def test_root_that_is_no_project_leaves_its_lock_to_be_tested_by_its_members(rep
     index = repo.commit("Lock", {"uv.lock": lock(leaf="1")}).analyze().index
     assert set(index.projects) == set(index.every_project) == {"packages/stem", "packages/till"}
     assert index.to_be_read == []
+
+
+def test_a_test_package_that_fails_to_build_is_built_only_once(install, tmp_path, monkeypatch):
+    backend = """
+        import os
+
+        def build_wheel(*args):
+            with open(os.environ["UV_CACHE_DIR"] + "/builds-of-rusty", "a") as log:
+                log.write("x")
+            raise SystemExit("no compiler")
+        """
+    files = {
+        "PKG-INFO": "Metadata-Version: 2.2\nName: rusty\nVersion: 1\n",
+        "backend.py": textwrap.dedent(backend),
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\n'
+        'backend-path = ["."]\n',
+    }
+    (links := tmp_path / "links").mkdir()
+    with zipfile.ZipFile(links / "rusty-1.zip", "w") as source:
+        for name, text in files.items():
+            source.writestr(f"rusty-1/{name}", text)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(links))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    twins = install({"pyproject.toml": uv(more='dev-dependencies = ["leaf", "rusty", "stem"]')})
+    assert versions(twins) == ["leaf==1", "stem==1"]
+    assert [each.read_text() for each in tmp_path.rglob("builds-of-rusty")] == ["x"]

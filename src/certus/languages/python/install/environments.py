@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -27,11 +27,12 @@ from certus.languages.python.install.variables import Variables
 # Part of every cache key. Raise it when an environment's layout changes, to retire the old ones.
 LAYOUT = 2
 # Older locks leave setuptools out, and packages of their age need it for `pkg_resources`, which
-# later releases lack.
-_WITH_PKG_RESOURCES = "setuptools==80.9.0"
+# later releases lack. From version 71 it also brings a pytest plugin that old pytests cannot load.
+_WITH_PKG_RESOURCES = "setuptools==70.3.0"
 _NETWORK_TROUBLE = re.compile(
     r"dns error|error sending request|Request failed after|timed out|HTTP status server error"
 )
+_FAILED_BUILD = re.compile(r"Failed to build `([^`]+)`")
 # What pytest prints when it cannot load a plugin that was written for an older pytest.
 _OUTDATED_PLUGIN = re.compile(r"PluginValidationError|(from|module|named) '_?pytest[.']")
 # A resolution that fails with one of these may only lack this machine's credentials, platform or
@@ -195,6 +196,8 @@ class _Attempt:
     preferred: Sequence[str]
     own_names: Sequence[str]
     tree: Path | None
+    # Why each pin that failed to build did. A compiler may take a minute to fail again.
+    _unbuildable: dict[str, str] = field(default_factory=dict)
 
     def install(self) -> _Contents:
         """Installs what is required, and as much of what is optional as will install."""
@@ -305,8 +308,15 @@ class _Attempt:
         """Resolves and installs exactly these requirements. Returns what went wrong, or None."""
         if failure := self._resolve(requirements):
             return failure
+        if failure := next(filter(None, map(self._unbuildable.get, self._chosen())), None):
+            return failure
         files = self._stand_in.write(self.folder, self._chosen(), are_pins=True)
-        return self._uv("pip", "sync", *files, "--compile-bytecode", "--allow-empty-requirements")
+        failure = self._uv(
+            "pip", "sync", *files, "--compile-bytecode", "--allow-empty-requirements"
+        )
+        if failure and (named := _FAILED_BUILD.search(failure)):
+            self._unbuildable[named[1]] = failure
+        return failure
 
     def _resolve(self, requirements: list[str]) -> str | None:
         """Chooses versions for the requirements. Returns what went wrong, or None.
