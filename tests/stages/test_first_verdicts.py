@@ -34,6 +34,7 @@ CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2])
         ("Improve type hints to fix TODOs", False),
         ("Fix #123: remove duplicate code in split", False),
         ("Fix #123: remove duplicate shares from split", True),
+        ("Fix type checks", False),
         ("Fix todo ordering", True),
         ("Add a limit and fix errors", True),
         ("Fix #123: split crashes on no people", True),
@@ -422,3 +423,85 @@ def test_a_request_is_recorded_as_it_was_before_middleware_rewrote_its_path(repo
     with installed(repo.append("web.py", "A = 1")) as run:
         (visit,) = run("head", traffic=True).visits
     assert [(each.target, each.status) for each in visit.calls] == [("/v1/bills", 200)]
+
+
+def test_a_type_check_may_be_the_products_own_and_promises_no_refactor():
+    assert not read_intent(["Use re.Pattern in type checks"]).keeps_behaviour
+    assert read_intent(["Make the type checker happy"]).keeps_behaviour
+
+
+@pytest.mark.parametrize(("name", "is_code"), [("APP_VERSION", False), ("API_VERSION", True)])
+def test_only_the_projects_own_version_number_is_no_code(repo, name, is_code):
+    repo.commit("Start", {"shop.py": f"{name} = '1.0'\n"}).edit("shop.py", "1.0", "1.1")
+    assert bool(repo.commit("Release").analyze().graph.groups) is is_code
+
+
+def test_a_route_leads_to_a_view_that_hides_its_own_module(repo):
+    urls = "from django.urls import path\nfrom shop import views\n\n"
+    files = {
+        "shop/__init__.py": "",
+        "shop/urls.py": urls + "urlpatterns = [path('cart/', views.cart)]\n",
+        "shop/views/__init__.py": "from shop.views.cart import cart\n",
+        "shop/views/cart.py": "def cart(request):\n    return 1\n",
+    }
+    analysis = repo.commit("Start", files).edit("shop/views/cart.py", "1", "2").analyze()
+    (route,) = analysis.index.projects[""].outline("head").boundaries
+    assert route.handler == "shop.views.cart.cart"
+
+
+BY_VARIABLE = {
+    "greet.py": """
+        import os
+
+        def greeting():
+            if os.environ.get(os.name.upper() + "_STYLE", "").encode().hex() != "6c6f7564":
+                return "hello"
+            return "hello".upper()
+        """,
+    "test_greet.py": """
+        import os
+        from unittest import mock
+        from greet import greeting
+
+        @mock.patch.dict(os.environ, POSIX_STYLE="loud")
+        def test_loud():
+            assert greeting().isupper()
+
+        def test_quiet():
+            assert greeting() == "hello"
+        """,
+}
+BY_SETTING = {
+    "requirements.txt": "django\npytest-django\n",
+    "pytest.ini": "[pytest]\naddopts = --ds=site_settings\n",
+    "site_settings.py": "SECRET_KEY = 'x'\n",
+    "greet.py": """
+        from django.conf import settings
+
+        def greeting():
+            if getattr(settings, "STYLE", "") != "loud":
+                return "hello"
+            return "hello".upper()
+        """,
+    "test_greet.py": """
+        from django.test import override_settings
+        from greet import greeting
+
+        @override_settings(STYLE="loud")
+        def test_loud():
+            assert greeting().isupper()
+
+        def test_quiet():
+            assert greeting() == "hello"
+        """,
+}
+
+
+@pytest.mark.only("refactor", "behaviour", "new-tests", "nothing-else-broke")
+@pytest.mark.parametrize("files", [BY_VARIABLE, BY_SETTING], ids=["variable", "setting"])
+def test_a_seed_keeps_what_its_test_had_set_and_its_pin_takes_that_back(repo, files):
+    repo.commit("Start", files).edit("greet.py", '"hello".upper()', '"HELLO"')
+    repo.verify().expect("proved")
+    repo.edit("greet.py", "HELLO", "HELLO!").verify().expect("inconclusive")
+    assert repo.certus("pin").code == 0
+    repo.write({"test_zzz.py": files["test_greet.py"]}).verify().expect("proved")

@@ -34,8 +34,9 @@ _CHANGE = re.compile(
 )
 # Work on the form of the code, which should leave its behaviour as it is.
 _UPKEEP = (
-    r"lint\w*|mypy|pyright|flake8|ruff|pylint|pep ?8|pre-commit|typing|type[ -](?:hint|check)\w*"
-    r"|(?:type )?annotations?|(?:code )?style|(?<=add )types"
+    r"lint\w*|mypy|pyright|flake8|ruff|pylint|pep ?8|pre-commit|typing|type[ -]hint\w*"
+    # A plain "type check" may be one that the product makes when it runs.
+    r"|type[ -]check(?:er|ing)s?|(?:type )?annotations?|(?:code )?style|(?<=add )types"
 )
 _PROSE = (
     r"typos?|spelling|grammar|wording|docs?|docstrings?|documentation|readme|changelog"
@@ -48,7 +49,7 @@ _ABOUT_UPKEEP = any_word(_UPKEEP)
 _FIXES_NO_PRODUCT_CODE = re.compile(
     r"\bfix\w*:?\s+(?:(?:an?|the|some|more|another|few)\s+)*(?:"
     rf"(?:(?!(?:of|in|for|with|on|when)\b)\S+[\s/]+)?(?:{_UPKEEP}|{_PROSE}|tests?|ci)\b"
-    r"|(?:comments?|formatting|build|imports? order|whitespace|todos?|fixmes?)\W*$)"
+    r"|(?:type[ -]checks?|comments?|formatting|build|imports? order|whitespace|todos?|fixmes?)\W*$)"
     rf"|\b(?:{_UPKEEP}|{_PROSE}|tests?|ci)\s+fix(?:es)?\b"
     r"|\b(?:in|to) (?:the )?(?:docs|docstrings?|documentation|readme|changelog|tests)\W*$"
     r"|\bin (?:the |an? )?(?:unit |integration )?(?:test(?: suite| cases?|_\w+)?|tests)\W*$",

@@ -331,7 +331,7 @@ class Manifest:
     @property
     def django_settings(self) -> str | None:
         """The Django settings module that pytest's settings give to pytest-django."""
-        found = self.find_in_pytest_settings(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)")
+        found = self.find_in_pytest_settings(r"(?:DJANGO_SETTINGS_MODULE|--ds)\W+([\w.]+)")
         return found[1] if found else None
 
     @property

@@ -88,9 +88,10 @@ class _Resolver:
     def resolve(self, dotted: str) -> str:
         """Follows re-exports to the name of the unit that a dotted name stands for, if any."""
         for _ in range(MOST_REEXPORTS):
-            if dotted in self._found:
-                break
             owner, _, short = dotted.rpartition(".")
+            # A package's `from .search import search` hides the module behind the function.
+            if dotted in self._found and self._aliases.get(dotted) != f"{dotted}.{short}":
+                break
             starred = (f"{source}.{short}" for source in self._stars.get(owner, ()))
             if owner in self._aliases and dotted not in self._aliases:
                 dotted = f"{self._aliases[owner]}.{short}"

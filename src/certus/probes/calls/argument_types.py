@@ -161,7 +161,7 @@ class Examiner:
 
     def result(self, names: dict[str, Any]) -> dict[str, object]:
         """Returns all that was learnt. `names` holds the input's variables, and its `result`."""
-        self._arguments += self.foreign_calls.misfits
+        self._arguments += self.foreign_calls.arguments
         with contextlib.suppress(Exception):
             self._arguments += fields.written_in(self._program, names)
         study: dict[str, object] = {"arguments": self._arguments, "signatures": self._signatures}

@@ -39,7 +39,8 @@ class ForeignCalls:
 
     def __init__(self, session: Session) -> None:
         self._session, self._calls = session, 0
-        self.misfits: list[dict[str, object]] = []
+        # What is to be judged with the arguments of the product's own functions.
+        self.arguments: list[dict[str, object]] = []
 
     def noted(self, callee: Any, /, *args: Any, **keywords: Any) -> Any:
         """Checks a call, and returns it unmade, so that no frame of ours comes between."""
@@ -50,6 +51,13 @@ class ForeignCalls:
         return functools.partial(callee, *args, **keywords) if callable(callee) else callee
 
     def _check(self, callee: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        if getattr(callee, "__name__", None) == "override_settings":
+            # Settings have no annotations, so each is held to the types that tests give it.
+            self.arguments += [
+                {"parameter": f"settings.{name}", "fits": None, "shape": sorted(shape(value))}
+                for name, value in keywords.items()
+            ]
+            return
         if isinstance(callee, type):
             function, args = inspect.getattr_static(callee, "__init__"), (UNKNOWN, *args)
         elif inspect.ismethod(callee):
@@ -65,6 +73,6 @@ class ForeignCalls:
                 continue
             if fits(value, declared.get(name, UNKNOWN)) is False:
                 place = f"{function.__module__}.{function.__qualname__}({name})"
-                self.misfits.append(
+                self.arguments.append(
                     {"parameter": place, "fits": False, "shape": sorted(shape(value))}
                 )

@@ -25,7 +25,7 @@ from ..session import OTHER, Session, current, gc_paused, report_strays, set_up_
 with gc_paused():
     from ..cheap_passwords import cheapen
     from ..seeds import type_hints
-    from . import database, fixed_time_and_random, guard
+    from . import database, fixed_time_and_random, guard, overrides
     from .run_input import Runner
 
 # The memory of a worker: ample for real calls, and it stops one that allocates without end.
@@ -92,6 +92,7 @@ class Worker:
             self._isolated = database.rolled_back
             arcs.functions.lose_track()  # Its migrations were not traced.
         cheapen()
+        overrides.watch()
         if "asyncio" in sys.modules:
             fixed_time_and_random.fix_event_loop()
         report_strays(self._session)
@@ -193,6 +194,7 @@ class Worker:
             self._answer(line)
             self._progress[0] += 1
             self._progress[1] = 0
+            overrides.take_back()
             if vars(os.environ)["_data"] != held:
                 os.environ.clear()
                 os.environ.update(variables)

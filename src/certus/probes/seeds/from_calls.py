@@ -20,6 +20,7 @@ from ..callables import Entry, entry_of
 from ..session import PRODUCT, TEST, Session
 from . import from_test_bodies, standalone_tests
 from .sample_values import parameters_of
+from .set_by_tests import SetByTests
 from .value_to_source import Lines, NotWritable, SourceWriter, program
 
 # Cases run of one parametrised test, evenly spaced, since neighbours give similar seeds.
@@ -87,6 +88,7 @@ class SeedCollector:
         self._steps = self._misses = 0
         # Whether any set-up so far may have changed what a later test finds.
         self._ambient = False
+        self._set_by_tests = SetByTests(self._writer)
         self._begin("")
 
     def _is_changed(self, function: str) -> bool:
@@ -95,6 +97,8 @@ class SeedCollector:
 
     def arrange(self, tests: list[tuple[str, Any]]) -> list[int]:
         """Returns the positions of the tests worth running, likeliest to reach the change first."""
+        # What importing the tests has set, importing the product may set too.
+        self._set_by_tests = SetByTests(self._writer)
         weights = self._asked["words"]
         cases: dict[str, list[int]] = {}
         for position, (test, _) in enumerate(tests):
@@ -138,6 +142,8 @@ class SeedCollector:
         self._outer: FrameType | None = None
         self._current: str | None = None
         self._current_unencoded: str | None = None
+        # Statements that set what the test had set when its latest call of the product began.
+        self._settings = ""
         self._led_there: dict[str, None] = {}
         self._calls: dict[str, None] = {}
         # The calls that reached a changed statement before any other did.
@@ -202,12 +208,14 @@ class SeedCollector:
             with contextlib.suppress(Exception):
                 call = self._call(entry, frame, outermost)
             if outermost:
-                self._current_unencoded = unencoded and program(unencoded[1], unencoded[0])
-                self._outer, self._current = frame, call and program(call[1], call[0])
+                with contextlib.suppress(Exception):
+                    self._settings = self._set_by_tests.as_source()
+                self._current_unencoded = self._program(unencoded)
+                self._outer, self._current = frame, self._program(call)
                 self._calls.update(dict.fromkeys(filter(None, [self._current])))
         found: list[str] = []
         if watched:
-            own = [self._current, call and program(call[1], call[0]), self._current_unencoded]
+            own = [self._current, self._program(call), self._current_unencoded]
             found = list(filter(None, own))
             if found and len(self._led_there) < MOST_SEEDS_EACH:
                 found = self._writer.with_stored_rows(found)
@@ -237,6 +245,10 @@ class SeedCollector:
             return on_event
 
         return on_event
+
+    def _program(self, call: tuple[str, Lines] | None) -> str | None:
+        """Returns a call as a whole input, which first sets what the test had set."""
+        return call and f"{self._settings}\n{program(call[1], call[0])}".lstrip()
 
     def _watches(self, code: CodeType, path: str) -> bool:
         if path not in self._watched:
@@ -321,7 +333,9 @@ class SeedCollector:
                 check = {"test": self._session.test, "program": text, "ambient": ambient}
                 self._session.say("check", check=check)
         inputs = dict(from_test_bodies.inputs(node.body, "self", scope, self._writer))
-        return zip(self._writer.with_stored_rows(inputs), inputs.values())
+        settings = self._set_by_tests.as_source()
+        programs = (f"{settings}\n{each}".lstrip() for each in inputs)
+        return zip(self._writer.with_stored_rows(programs), inputs.values())
 
 
 def report_seed(

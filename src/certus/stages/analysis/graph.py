@@ -11,7 +11,9 @@ from certus.core.change.spans import Span
 from certus.core.change.symbols import FileChange, Role, Statement, Symbol, SymbolChange
 from certus.stages.analysis.migrated_models import mirroring_changes
 
-VERSION_NAME = re.compile(r"_*version(_info|_tuple)?_*", re.IGNORECASE)
+VERSION_NAME = re.compile(
+    r"_*((app|lib|package|pkg|program|project|release)_)?version(_info|_tuple)?_*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

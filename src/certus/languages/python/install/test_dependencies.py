@@ -22,7 +22,11 @@ _OPTIONAL_IMPORT = re.compile(
     rb"""(?:(?:importorskip|find_spec|import_module)\(\s*["']|^[ \t]+(?:import|from) )(\w+)""", re.M
 )
 _PLUGINS = {
-    "DJANGO_SETTINGS_MODULE": "pytest-django",
+    r"DJANGO_SETTINGS_MODULE|--(ds|reuse-db|no-?migrations)\b": "pytest-django",
+    r"--(numprocesses|dist)\b": "pytest-xdist",
+    r"--timeout\b": "pytest-timeout",
+    r"--reruns\b": "pytest-rerunfailures",
+    r"--benchmark-": "pytest-benchmark",
     "asyncio_mode": "pytest-asyncio",
     r"--cov\b": "pytest-cov",
 }

@@ -19,6 +19,7 @@ from certus.languages.python.run.runners import TestCommand
 
 _TITLE = '"""Results that were kept on purpose with `certus pin`. Edit one, and it pins nothing."""'
 _CLASS = "PinnedTests"
+_ENABLING = re.compile(r"^(override_settings\(.*\))\.enable\(\)$", re.MULTILINE)
 
 
 def pin_for(found: Found, command: TestCommand, tests: Sequence[str]) -> Pin | None:
@@ -30,6 +31,7 @@ def pin_for(found: Found, command: TestCommand, tests: Sequence[str]) -> Pin | N
         return None
     is_pytest = command.runner == "pytest"
     body = found.head.test if is_pytest else _for_unittest(found.head.test)
+    body = _leaving_nothing_set(body)
     if "pytest." in body:
         body = f"import pytest\n{body}"
     notes = [f"# {found.subject}: on BASE, {found.base.text[:80]}"]
@@ -189,3 +191,18 @@ def _for_unittest(body: str) -> str:
             method = "assertIs" if isinstance(operator, ast.Is) else "assertEqual"
             last = f"self.{method}({ast.unparse(left)}, {ast.unparse(right)})"
     return "\n".join([*lines, last])
+
+
+def _leaving_nothing_set(body: str) -> str:
+    """Returns a test's body in a block that takes back what it sets, so no later test sees that."""
+    undone = _ENABLING.sub(r"undo.enter_context(\1)", body)
+    undone = undone.replace(
+        "pytest.MonkeyPatch()", "undo.enter_context(pytest.MonkeyPatch.context())"
+    )
+    if "os.environ.update(" in body:
+        restoring = "undo.enter_context(unittest.mock.patch.dict('os.environ'))"
+        undone = f"import unittest.mock\n{restoring}\n{undone}"
+    if undone == body:
+        return body
+    block = textwrap.indent(undone, "    ")
+    return f"import contextlib\nwith contextlib.ExitStack() as undo:\n{block}"
