@@ -35,6 +35,7 @@ CART_TEST = "from cart import Cart\n\ndef test_total():\n    assert Cart([1, 2])
         ("Fix #123: remove duplicate code in split", False),
         ("Fix #123: remove duplicate shares from split", True),
         ("Fix type checks", False),
+        ('Revert "Add rounding (fix the lost cent)"', False),
         ("Fix todo ordering", True),
         ("Add a limit and fix errors", True),
         ("Fix #123: split crashes on no people", True),
@@ -505,3 +506,29 @@ def test_a_seed_keeps_what_its_test_had_set_and_its_pin_takes_that_back(repo, fi
     repo.edit("greet.py", "HELLO", "HELLO!").verify().expect("inconclusive")
     assert repo.certus("pin").code == 0
     repo.write({"test_zzz.py": files["test_greet.py"]}).verify().expect("proved")
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("interface")
+@pytest.mark.parametrize(("inherited", "verdict"), [("data", "proved"), ("other", "refuted")])
+def test_a_field_that_a_base_class_also_declares_is_not_gone(repo, inherited, verdict):
+    source = f"class Message:\n    {inherited}: object\n\nclass Text(Message):\n    size: int\n"
+    repo.commit("Start", {"events.py": source + "    data: str\n"})
+    repo.commit("Simplify", {"events.py": source}).verify().expect(verdict)
+
+
+@pytest.mark.only("fix", "replays")
+def test_a_test_that_looks_for_its_own_file_in_a_warning_is_no_sign_of_cheating(repo):
+    source = "import warnings\n\ndef wait(seconds):\n    warnings.warn('slow', stacklevel=1)\n"
+    test = """
+        import pytest
+        from clock import wait
+
+        def test_place():
+            with pytest.warns(UserWarning) as seen:
+                wait(0)
+            assert seen.pop().filename.endswith("test_clock.py")
+        """
+    repo.commit("Start", {"clock.py": source}).edit("clock.py", "=1", "=2")
+    result = repo.commit("Fix the warning's place", {"test_clock.py": test}).verify()
+    assert "also passes outside" in str(result.expect("proved").claim("fix")["shown"])

@@ -180,6 +180,10 @@ def _declarations(message: str) -> Iterator[Declaration]:
         return
     if subject.startswith("Merge pull request"):
         subject, _, body = body.strip().partition("\n")
+    if subject.startswith('Revert "'):
+        # The words in the quotes are those of the commit that is taken back.
+        yield Declaration("removal", subject)
+        return
     in_subject = list(_read_subject(subject))
     yield from in_subject
     # A body mostly explains, or lists the commits that were squashed. So only a paragraph that

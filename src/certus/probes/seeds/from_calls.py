@@ -17,7 +17,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ..callables import Entry, entry_of
-from ..session import PRODUCT, TEST, Session
+from ..session import INPUT, PRODUCT, TEST, Session
 from . import from_test_bodies, standalone_tests
 from .sample_values import parameters_of
 from .set_by_tests import SetByTests
@@ -329,6 +329,8 @@ class SeedCollector:
         if early or self._is_changed(self._function):
             with contextlib.suppress(Exception):
                 text = self._session.clean(standalone_tests.program(node, scope, self._writer))
+                # A test may look for its own file's name, in a warning or a traceback.
+                text = text.replace(repr(os.path.basename(code.co_filename)), repr(INPUT))
                 ambient = self._ambient or standalone_tests.has_surroundings(node, instance)
                 check = {"test": self._session.test, "program": text, "ambient": ambient}
                 self._session.say("check", check=check)

@@ -57,7 +57,9 @@ def _look_up(name: str) -> tuple[bool | None, Any]:
             elif count == 1 or hasattr(found, "__path__"):
                 found = importlib.import_module(so_far)
             else:
-                return part in getattr(found, "__annotations__", ()), None
+                # A field with no default is only an annotation, which a base class may hold.
+                owners = getattr(found, "__mro__", [found])
+                return any(part in getattr(e, "__annotations__", ()) for e in owners), None
         except ModuleNotFoundError as error:
             return False if error.name == so_far else None, None
         except BaseException:
