@@ -59,11 +59,13 @@ class Workers:
     def note_functions(self, programs: Sequence[str]) -> None:
         """Has HEAD note the functions that these programs run, and that all later ones do.
 
-        It counts as no work, since it only serves the cache.
+        It counts as no work, since it only serves the cache. A worker that cannot tell what runs
+        may keep state between batches, so it is not given a batch that BASE's lacks.
         """
-        self.head.note_functions()
-        self.head.send(programs, "plain", 2, False)
-        self.head.receive()
+        if self.head.functions_run is not None:
+            self.head.note_functions()
+            self.head.send(programs, "plain", 2, False)
+            self.head.receive()
 
     def send(
         self,

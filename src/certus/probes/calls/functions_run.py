@@ -26,8 +26,7 @@ class FunctionsRun:
 
     def lose_track(self) -> None:
         """Reports that code runs unseen, so that any function may have run."""
-        if self.is_on:
-            self._report("", 0)
+        self._report("", 0)
 
     def _report(self, path: str, line: int) -> None:
         entry, reported = f"\n{path!a} {line}\n".encode(), self._reported
