@@ -281,6 +281,7 @@ def test_neighbours_of_any_literal_parse(literal):
     grammar.learn(program, Observed("returned", study=study), True)
     made = grammar.sweep(program)
     wanted = {"as Bin", "size set", "overfilled", "table entry", "result passed", "without by"}
+    wanted |= {"called twice"}
     assert wanted <= {each.move for each in made}
     for each in made:
         ast.parse(each.program)

@@ -42,6 +42,7 @@ _DRAWN: tuple[_Kind, ...] = (
 _KINDS = (
     arguments.keywords_dropped,
     objects.attributes_written,
+    objects.called_twice,
     arguments.emptied,
     arguments.constants,
     *_DRAWN,

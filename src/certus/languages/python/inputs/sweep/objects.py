@@ -1,4 +1,4 @@
-"""Neighbours that differ in an object: of a subclass, with an attribute written, or overfilled."""
+"""Neighbours that differ in an object: of a subclass, written to, called twice or overfilled."""
 
 import ast
 import itertools
@@ -58,6 +58,23 @@ def attributes_written(start: Start) -> Iterator[Step]:
             ]
             groups.append((compared is None and attribute not in pool.attributes, steps))
     return in_turns(steps for _, steps in sorted(groups, key=lambda each: each[0]))
+
+
+def called_twice(start: Start) -> Iterator[Step]:
+    """Repeats each call of an object's method, since the second finds what the first has left.
+
+    Private state is not compared, so each method that needs no argument is then asked in turn.
+    """
+    source = start.source
+    for statement, (target, moves) in itertools.product(source.statements, start.objects.items()):
+        text = source.of(statement)
+        is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+        if is_call and text.startswith(f"{target}."):
+            twice = source.ahead_of(statement, text)
+            yield Step(twice, "called twice", (text, source.text))
+            askable = [n for n, count in moves.counts.items() if not (count or n.startswith("_"))]
+            for name in askable[:MOST_WAYS]:
+                yield Step(f"{twice}\n{target}.{name}()", "called twice", (text, name))
 
 
 @dataclass(frozen=True)
