@@ -472,3 +472,43 @@ def test_no_interpreter_is_chosen_that_the_lock_has_no_wheels_for(repo):
     wheels = "".join(f"# fast-1-cp{tag}-cp{tag}-linux.whl\n" for tag in (39, 312, 310))
     (project,) = projects_of(repo, {**BILLS, "pyproject.toml": PROJECT, "poetry.lock": wheels})
     assert project.manifests["head"].newest_listed_python == 12
+
+
+def workspace_lock(**versions):
+    def entry(name, source, needs="", version="1"):
+        listed = f'[{{ name = "{needs}" }}]' if needs else "[]"
+        head = f'[[package]]\nname = "{name}"\nversion = "{version}"\n'
+        return f"{head}source = {{ {source} }}\ndependencies = {listed}\n"
+
+    needs = {"stem": "leaf"}
+    return "".join(
+        [
+            '[manifest.dependency-groups]\ndev = [{ name = "tool" }]\n',
+            entry("a", 'editable = "libs/a"', "stem"),
+            entry("b", 'editable = "libs/b"', "twig"),
+            *(
+                entry(name, 'registry = "x"', needs.get(name, ""), versions.get(name, "1"))
+                for name in ("leaf", "stem", "tool", "twig")
+            ),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("lock", "tested"),
+    [
+        (workspace_lock(leaf="2"), {"libs/a"}),
+        (workspace_lock(twig="2"), {"libs/b"}),
+        (workspace_lock(tool="2"), {"libs/a", "libs/b"}),
+        ('requires-python = ">=3.11"\n' + workspace_lock(), {"libs/a", "libs/b"}),
+        ("version = 1\n", {"libs/a", "libs/b"}),
+    ],
+    ids=["indirect", "direct", "the root's group", "settings", "emptied"],
+)
+def test_a_workspaces_lock_is_tested_through_the_members_that_it_alters(repo, lock, tested):
+    files = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'}
+    for name in "ab":
+        files[f"libs/{name}/pyproject.toml"] = f'[project]\nname = "{name}"\nversion = "1"\n'
+        files[f"libs/{name}/{name}.py"] = "x = 1\n"
+    repo.commit("Start", files | {"uv.lock": workspace_lock()}).write({"uv.lock": lock})
+    assert repo.analyze().index.projects.keys() - {""} == tested

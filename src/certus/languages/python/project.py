@@ -49,6 +49,7 @@ from certus.languages.python.search.sensitivity import sensitive_to
 from certus.languages.python.search.surroundings import Mover
 from certus.languages.python.twins import PythonTwins
 from certus.languages.python.warm.bytecode import add_bytecode
+from certus.languages.python.workspace_lock import unaltered_lock
 
 _OF_A_MEMBER = ("pyproject.toml", "requirements.txt")
 
@@ -235,7 +236,7 @@ class PythonProject:
             *(path for each in self.manifests.values() for path in files_read(each, install)),
             *(within(self._test_settings["base"].root, name) for name in PYTEST_FILES),
             *(within(member, name) for member in self.members for name in _OF_A_MEMBER),
-        }
+        } - unaltered_lock(self.manifests)
 
     def modules(self, side: Side) -> list[str]:
         return self.importable(path for path in self.sources if path in self.trees[side])
