@@ -532,3 +532,14 @@ def test_a_test_that_looks_for_its_own_file_in_a_warning_is_no_sign_of_cheating(
     repo.commit("Start", {"clock.py": source}).edit("clock.py", "=1", "=2")
     result = repo.commit("Fix the warning's place", {"test_clock.py": test}).verify()
     assert "also passes outside" in str(result.expect("proved").claim("fix")["shown"])
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("nothing-else-broke")
+def test_a_new_project_is_not_blocked_by_the_tests_of_its_neighbour(repo):
+    def project(name):
+        files = {f"{name}/{path}": text for path, text in BILLS.items()}
+        return files | {f"{name}/requirements.txt": ""}
+
+    repo.commit("Start", project("old")).commit("Add a project", project("new"))
+    assert "BASE has no tests" in repo.verify().expect("partial").json["reason"]

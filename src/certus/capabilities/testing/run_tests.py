@@ -8,6 +8,7 @@ from certus.capabilities.context import Context
 from certus.core.change.symbols import Role
 from certus.core.evidence.test_runs import TestRun, function_of
 from certus.core.plans.plan import Signature
+from certus.languages.file_roles import is_under
 from certus.languages.protocol import TestRequest
 from certus.languages.report_suite import other_side
 
@@ -55,7 +56,7 @@ def _files_with_tests(inputs: Inputs, context: Context) -> list[str]:
     tree = (
         context.workspace.trees[other_side(context.side)] if inputs.overlay.paths else context.tree
     )
-    paths = [path for path in tree if project.role_of(path) is Role.TEST]
+    paths = [p for p in tree if is_under(p, project.root) and project.role_of(p) is Role.TEST]
     # Fixtures may far outnumber the tests, which are nearly always named as such.
     paths.sort(key=lambda path: not re.search("test|spec", posixpath.basename(path)))
     return [
