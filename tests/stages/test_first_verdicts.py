@@ -543,3 +543,12 @@ def test_a_new_project_is_not_blocked_by_the_tests_of_its_neighbour(repo):
 
     repo.commit("Start", project("old")).commit("Add a project", project("new"))
     assert "BASE has no tests" in repo.verify().expect("partial").json["reason"]
+
+
+@pytest.mark.any_runner
+@pytest.mark.only("nothing-else-broke")
+def test_an_old_test_that_another_spoils_on_both_sides_is_not_held_against_the_change(bills):
+    spoiling = "import os\n\ndef test_first():\n    os.environ['SPOILT'] = '1'\n"
+    spoilt = "import os\n\ndef test_second():\n    assert 'SPOILT' not in os.environ\n"
+    bills.commit("Test more", {"test_a.py": spoiling, "test_b.py": spoilt})
+    assert bills.fix().commit(FIX_MESSAGE).verify().expect("proved").findings("old-failure")

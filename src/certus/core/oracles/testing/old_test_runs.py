@@ -63,7 +63,9 @@ class OldTestRuns:
         red = first.run.reds.get(test)
         if not (red and first.run.exit_code) or red.why in (Why.ENVIRONMENT, Why.RETRIED):
             return False
-        is_blamed = test in base.run.reds and not _was_retried(test, base)
+        # A test may pass by itself, and fail only within the whole suite.
+        on_base = [base, self.whole[0]] if self.whole else [base]
+        is_blamed = any(test in each.run.reds and not _was_retried(test, each) for each in on_base)
         return test in base.run.collected and not is_blamed
 
     def _before_repeats(self, test: str) -> Standing:
