@@ -6,6 +6,7 @@ import pty
 import subprocess
 
 import pytest
+from support.brief_certus import Cuts
 from support.harness import CERTUS, FIX_MESSAGE, NO_FIX, certus
 
 ESCAPE = "\x1b"
@@ -53,7 +54,7 @@ def test_output_is_plain_when_piped(bills):
 
 
 def test_demo_accepts_only_the_true_fix(tmp_path):
-    result = certus("demo", cwd=tmp_path)
+    result = certus("demo", cwd=tmp_path, cuts=Cuts(search="full"))
     assert result.code == 0, result.err
     verdicts = [line.partition(":")[0] for line in result.out.splitlines() if line[:6].isupper()]
     assert [each for each in verdicts if each.isalpha()] == ["REFUTED", "PROVED", "INCONCLUSIVE"]

@@ -55,7 +55,7 @@ _BUG = "    return [cents // people] * people\n"
 _FIX_MESSAGE = "Fix the cent that is lost when a bill is split"
 _NEW_TEST = """
     def test_no_cent_is_lost(self):
-        self.assertEqual(sum(split({0}, 3)), {0})
+        self.assertEqual(split({0}, 3), {1})
 """
 
 
@@ -89,7 +89,7 @@ _CHANGES = (
         _BUG,
         "    share, left = divmod(cents, people)\n"
         "    return [share + (seat < left) for seat in range(people)]\n",
-        _NEW_TEST.format(1000),
+        _NEW_TEST.format(1000, [334, 333, 333]),
         Outcome.PROVED,
     ),
     _Change(
@@ -98,7 +98,7 @@ _CHANGES = (
         _FIX_MESSAGE,
         _BUG,
         "    share, _ = divmod(cents, people)\n    return [share for _ in range(people)]\n",
-        _NEW_TEST.format(999),
+        _NEW_TEST.format(999, [333, 333, 333]),
         Outcome.INCONCLUSIVE,
     ),
 )
