@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from certus.capabilities.context import Context, Scope
+from certus.capabilities.context import Context, JobScope
 from certus.capabilities.project import (
     check_types,
     inspect_project,
@@ -68,7 +68,7 @@ class Capability:
     run: Callable[[Any, Context], Value]
     reuse: Reuse = Reuse.NEVER
     # If given, the evidence also outlasts an edit inside a function that the job did not run.
-    scope: Callable[[Any], Scope] | None = None
+    scope: Callable[[Any], JobScope] | None = None
 
 
 # Every capability, by the name under which a plan asks for it. Stored plans hold these names, so

@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Scope:
+class JobScope:
     """The part of a change that one job is about, for a job that can outlast edits to the rest."""
 
     paths: frozenset[str]

@@ -30,17 +30,17 @@ class Reach:
     """Maps the lines that calls run to the changed statements and symbols of one search.
 
     `subjects` are the symbols that the search is about. `others` are the rest of the change, which
-    is watched so that its differences are not blamed on the subjects. `elsewhere` names the changed
-    symbols of every other group, each of which has a search of its own.
+    is watched so that its differences are not blamed on the subjects. `of_other_groups` names the
+    changed symbols of every other group, each of which has a search of its own.
     """
 
     def __init__(
         self,
         subjects: Sequence[Subject],
         others: Sequence[Subject],
-        elsewhere: Collection[str] = (),
+        of_other_groups: Collection[str] = (),
     ) -> None:
-        self.subjects, self.elsewhere = subjects, elsewhere
+        self.subjects, self.of_other_groups = subjects, of_other_groups
         self._every = [*subjects, *others]
         self._paths = sorted(
             {span.path for each in self._every for side in SIDES for span in each.watched(side)}

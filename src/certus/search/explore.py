@@ -84,7 +84,7 @@ class Explorer:
         call_pairs = run_seeds(workers, self._syntax, self._reach, seeds, self._needs, self._quick)
         self.corpus.tried |= {each.input.program for each in call_pairs}
         relevant = [each for each in call_pairs if self._is_relevant(each)]
-        if self._reach.elsewhere:
+        if self._reach.of_other_groups:
             # The search does not depend on what the seeds of other groups ran.
             workers.note_functions([each.input.program for each in relevant])
         self.asserted.learn(workers, relevant)
@@ -226,10 +226,10 @@ class Explorer:
             return False
         if footprint.entered:
             return True
-        # It may have failed at the very first statement, or have looked at a constant.
         seed = call_pair.input.seed
-        if seed.source in self._reach.elsewhere:
+        if seed.source in self._reach.of_other_groups:
             return False
+        # It may have failed at the very first statement, or have looked at a constant.
         made = not (call_pair.input.moves or seed.is_real)
         return made or (not base.agrees_with(head) and bool(self._reach.subject(footprint, "")))
 

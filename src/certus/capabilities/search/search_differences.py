@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from certus.capabilities.context import Context, Scope
+from certus.capabilities.context import Context, JobScope
 from certus.capabilities.search.earlier_inputs import EarlierInputs
 from certus.core.evidence.causes import Needs
 from certus.core.evidence.laws import Law
@@ -23,7 +23,7 @@ class Inputs(Value):
     # Other parts of the change, whose differences are judged by their own claims.
     others: tuple[Subject, ...] = ()
     # The names of the changed symbols in every other group.
-    elsewhere: tuple[str, ...] = ()
+    of_other_groups: tuple[str, ...] = ()
     seeds: tuple[Seed, ...] = ()
     # What each test ran while the seeds were recorded.
     traces: dict[str, Trace] = Field(default_factory=dict)
@@ -52,7 +52,7 @@ SIGNATURE = Signature(
 )
 
 
-def scope(inputs: Inputs) -> Scope:
+def scope(inputs: Inputs) -> JobScope:
     """Returns the subjects' files, and the inputs without the line numbers of any other file."""
     paths = {span.path for each in inputs.subjects for s in SIDES for span in each.watched(s)}
 
@@ -67,14 +67,17 @@ def scope(inputs: Inputs) -> Scope:
         "traces": within(inputs.traces),
         "needs": inputs.needs.model_copy(update={"traces": within(inputs.needs.traces)}),
     }
-    return Scope(frozenset([*paths, *inputs.needs.paths]), inputs.model_copy(update=update))
+    return JobScope(frozenset([*paths, *inputs.needs.paths]), inputs.model_copy(update=update))
 
 
 def run(inputs: Inputs, context: Context) -> Search:
     """Runs the search, and prepares a pin for each difference that no test shows."""
     if not inputs.subjects:
         return Search()
-    twins, reach = context.searchable(), Reach(inputs.subjects, inputs.others, inputs.elsewhere)
+    twins, reach = (
+        context.searchable(),
+        Reach(inputs.subjects, inputs.others, inputs.of_other_groups),
+    )
     # Seeds recorded on BASE count as from old tests, even if the change edits those tests.
     old = (seed.model_copy(update={"origin": "old-test"}) for seed in inputs.seeds_of_base)
     seeds = avoiding(inputs.excluded, (*inputs.proposed, *inputs.seeds, *old))
@@ -89,7 +92,7 @@ def run(inputs: Inputs, context: Context) -> Search:
         traces = list(inputs.traces.values())
         question = Question(inputs.kept, inputs.mends_hang, needs, inputs.laws, traces, earlier)
         seen, unshown = search(workers, syntax, reach, seeds, question, context.progress)
-        if inputs.elsewhere:
+        if inputs.of_other_groups:
             context.rests_only_on(workers.head.functions_run)
     memory.keep([*unshown, *earlier])
     found = [e if e.covered else e.model_copy(update={"pin": twins.pin(e)}) for e in seen.found]

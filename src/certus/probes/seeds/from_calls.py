@@ -97,7 +97,7 @@ class SeedCollector:
 
     def arrange(self, tests: list[tuple[str, Any]]) -> list[int]:
         """Returns the positions of the tests worth running, likeliest to reach the change first."""
-        # What importing the tests has set, importing the product may set too.
+        # The tests are imported by now, and only what they set as they run should count.
         self._set_by_tests = SetByTests(self._writer)
         weights = self._asked["words"]
         cases: dict[str, list[int]] = {}

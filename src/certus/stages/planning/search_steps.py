@@ -104,7 +104,7 @@ class SearchSteps:
         inputs = search_differences.Inputs(
             subjects=self.subjects,
             others=tuple(others),
-            elsewhere=tuple(
+            of_other_groups=tuple(
                 each.qualified
                 for group in analysis.graph.groups
                 if group != self.group
