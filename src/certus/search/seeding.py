@@ -25,7 +25,7 @@ def run_seeds(
     quick: bool,
 ) -> list[CallPair]:
     """Runs as many seeds as the limits allow, and then more for each function not yet entered."""
-    settings, ordered = workers.settings, in_turns(seeds)
+    settings, ordered = workers.settings, in_turns(e for e in seeds if not e.is_whole_test)
     # The seeds of the change's tests, examples and documents go first, since every other difference
     # is judged against them.
     ordered.sort(key=lambda e: e.source not in needs.turned and e.origin not in ("example", "docs"))
@@ -64,6 +64,7 @@ def run_seeds(
             run_some(
                 [each for each in ordered[done:] if word in each.program][: settings.seeds_each]
             )
+    run_some(_needed_whole_tests(workers, reach, seeds, list(call_pairs.values())))
 
     # The types that a fix's tests pass are valid, though BASE may crash on them.
     mended = [
@@ -75,6 +76,25 @@ def run_seeds(
         syntax.learn(program, study, True)
     workers.is_slow = workers.is_slow or _all_are_slow(workers, reach, list(call_pairs.values()))
     return list(call_pairs.values())
+
+
+def _needed_whole_tests(
+    workers: Workers, reach: Reach, seeds: Sequence[Seed], plain: Sequence[CallPair]
+) -> list[Seed]:
+    """Returns the whole tests that work, and run changed code which no working plain seed runs."""
+    working = [reach.of(e.base, e.head) for e in plain if e.head.worked and e.is_comparable]
+    statements = {each for footprint in working for each in footprint.statements}
+    entered = {each for footprint in working for each in footprint.entered}
+    if all(each in statements or each[1].on_import for each in reach.targets):
+        return []
+    whole = [Input(each.program, each) for each in seeds if each.is_whole_test]
+    return [
+        each.input.seed
+        for each in run(workers, whole[:AT_ONCE], 2)
+        for footprint in [reach.of(each.base, each.head)]
+        if each.base.worked or each.head.worked
+        if not (footprint.statements <= statements and footprint.entered <= entered)
+    ]
 
 
 def _all_are_slow(workers: Workers, reach: Reach, seeds: Sequence[CallPair]) -> bool:

@@ -32,7 +32,7 @@ def run(inputs: Inputs, context: Context) -> Laws:
     twins, most = context.searchable(), context.settings.law_inputs
     syntax, seeds = (
         twins.syntax(()),
-        in_turns(avoiding(inputs.excluded, inputs.seeds))[:most],
+        in_turns(e for e in avoiding(inputs.excluded, inputs.seeds) if not e.is_whole_test)[:most],
     )
     programs = [syntax.prepare(each.program) for each in seeds]
     with twins.caller("base", {}, seeds) as base:

@@ -39,6 +39,7 @@ def run(inputs: Inputs, context: Context) -> Replays:
         workers.refresh(with_other=False)
         replayed = []
         for check in checks:
-            seeds = [each for each in inputs.seeds if each.source == function_of(check.test)]
+            own = (each for each in inputs.seeds if each.source == function_of(check.test))
+            seeds = [each for each in own if not each.is_whole_test]
             replayed.append(replay(workers, syntax, reach, check, seeds))
     return Replays(tests=tuple(replayed))

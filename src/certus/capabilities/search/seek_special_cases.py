@@ -40,7 +40,9 @@ SIGNATURE = Signature(
 def run(inputs: Inputs, context: Context) -> SpecialCases:
     """Compares HEAD with BASE, and then with each blinded mutant, around the seeds."""
     written_by_people = [
-        each for each in inputs.seeds if each.origin in ("example", "new-test", "old-test")
+        each
+        for each in inputs.seeds
+        if each.origin in ("example", "new-test", "old-test") and not each.is_whole_test
     ]
     # The intent's examples and the deciding tests come first, so that the limit drops them last.
     written_by_people.sort(

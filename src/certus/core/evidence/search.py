@@ -64,6 +64,8 @@ class Seed(Value):
     want: str | None = None
     # Whether it is an expression that its test makes an assertion about.
     asserted: bool = False
+    # Whether it is a test with all its set-up, which is slow to run and long to read.
+    is_whole_test: bool = False
 
     @property
     def is_real(self) -> bool:

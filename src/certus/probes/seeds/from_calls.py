@@ -12,13 +12,14 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 from ..callables import Entry, entry_of
 from ..session import INPUT, PRODUCT, TEST, Session
 from . import from_test_bodies, standalone_tests
+from .from_whole_tests import Fixtures, WholeTest
 from .sample_values import parameters_of
 from .set_by_tests import SetByTests
 from .value_to_source import Lines, NotWritable, SourceWriter, program
@@ -44,6 +45,8 @@ ENOUGH_FUNCTIONS = 60
 FRUITLESS_CASES = 4
 # So many of the likeliest old tests are written out as programs.
 CHECKED_FUNCTIONS = 30
+# So many of the tests that reach the change are written out whole. So is any that reaches more.
+WHOLE_FUNCTIONS = 12
 # Test functions in a row that may give no seed, once every changed statement has been reached.
 MOST_MISSES_ONCE_REACHED = 25
 # The same while one is unreached, which is worth a longer search.
@@ -139,6 +142,10 @@ class SeedCollector:
         self._limit = self._steps + MOST_STEPS_EACH
         # The inputs that the test's body gives, and whether it makes an assertion about each.
         self._body: dict[str, bool] | None = None
+        # The test as a whole, after statements that set what was set when it began.
+        self._whole: tuple[str, WholeTest] | None = None
+        # Returns the test's fixtures, once they are made. Only pytest has any.
+        self.fixtures: Callable[[], Fixtures] = Fixtures
         self._outer: FrameType | None = None
         self._current: str | None = None
         self._current_unencoded: str | None = None
@@ -175,6 +182,9 @@ class SeedCollector:
             origin = "new-test" if self._is_changed(function) else "old-test"
             for each in dict.fromkeys(found):
                 report_seed(self._session, each, origin, function, asserted=body.get(each, False))
+            is_early = len(self._fruitful) <= WHOLE_FUNCTIONS or self._is_changed(function)
+            if self._reached_more or (is_early and self._fruitful[function] == 1):
+                self._report_whole(origin)
             for path, line in sorted(self._lines):
                 self._session.say("line", test=function, path=path, detail=line)
         searching = self._unreached or not self._fruitful
@@ -182,6 +192,14 @@ class SeedCollector:
         if (plenty and not searching) or too_many_misses or self._steps > MOST_STEPS:
             self._session.say("finished")
             os._exit(0)
+
+    def _report_whole(self, origin: str) -> None:
+        """Reports the test that has just run as one seed, if it needs that and can be written."""
+        with contextlib.suppress(Exception):
+            if self._whole:
+                settings, whole = self._whole
+                text = f"{settings}\n{whole.program()}".lstrip()
+                report_seed(self._session, text, origin, self._function, is_whole_test=True)
 
     def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
         """The trace function: reads the test's body, and writes the product's calls as source."""
@@ -319,6 +337,8 @@ class SeedCollector:
         It is called as the test starts, before that has changed its fixtures.
         """
         code, values = frame.f_code, dict(frame.f_locals)
+        settings = self._set_by_tests.as_source()
+        self._whole = settings, WholeTest(self._session, self._writer, frame, self.fixtures())
         node = from_test_bodies.function_at(code.co_filename, code.co_name, code.co_firstlineno)
         instance = values.pop("self", None)
         for name in set(re.findall(r"\bself\.(\w+)", ast.unparse(node))):
@@ -335,7 +355,6 @@ class SeedCollector:
                 check = {"test": self._session.test, "program": text, "ambient": ambient}
                 self._session.say("check", check=check)
         inputs = dict(from_test_bodies.inputs(node.body, "self", scope, self._writer))
-        settings = self._set_by_tests.as_source()
         programs = (f"{settings}\n{each}".lstrip() for each in inputs)
         return zip(self._writer.with_stored_rows(programs), inputs.values())
 
@@ -347,6 +366,7 @@ def report_seed(
     source: str,
     want: str | None = None,
     asserted: bool = False,
+    is_whole_test: bool = False,
 ) -> None:
     """Reports a seed, unless it is too long.
 
@@ -355,4 +375,4 @@ def report_seed(
     """
     if len(text) <= MOST_PROGRAM:
         seed = {"program": session.clean(text), "origin": origin, "source": source, "want": want}
-        session.say("seed", seed={**seed, "asserted": asserted})
+        session.say("seed", seed={**seed, "asserted": asserted, "is_whole_test": is_whole_test})

@@ -12,7 +12,7 @@ import functools
 import importlib.util
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -46,7 +46,7 @@ def function_at(path: str, name: str, line: int) -> ast.FunctionDef | ast.AsyncF
     return min(found, key=lambda node: abs(node.lineno - line))
 
 
-def _bound(node: ast.AST) -> set[str]:
+def bound_by(node: ast.AST) -> set[str]:
     """Returns the names that a node defines, imports or assigns."""
     if isinstance(node, _DEFINITIONS):
         return {node.name}
@@ -56,10 +56,10 @@ def _bound(node: ast.AST) -> set[str]:
         return {node.id} if isinstance(node.ctx, ast.Store) else set()
     if isinstance(node, (ast.Lambda, ast.comprehension)):
         return set()
-    return {name for child in ast.iter_child_nodes(node) for name in _bound(child)}
+    return {name for child in ast.iter_child_nodes(node) for name in bound_by(child)}
 
 
-def _used(node: ast.AST) -> set[str]:
+def used_by(node: ast.AST) -> set[str]:
     """Returns the names that a node takes from outside itself."""
     used, own = set(), set()
     for each in ast.walk(node):
@@ -72,10 +72,10 @@ def _used(node: ast.AST) -> set[str]:
         elif isinstance(each, ast.ExceptHandler):
             own.add(each.name or "")
         elif isinstance(each, (ast.comprehension, ast.For)):
-            own |= _bound(each.target)
+            own |= bound_by(each.target)
         elif isinstance(each, (*_DEFINITIONS, ast.With, ast.For, ast.Try)):
-            own |= {name for inner in each.body for name in _bound(inner)}
-            own |= {name for item in getattr(each, "items", ()) for name in _bound(item)}
+            own |= {name for inner in each.body for name in bound_by(inner)}
+            own |= {name for item in getattr(each, "items", ()) for name in bound_by(item)}
     return used - own
 
 
@@ -110,14 +110,14 @@ def _looked_at(test: ast.expr) -> Iterator[ast.expr]:
         yield from _looked_at(test.operand)
     elif isinstance(test, ast.Compare):
         sides = [test.left, *test.comparators]
-        yield from (each for each in sides if _used(each) and "approx" not in ast.unparse(each))
+        yield from (each for each in sides if used_by(each) and "approx" not in ast.unparse(each))
         if all(isinstance(each, (ast.Call, ast.Name)) for each in sides):
             yield test  # The operator may be what is tested.
-    elif _used(test):
+    elif used_by(test):
         yield test
 
 
-def _flat(body: list[ast.stmt], raising: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
+def flat(body: list[ast.stmt], raising: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
     """Yields a test's statements with its assertions and their blocks unwrapped.
 
     Each comes with whether later statements may build on it. `raising` says that the block is
@@ -127,27 +127,32 @@ def _flat(body: list[ast.stmt], raising: bool = False) -> Iterator[tuple[ast.stm
         call = node.value if isinstance(node, ast.Expr) else None
         if isinstance(node, ast.Assert):
             yield from ((ast.Expr(each), False) for each in _looked_at(node.test))
-        elif isinstance(call, ast.Call) and _EXPECTING.match(_head(call)):
+        elif isinstance(call, ast.Call) and is_expecting(call):
             given = call.args
-            if re.search("aises|arns", _head(call)):
-                rest = given[2 if "Regex" in _head(call) else 1 :]
+            if re.search("aises|arns", called_in(call)):
+                rest = given[2 if "Regex" in called_in(call) else 1 :]
                 given = [ast.Call(rest[0], rest[1:], call.keywords)] if rest else []
             for each in given[:2]:
                 yield from ((ast.Expr(part), False) for part in _looked_at(each))
-        elif isinstance(node, ast.With) and _EXPECTING.match(_head(node.items[0].context_expr)):
-            yield from _flat(node.body, raising or "aises" in _head(node.items[0].context_expr))
+        elif isinstance(node, ast.With) and is_expecting(node.items[0].context_expr):
+            yield from flat(node.body, raising or "aises" in called_in(node.items[0].context_expr))
         elif isinstance(node, ast.For) and "assert" in ast.unparse(node):
             yield from _unrolled(node, raising)
         elif isinstance(node, (ast.With, ast.If, ast.Try)) and "assert" in ast.unparse(node):
-            yield from _flat(node.body, raising)
+            yield from flat(node.body, raising)
         elif not isinstance(node, (ast.Return, ast.Pass, ast.Continue, ast.Break, ast.Delete)):
             yield node, not raising
 
 
-def _head(node: ast.expr) -> str:
+def called_in(node: ast.expr) -> str:
     """Returns the start of a call, as in `self.assertEqual(`."""
     name = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
     return name.replace("self_", "self.") + "("
+
+
+def is_expecting(node: ast.expr) -> bool:
+    """Whether an expression is a call that asserts something, such as `pytest.raises(…)`."""
+    return bool(_EXPECTING.match(called_in(node)))
 
 
 def _unrolled(loop: ast.For, raising: bool) -> Iterator[tuple[ast.stmt, bool]]:
@@ -159,12 +164,12 @@ def _unrolled(loop: ast.For, raising: bool) -> Iterator[tuple[ast.stmt, bool]]:
         cases = [ast.parse(text, mode="eval").body for text in texts]
     for case in cases[:MOST_SLICES]:
         yield ast.parse(f"{ast.unparse(loop.target)} = {ast.unparse(case)}").body[0], True
-        yield from _flat(loop.body, raising)
+        yield from flat(loop.body, raising)
 
 
 def _slices(statements: list[tuple[ast.stmt, bool]]) -> Iterator[list[ast.stmt]]:
     """Yields each statement that can end an input, after the earlier ones that it needs."""
-    facts = [(node, builds, _bound(node), _used(node)) for node, builds in statements]
+    facts = [(node, builds, bound_by(node), used_by(node)) for node, builds in statements]
     variables = {name for _, _, bound, _ in facts for name in bound}
     for end, (last, _, _, used) in enumerate(facts):
         if not isinstance(last, (ast.Expr, ast.With, ast.For)):
@@ -197,31 +202,42 @@ def last_slice(statements: list[ast.stmt]) -> list[ast.stmt]:
 class Scope:
     """Gives statements what they take from around them, without importing any test module.
 
-    `names` holds the globals of their module, and `values` their local variables.
+    `names` holds the globals of their module, and `values` their local variables. `given` names
+    what other statements of the input define.
     """
 
     def __init__(
-        self, session: Session, names: Mapping[str, Any], values: Mapping[str, Any]
+        self,
+        session: Session,
+        names: Mapping[str, Any],
+        values: Mapping[str, Any],
+        given: Collection[str] = (),
     ) -> None:
-        self._session, self._names, self._values = session, names, values
+        self._session, self._names, self._values, self._given = session, names, values, given
 
     def program(self, statements: list[ast.stmt], writer: SourceWriter) -> str:
         """Returns the statements as a program that first defines every name that they use."""
+        return "\n".join([*self.preamble(statements, writer), *map(ast.unparse, statements)])
+
+    def preamble(self, statements: list[ast.stmt], writer: SourceWriter) -> list[str]:
+        """Returns the statements that define each name that these use."""
         body = "\n".join(map(ast.unparse, statements))
         lines: Lines = set()
         before: list[str] = []
         free: set[str] = set()
         for node in reversed(statements):
-            free = (free - _bound(node)) | _used(node)
-        for name in sorted(free):
+            free = (free - bound_by(node)) | used_by(node)
+        for name in sorted(free.difference(self._given)):
             if name in self._values:
                 before.append(f"{name} = {writer.source_of(self._values[name], lines)}")
             else:
                 before[:0] = self._global(name, self._names, body, ())
-        return "\n".join([*dict.fromkeys([*(text for _, text in sorted(lines)), *before]), body])
+        return list(dict.fromkeys([*(text for _, text in sorted(lines)), *before]))
 
     def _global(self, name: str, names: Any, text: str, above: tuple[str, ...]) -> list[str]:
         """Returns the lines that define a global. `above` has the definitions that led to it."""
+        if name == "__name__" and name in self._given:
+            return []
         if name not in names:
             if name.partition(".")[0] in ("asyncio", "itertools"):
                 return [f"import {name.partition('.')[0]}"]
@@ -251,7 +267,7 @@ class Scope:
     def _definition(self, name: str, names: Any, text: str, above: tuple[str, ...]) -> list[str]:
         """Returns the lines that define a test module's global, copied from its source."""
         body = parsed(names["__file__"]).body
-        node = next((each for each in reversed(body) if name in _bound(each)), None)
+        node = next((each for each in reversed(body) if name in bound_by(each)), None)
         if isinstance(node, ast.ImportFrom):
             source = importlib.util.resolve_name(
                 "." * node.level + (node.module or ""), names["__package__"]
@@ -268,7 +284,9 @@ class Scope:
             found = [each for _, each in sorted(lines)]
             return [*found, f"{name} = {expression}"] if expression != name else found
         written = ast.unparse(node)
-        needs = (self._global(each, names, written, (*above, name)) for each in sorted(_used(node)))
+        needs = (
+            self._global(each, names, written, (*above, name)) for each in sorted(used_by(node))
+        )
         return [*(line for each in needs for line in each), written]
 
 
@@ -277,7 +295,7 @@ def inputs(
 ) -> Iterator[tuple[str, bool]]:
     """Yields each input, and whether the test makes an assertion about its last expression."""
     plain = [OutsideTheTest(instance).visit(copy.deepcopy(node)) for node in body]
-    statements = list(_flat([ast.fix_missing_locations(node) for node in plain]))
+    statements = list(flat([ast.fix_missing_locations(node) for node in plain]))
     asserted = {id(node) for node, builds in statements if not builds}
     slices = list(_slices(statements))
     for kept in slices[:: len(slices) // MOST_SLICES + 1]:

@@ -146,9 +146,21 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup() -> None:
-    if recorder.seed_collector and recorder.seed_collector.is_fruitless():
-        pytest.skip()
+def pytest_runtest_setup(item: Any) -> None:
+    if collector := recorder.seed_collector:
+        if collector.is_fruitless():
+            pytest.skip()
+        collector.fixtures = lambda: _fixtures_of(item)
+
+
+def _fixtures_of(item: Any) -> Any:
+    """Returns the fixtures of a test that is set up. Of several with one name, the last counts."""
+    from ..seeds.from_whole_tests import Fixtures
+
+    defined = item._fixtureinfo.name2fixturedefs
+    functions = {name: defined[name][-1].func for name in item.fixturenames if name in defined}
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return Fixtures(functions, dict(item.funcargs), parameters)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
