@@ -139,3 +139,14 @@ def test_one_more_member_of_an_enum_changes_no_behaviour(repo):
     source = "import enum\n\nclass Size(enum.Enum):\n    SMALL = 1\n    LARGE = 3\n"
     edits = {"    LARGE": "    MEDIUM = 2\n    LARGE"}
     assert not fixed(repo, source, "assert lib.Size.MEDIUM", edits).json["differences"]
+
+
+@pytest.mark.full_search
+def test_a_mended_result_that_is_passed_on_is_no_second_difference(repo):
+    source = (
+        "def split(cents, people):\n    if people < 1:\n        raise ValueError('nobody')\n"
+        "    return [cents // people] * people\n"
+    )
+    shares = "[cents // people + (seat < cents % people) for seat in range(people)]"
+    edits = {"[cents // people] * people": shares}
+    fixed(repo, source, "assert sum(lib.split(2, 3)) == 2", edits).expect("proved")

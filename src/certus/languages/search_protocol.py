@@ -79,6 +79,10 @@ class Slider:
         return f"{self.before}{value}{self.after}"
 
 
+# The move that makes a call an argument of itself, as in `f(f(x))`.
+NESTED = "nested in itself"
+
+
 @dataclass(frozen=True, slots=True)
 class Variant:
     """An input that was made by changing another."""

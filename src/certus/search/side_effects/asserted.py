@@ -7,6 +7,7 @@ from typing import get_args
 from certus.core.evidence.causes import Needs
 from certus.core.evidence.search import Rule, Trait
 from certus.core.evidence.test_runs import Red, Why
+from certus.languages.search_protocol import NESTED
 from certus.search.compare import Mismatch
 from certus.search.present import shown
 from certus.search.recheck import CallPair
@@ -145,6 +146,9 @@ class Asserted:
             return
         # The call failed and still does, on purpose: one error has merely come before another.
         if base.own_error and head.own_error and head.worked and self._traits:
+            return
+        # BASE refuses its own wrong result, and HEAD takes the mended one: the same difference.
+        if NESTED in call_pair.input.moves and base.own_error and not head.error and self._traits:
             return
         move, *finer = self._describer.kind(call_pair, mismatches)
         of_any_error = f"value to {_ANY_ERROR}" if head.own_error else f"{_ANY_ERROR} to value"

@@ -8,6 +8,7 @@ from certus.languages.python.inputs.pool import Piece
 from certus.languages.python.inputs.source import HOLDERS, Site, callee, importing, spelt
 from certus.languages.python.inputs.sweep.steps import Start, Step, in_turns, scalar_in
 from certus.languages.scalars import MARKS
+from certus.languages.search_protocol import NESTED
 
 # Pairs grow with the square, so only the first few options, values and sites are combined.
 MOST_PAIRED = 6
@@ -182,7 +183,7 @@ def results_passed(start: Start) -> Iterator[Step]:
         kind = type(site.node if value is None else value).__name__.lower()
         is_alike = kind == start.result or isinstance(site.node, ast.Name | ast.Call)
         if site.slot and site.statement is source.statements[-1] and is_alike:
-            yield Step(source.replaced(site.node, source.of(last)), "result passed", source.text)
+            yield Step(source.replaced(site.node, source.of(last)), NESTED, source.text)
     yield from in_turns(
         [
             Step(source.replaced(site.node, text), "result passed", (site.slot, text))
