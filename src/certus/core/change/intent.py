@@ -76,6 +76,9 @@ _HANG = any_word(r"hang(?:s|ing)?|(?:infinite|endless)\w* (?:loop\w*|recursion)|
 _WRITTEN_AS_CODE = re.compile(
     r"`([A-Za-z_][\w.]*)(?:\(\))?`|\b([A-Za-z_][\w.]*)\(\)|(?<![\w/.-])(\w*[a-z]_\w+)\b(?![./-]\w)"
 )
+_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,64})\b", re.MULTILINE)
+# Reverted commits that are looked up. Each means listing the whole tree twice.
+MOST_REVERTED = 10
 # None means that a subject with this prefix declares nothing about product code.
 _KIND_OF_PREFIX: dict[str, Kind | None] = {
     **dict.fromkeys(["fix", "bugfix", "hotfix", "bug"], "fix"),
@@ -155,6 +158,11 @@ class Intent:
         """Returns the exceptions that the declared fixes name, such as `KeyError`."""
         words = {word for each in self.of("fix") for word in each.words}
         return tuple(sorted(word for word in words if re.fullmatch(r"[A-Z]\w*Error", word)))
+
+    @property
+    def reverted_commits(self) -> list[str]:
+        """Returns the commits that it names in the words of `git revert`."""
+        return list(dict.fromkeys(_REVERTS.findall(self.text)))[:MOST_REVERTED]
 
     @property
     def keeps_behaviour(self) -> bool:

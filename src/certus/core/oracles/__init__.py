@@ -123,10 +123,11 @@ ORACLES = {
     "nothing-else-broke": entry(
         regression.nothing_else_broke,
         regression.Parameters,
-        ("whole_on_base", "whole_again", *regression.REPEATS),
+        ("whole_on_base", "whole_again", "whole_of_head", *regression.REPEATS),
         **dict.fromkeys(regression.REPEATS, TestRun),
         **dict.fromkeys(["old", "old_on_head", "old_on_base", "old_again"], TestRun),
-        **dict.fromkeys(["head", "control", "whole_on_base", "whole_again"], TestRun),
+        **dict.fromkeys(["head", "control"], TestRun),
+        **dict.fromkeys(["whole_on_base", "whole_again", "whole_of_head"], TestRun),
     ),
     "tests-hold": entry(
         dropped_tests.tests_hold, dropped_tests.Parameters, old_on_head=TestRun, head=TestRun

@@ -1,13 +1,14 @@
 """The analyze stage: finds the change's graph and class, and the tests that it alters."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from certus.core.change.intent import Declaration
 from certus.core.change.symbols import Role, TestSelection
 from certus.core.errors import UsageError
-from certus.core.values import listed
+from certus.core.values import Side, listed
 from certus.core.verdict.claim import ChangeClass, Classification, Finding
+from certus.host.git import Tree
 from certus.host.storage.debt_ledger import Ledger
 from certus.stages.analysis import intent_mismatches
 from certus.stages.analysis.boundaries import Boundaries
@@ -33,6 +34,8 @@ class Services:
     history: History
     # Is written once, at the end of the run.
     ledger: Ledger
+    # Reads the files of each side from git.
+    trees: Mapping[Side, Tree]
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ def analyze(trigger: Trigger, index: Index, corrected: ChangeClass | None) -> An
             *debts.findings,
         ),
         debts=debts,
-        services=Services(boundaries, history, ledger),
+        services=Services(boundaries, history, ledger, trigger.trees),
         advisories=trigger.advisories,
     )
 

@@ -7,12 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePosixPath
 
 from certus.capabilities import CAPABILITIES
 from certus.capabilities.project import check_types, load_modules, parse_data, read_syntax
 from certus.capabilities.system import migrate
-from certus.core.change.excuses import Excuses
 from certus.core.change.recipe import RECIPE_PATH
 from certus.core.change.spans import Span
 from certus.core.change.symbols import Role
@@ -21,7 +19,6 @@ from certus.core.oracles.code import advisories, differences, interface, modules
 from certus.core.oracles.code.files import Files
 from certus.core.oracles.system import code_when_served, conformance, migration, still_serves
 from certus.core.oracles.testing import dropped_tests, new_tests, red_then_green, regression
-from certus.core.oracles.testing.broken_tests import Removals, Rewrites
 from certus.core.plans.frontier import Frontier, Level
 from certus.core.plans.plan import Plan, Step
 from certus.core.plans.validator import Validator
@@ -29,7 +26,7 @@ from certus.core.values import SIDES, Side, Value
 from certus.core.verdict.claim import ClaimKind
 from certus.languages.data_files import can_parse
 from certus.stages.analysis import migrations
-from certus.stages.analysis.graph import is_version
+from certus.stages.planning import old_tests
 from certus.stages.planning.claims import ScopedClaim
 from certus.stages.planning.configuration import Configuration
 from certus.stages.planning.draft import Draft, PlanInputs, as_plan
@@ -169,48 +166,17 @@ def _conforms(plan_inputs: PlanInputs) -> Draft:
 
 def _nothing_else_broke(plan_inputs: PlanInputs) -> Draft:
     """Drafts the run of BASE's tests on HEAD's source."""
-    facts, tests = plan_inputs.analysis.facts, plan_inputs.tests
-    gone, graph = facts.graph.gone, facts.graph
-    declared = {each.word for each in gone if facts.excuse_for(each)}
-    stems = {module.rpartition(".")[2] for module in graph.gone_modules}
-    declared |= {stem for stem in stems if facts.intent.excuses.find("removal", stem)}
-    private = {each.word for each in gone} - {each.word for each in gone if each.public}
-    private |= {stem for stem in stems if stem.startswith("_")}
+    analysis, tests = plan_inputs.analysis, plan_inputs.tests
     parameters = regression.Parameters(
-        changed=tuple(span for group in graph.groups for span in group.spans),
-        removals=Removals(declared=tuple(sorted(declared)), private=tuple(sorted(private))),
-        rewrites=_rewrites(plan_inputs),
+        changed=tuple(span for group in analysis.graph.groups for span in group.spans),
+        removals=old_tests.removals(analysis),
+        rewrites=old_tests.rewrites(analysis, plan_inputs.approvals),
         scope=tests.edits.scope,
         covered=plan_inputs.scoped.can_trace,
         hurried=tests.seconds_per_test < MOST_SECONDS_PER_TEST,
     )
     draft = Draft(required_evidence=("test-outcomes",))
     return draft.ask("nothing-else-broke", parameters, tests.regression(plan_inputs.attempt))
-
-
-def _rewrites(plan_inputs: PlanInputs) -> Rewrites:
-    """Returns what the oracle needs to decide whether an old test was meant to change."""
-    analysis = plan_inputs.analysis
-    code: dict[str, tuple[Span, ...]] = {}
-    for change in (each for group in analysis.graph.groups for each in group.changes):
-        symbol = change.symbol
-        # A constructor or an operator goes by the name of its class.
-        name = symbol.owner if symbol.owner and symbol.short.startswith("__") else symbol.short
-        # What runs on import is run by every test, and alters a result only if it was there before.
-        spans = [each for each in change.spans if change.base or not each.on_import]
-        if change.head and not change.incidental:
-            code[name] = (*code.get(name, ()), *spans)
-    excuses = analysis.facts.intent.excuses.entries
-    return Rewrites(
-        excuses=Excuses(entries=tuple(each for each in excuses if each.kind == "behaviour")),
-        code=code,
-        data={
-            f.path: PurePosixPath(f.path).stem
-            for f in analysis.index.having(Role.DATA, Role.CONFIG)
-        },
-        bumps_version=any(map(is_version, analysis.graph.changes)),
-        approvals=plan_inputs.approvals,
-    )
 
 
 def _new_tests(plan_inputs: PlanInputs) -> Draft:

@@ -19,6 +19,7 @@ from certus.core.plans.plan import Reference, Step
 from certus.core.values import Side, Value
 from certus.languages.protocol import Overlay, TestRequest
 from certus.stages.analysis.analyze import Analysis
+from certus.stages.analysis.graph import is_version
 from certus.stages.analysis.test_edits import TestEdits, edits_of
 
 # A test that takes longer is taken to hang. A small budget lowers the limit.
@@ -235,6 +236,8 @@ class TestSteps:
         if attempt in ("whole-suite", "whole-repeats"):
             steps["whole_on_base"] = self._run("BASE's tests on BASE", "base", "base")
             steps["whole_again"] = self._run("BASE's tests again on HEAD", "base", "head", repeat=2)
+            if self.selection and any(map(is_version, self.analysis.graph.changes)):
+                steps["whole_of_head"] = self._run("HEAD's tests on HEAD", "head", "head")
         return steps
 
     def new_tests(self, attempt: Attempt) -> dict[str, Step]:

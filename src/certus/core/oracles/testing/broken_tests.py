@@ -28,6 +28,9 @@ class Removals(Value):
 
     declared: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
+    # Edited or deleted test functions that seem to be of something else that went, such as a
+    # setting. Each has the rest of a sentence that says what.
+    gone_with: dict[str, str] = Field(default_factory=dict)
 
 
 class Rewrites(Value):
@@ -106,7 +109,12 @@ class BrokenTests:
             ruling := self._rule_on_removal(test, set(re.findall(r"\w+", red.error)))
         ):
             return ruling
-        return self._rule_on_update(test, red, trace)
+        ruling = self._rule_on_update(test, red, trace)
+        went = self._removals.gone_with.get(function_of(test))
+        if went and self._rewrites and not (ruling.excuse or ruling.difference):
+            # No run shows that this is why it fails, so it takes a reviewer to excuse it.
+            return self._rule_by_approval(test, red, red, went, self._rewrites.approvals)
+        return ruling
 
     def for_lost_case(self, test: str) -> Ruling:
         """Rules on a test case that was made from the product's data, and that HEAD lacks."""
@@ -121,11 +129,19 @@ class BrokenTests:
         approved = Finding(kind="changed-expectation", subject=test, message=f"{LOST}; {by} agrees")
         return Ruling(excuse=approved, difference=difference)
 
-    def for_untried_version(self, test: str, red: Red) -> Ruling:
+    def for_untried_version(self, test: str, red: Red, passes_in_suite: bool) -> Ruling:
         """Rules on an edited test that passes only after others, and so cannot be tried alone."""
+        if passes_in_suite and self._follows_the_version(red):
+            message = f"fails on HEAD ({red.error}); its new version expects the new version number"
+            return Ruling(excuse=Finding(kind="changed-expectation", subject=test, message=message))
         doubt = f"fails on HEAD ({red.error}), and its new version needs other tests to run first"
         approvals = self._rewrites.approvals if self._rewrites else ()
         return self._rule_by_approval(test, red, self._head.reds[test], doubt, approvals)
+
+    def _follows_the_version(self, red: Red) -> bool:
+        """Says whether a test failed on the version number, and the change gives a new one."""
+        is_bumped = self._rewrites is not None and self._rewrites.bumps_version
+        return is_bumped and "version" in red.statement.lower()
 
     def _rule_on_removal(self, test: str, words: set[str]) -> Ruling | None:
         """Rules on a test if `words` include a removed name, or else returns None."""
@@ -183,7 +199,7 @@ class BrokenTests:
         """
         changed = Finding(kind="changed-expectation", subject=test, message=message)
         rewrites = self._rewrites
-        if rewrites is None or (rewrites.bumps_version and "version" in red.statement.lower()):
+        if rewrites is None or self._follows_the_version(red):
             return Ruling(excuse=changed)
         names = rewrites.names_behind(red, trace, self._covered)
         for name in names:

@@ -48,6 +48,7 @@ def nothing_else_broke(
     control: TestRun,
     whole_on_base: TestRun | None = None,
     whole_again: TestRun | None = None,
+    whole_of_head: TestRun | None = None,
     **repeats: TestRun,
 ) -> Judgement:
     """Judges whether every test that passes on BASE still passes on HEAD, or has an excuse.
@@ -58,6 +59,7 @@ def nothing_else_broke(
 
     The other runs come only with a retry. `whole_on_base` and `whole_again` run the whole suite on
     BASE and on HEAD. Where they are given, the `repeats` are of the whole suite too.
+    `whole_of_head` runs HEAD's own tests, where the change gives a new version number.
     """
     no_baseline = _no_baseline(given, old, old_on_head, old_on_base)
     if no_baseline and no_baseline.outcome is Outcome.BLOCKED:
@@ -71,7 +73,7 @@ def nothing_else_broke(
         whole_again,
         [(REPEATS[role][0], run) for role, run in repeats.items()],
     )
-    review = _Review(given, old, runs, head, control)
+    review = _Review(given, old, runs, head, control, whole_of_head)
     review.sort_tests()
 
     whole = runs.whole_runs
@@ -98,9 +100,16 @@ class _Review:
     """Sorts the old tests that do not simply pass on HEAD into broken, doubtful and excused."""
 
     def __init__(
-        self, given: Parameters, old: TestRun, runs: OldTestRuns, head: TestRun, control: TestRun
+        self,
+        given: Parameters,
+        old: TestRun,
+        runs: OldTestRuns,
+        head: TestRun,
+        control: TestRun,
+        whole_of_head: TestRun | None,
     ) -> None:
         self.runs = runs
+        self._pass_in_heads_suite = set(whole_of_head.passed if whole_of_head else ())
         self._given, self._head = given, head
         self._excuses = BrokenTests(given.removals, given.rewrites, head, control, given.covered)
         self._still_there = by_function(runs.first.run.collected)
@@ -202,7 +211,7 @@ class _Review:
         if gone and (function_of(test) in self._still_there or file_of(test) in self._retitled):
             ruling = self._excuses.for_lost_case(test)
         elif red and needs_others and test in self._head.reds and self._given.scope.may_alter(test):
-            ruling = self._excuses.for_untried_version(test, red)
+            ruling = self._excuses.for_untried_version(test, red, test in self._pass_in_heads_suite)
         else:
             ruling = self._excuses.rule(test, red, self.runs.again.trace(test))
         self.rulings.append(ruling)
