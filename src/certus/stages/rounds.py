@@ -67,6 +67,7 @@ class Rounds:
     def run(self, admission: PlanAdmission) -> RoundsResult:
         """Settles every claim, attacks the proofs, and applies the verdict rules."""
         admission = self._with_tested_refactors_as_fixes(admission)
+        admission = self._with_untested_fixes_as_refactors(admission)
         states = self._settle(admission)
         if revised := revise(admission.analysis, states):
             # Jobs that the new claims share with the old are not run again.
@@ -109,6 +110,25 @@ class Rounds:
         if not proved:
             return admission
         revised = analysis.as_fixes([each for each in groups if each in proved])
+        self.sink(Classified(revised.classification))
+        return PlanAdmission(admission.request, admission.trigger, revised)
+
+    def _with_untested_fixes_as_refactors(self, admission: PlanAdmission) -> PlanAdmission:
+        """Reclassifies a guessed fix whose tests pass on BASE, before it is searched as a fix.
+
+        Left to the end, its code would be searched twice. Another's plan may yet prove the fix.
+        """
+        analysis = admission.analysis
+        if self.supplied or self.proposer:
+            return admission
+        guessed = [
+            admission.inputs_for(each)
+            for each in admission.scoped_claims
+            if each.claim.kind is ClaimKind.FIX and not analysis.is_meant_as_fix(each.group)
+        ]
+        tried = self._follow([self._round(admission, each) for each in guessed]) if guessed else []
+        if not (revised := revise(analysis, [e for e in tried if e.lacks_a_reproduction])):
+            return admission
         self.sink(Classified(revised.classification))
         return PlanAdmission(admission.request, admission.trigger, revised)
 
