@@ -142,3 +142,23 @@ def test_djangos_middleware_gets_a_request_from_the_test_client(repo):
     }
     repo.commit("Start", files).edit("stamps.py", '["by"]', '["by"][:2]')
     repo.commit("Simplify").verify().expect("refuted")
+
+
+LOOSE = {
+    "in a with block": "with Till(lambda: 3).open():\n        assert price(2).is_integer()",
+    "with no assertion": "with Till(lambda: 3).open():\n        price(2)",
+    "after a patch": (
+        "monkeypatch.setattr(shop, '_till', ContextVar('till', default=Till(lambda: 3)))\n"
+        "    assert price(2).is_integer()"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOSE)
+def test_the_whole_result_is_compared_however_little_of_it_a_test_looks_at(repo, name):
+    imports = "from contextvars import ContextVar\nimport shop\nfrom shop import Till, price\n"
+    test = f"{imports}\ndef test_price(monkeypatch):\n    {LOOSE[name]}\n"
+    repo.commit(
+        "Start", {"shop.py": SHOP.replace("lookup()", "lookup() / 1"), "test_shop.py": test}
+    )
+    repo.edit("shop.py", "/ 1", "* 2.0").commit("Simplify").verify().expect("refuted")

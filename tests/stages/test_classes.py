@@ -3,9 +3,12 @@
 import pytest
 from support.harness import BUG, FIX, NO_FIX
 
+from certus.core import events
 from certus.core.change.intent import read_intent
 from certus.core.errors import UsageError
 from certus.core.verdict.claim import ChangeClass
+from certus.stages import pipeline
+from certus.stages.analysis.trigger import Request
 from certus.stages.planning.claims import derive
 
 TIP = "def tip(cents):\n    return cents // 10\n"
@@ -118,3 +121,14 @@ def test_name_that_the_intent_gives_and_the_diff_lacks_is_reported(bills):
 )
 def test_what_a_message_declares(message, declared):
     assert [each.kind for each in read_intent([message]).declarations] == declared
+
+
+@pytest.mark.any_runner
+def test_a_guessed_fix_whose_tests_pass_on_base_is_searched_once_as_a_refactor(bills):
+    reword(bills)
+    bills.edit("test_bills.py", "(900, 3)", "(450 * 2, 3)").commit("Update bills.py")
+    seen = []
+    verdict = pipeline.run(Request(repo=bills.path), seen.append)
+    assert "planned-again" in {each.kind for each in verdict.findings}
+    ended = [each.task for each in seen if isinstance(each, events.Worked)]
+    assert sum(each.startswith("comparing") for each in ended) == 1

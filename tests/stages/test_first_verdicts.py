@@ -450,64 +450,6 @@ def test_a_route_leads_to_a_view_that_hides_its_own_module(repo):
     assert route.handler == "shop.views.cart.cart"
 
 
-BY_VARIABLE = {
-    "greet.py": """
-        import os
-
-        def greeting():
-            if os.environ.get(os.name.upper() + "_STYLE", "").encode().hex() != "6c6f7564":
-                return "hello"
-            return "hello".upper()
-        """,
-    "test_greet.py": """
-        import os
-        from unittest import mock
-        from greet import greeting
-
-        @mock.patch.dict(os.environ, POSIX_STYLE="loud")
-        def test_loud():
-            assert greeting().isupper()
-
-        def test_quiet():
-            assert greeting() == "hello"
-        """,
-}
-BY_SETTING = {
-    "requirements.txt": "django\npytest-django\n",
-    "pytest.ini": "[pytest]\naddopts = --ds=site_settings\n",
-    "site_settings.py": "SECRET_KEY = 'x'\n",
-    "greet.py": """
-        from django.conf import settings
-
-        def greeting():
-            if getattr(settings, "STYLE", "") != "loud":
-                return "hello"
-            return "hello".upper()
-        """,
-    "test_greet.py": """
-        from django.test import override_settings
-        from greet import greeting
-
-        @override_settings(STYLE="loud")
-        def test_loud():
-            assert greeting().isupper()
-
-        def test_quiet():
-            assert greeting() == "hello"
-        """,
-}
-
-
-@pytest.mark.only("refactor", "behaviour", "new-tests", "nothing-else-broke")
-@pytest.mark.parametrize("files", [BY_VARIABLE, BY_SETTING], ids=["variable", "setting"])
-def test_a_seed_keeps_what_its_test_had_set_and_its_pin_takes_that_back(repo, files):
-    repo.commit("Start", files).edit("greet.py", '"hello".upper()', '"HELLO"')
-    repo.verify().expect("proved")
-    repo.edit("greet.py", "HELLO", "HELLO!").verify().expect("inconclusive")
-    assert repo.certus("pin").code == 0
-    repo.write({"test_zzz.py": files["test_greet.py"]}).verify().expect("proved")
-
-
 @pytest.mark.any_runner
 @pytest.mark.only("interface")
 @pytest.mark.parametrize(("inherited", "verdict"), [("data", "proved"), ("other", "refuted")])

@@ -280,9 +280,7 @@ class Explorer:
         open_ = [
             (call_pair, found)
             for call_pair, found in differing
-            if groups.wants(
-                call_pair, found, validity_of(syntax, call_pair.input.program, found[0], "valid")
-            )
+            if groups.wants(call_pair, found, validity_of(syntax, call_pair, found[0], "valid"))
         ]
         studies = self._workers.on(
             self._workers.other, [pair.input.program for pair, _ in open_], "examine"
@@ -291,7 +289,7 @@ class Explorer:
             (
                 call_pair,
                 found,
-                validity_of(syntax, call_pair.input.program, found[0], syntax.validity(study)),
+                validity_of(syntax, call_pair, found[0], syntax.validity(study)),
             )
             for (call_pair, found), study in zip(open_, studies, strict=True)
         ]

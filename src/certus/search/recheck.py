@@ -78,7 +78,7 @@ class Rechecked:
 
 
 def validity_of(
-    syntax: InputSyntax, program: str, mismatch: Mismatch | None, validity: Validity
+    syntax: InputSyntax, call_pair: CallPair, mismatch: Mismatch | None, validity: Validity
 ) -> Validity:
     """Returns the validity of a difference, given where it lies and the validity of its input."""
     if mismatch and mismatch.weight == INTERNAL:
@@ -87,7 +87,13 @@ def validity_of(
         return "wording"
     if validity == "invalid":
         return validity
-    return "private" if syntax.is_private(program) else validity
+    program = call_pair.input.program
+    if syntax.is_private(program):
+        return "private"
+    # A varied fake may do what the real thing never does, as a clock that is before 1970. A
+    # guess stops a change only where BASE returned, so any other difference keeps its validity.
+    is_doubtful = call_pair.base.ending == "returned" and syntax.fakes_the_platform(program)
+    return "guessed" if is_doubtful else validity
 
 
 def run(
@@ -148,6 +154,6 @@ def recheck(
             validity = syntax.validity(
                 *workers.on(workers.head, [call_pair.input.program], "examine")
             )
-        validity = validity_of(syntax, call_pair.input.program, first, validity)
+        validity = validity_of(syntax, call_pair, first, validity)
         rechecked.append(Rechecked(call_pair, mismatches, validity, noise, patience))
     return rechecked

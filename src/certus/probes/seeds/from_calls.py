@@ -354,7 +354,9 @@ class SeedCollector:
                 ambient = self._ambient or standalone_tests.has_surroundings(node, instance)
                 check = {"test": self._session.test, "program": text, "ambient": ambient}
                 self._session.say("check", check=check)
-        inputs = dict(from_test_bodies.inputs(node.body, "self", scope, self._writer))
+        inputs: dict[str, bool] = {}
+        for text, is_asserted in from_test_bodies.inputs(node.body, "self", scope, self._writer):
+            inputs[text] = inputs.get(text, False) or is_asserted
         programs = (f"{settings}\n{each}".lstrip() for each in inputs)
         return zip(self._writer.with_stored_rows(programs), inputs.values())
 

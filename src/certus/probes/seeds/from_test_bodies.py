@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import copy
 import functools
 import importlib.util
@@ -25,6 +26,7 @@ MOST_SLICES = 30
 # Statements in a slice. A longer one is a whole scenario, and makes a poor seed.
 MOST_STATEMENTS = 12
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_CANNOT_BE_RECORDED = re.compile(r"\b(monkeypatch|lambda|def|class)\b")
 _EXPECTING = re.compile(r"(\w+\.)?(raises|warns|deprecated_call|assert\w+|subTest)\(")
 
 
@@ -115,6 +117,18 @@ def _looked_at(test: ast.expr) -> Iterator[ast.expr]:
             yield test  # The operator may be what is tested.
     elif used_by(test):
         yield test
+
+
+def inner_calls(node: ast.AST) -> Iterator[ast.Call]:
+    """Yields the calls of whose result an expression shows only a part, as `len(f())` does."""
+    inner = getattr(node, "value", None)  # Of an attribute or a subscript.
+    if isinstance(node, ast.Call):
+        is_builtin = hasattr(builtins, getattr(node.func, "id", ""))
+        inner = node.args[0] if is_builtin and node.args else node.func
+    if isinstance(inner, ast.Call):
+        yield inner
+    if isinstance(inner, ast.expr):
+        yield from inner_calls(inner)
 
 
 def flat(body: list[ast.stmt], raising: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
@@ -290,6 +304,18 @@ class Scope:
         return [*(line for each in needs for line in each), written]
 
 
+def _with_results_kept(last: ast.stmt) -> ast.stmt:
+    """Gives a variable to each call in a `with` or `for` block, whose result would go unseen."""
+    if isinstance(last, (ast.With, ast.For)):
+        last = copy.deepcopy(last)
+        for node in [each for each in ast.walk(last) if isinstance(each, (ast.With, ast.For))]:
+            for position, each in enumerate(node.body):
+                if isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
+                    name = ast.Name(f"seen_{position + 1}", ast.Store())
+                    node.body[position] = ast.Assign([name], each.value, lineno=0)
+    return last
+
+
 def inputs(
     body: list[ast.stmt], instance: str | None, scope: Scope, writer: SourceWriter
 ) -> Iterator[tuple[str, bool]]:
@@ -299,7 +325,10 @@ def inputs(
     asserted = {id(node) for node, builds in statements if not builds}
     slices = list(_slices(statements))
     for kept in slices[:: len(slices) // MOST_SLICES + 1]:
-        try:
-            yield scope.program(kept, writer), id(kept[-1]) in asserted
-        except NotWritable:
-            continue
+        with contextlib.suppress(NotWritable):
+            text = scope.program([*kept[:-1], _with_results_kept(kept[-1])], writer)
+            yield text, id(kept[-1]) in asserted
+            # Elsewhere a recorded call shows the whole result.
+            if _CANNOT_BE_RECORDED.search(text) and isinstance(kept[-1], ast.Expr):
+                for call in inner_calls(kept[-1].value):
+                    yield scope.program([*kept[:-1], ast.Expr(call)], writer), False

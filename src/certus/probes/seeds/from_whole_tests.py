@@ -70,7 +70,7 @@ class WholeTest:
     def program(self) -> str:
         """Returns the input. It raises `NotWritable` also if slices of the body do as well."""
         body = _Part(self._statements(self._code), self._names)
-        result = self._observations.latest
+        result, self._observations.keeps_every_call = self._observations.latest, False
         parts = [*self._fixture_parts(), *self._set_up_parts(), body]
         if parts == [body] and self._can_be_sliced(body):
             raise NotWritable

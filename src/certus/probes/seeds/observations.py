@@ -6,7 +6,7 @@ import ast
 import re
 from typing import Any
 
-from .from_test_bodies import bound_by, called_in, flat, is_expecting, used_by
+from .from_test_bodies import bound_by, called_in, flat, inner_calls, is_expecting, used_by
 
 # The variable that holds what a test asks to have called when it is over.
 CLEAN_UP = "clean_up"
@@ -56,11 +56,25 @@ class OutsideItsClass(ast.NodeTransformer):
     visit_AsyncFunctionDef = visit_FunctionDef
 
 
+class _Naming(ast.NodeTransformer):
+    """Gives some parts of an expression, known by their ids, a variable each."""
+
+    def __init__(self, variables: dict[int, ast.Name]) -> None:
+        self._variables = variables
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        variable = self._variables.get(id(node))
+        return ast.NamedExpr(variable, node) if variable else node
+
+
 class Observations(ast.NodeTransformer):
     """Replaces each assertion with variables that hold what it looked at."""
 
     def __init__(self) -> None:
         self._count = 0
+        # Whether to keep also the result of a call that no assertion looks at.
+        self.keeps_every_call = True
         # Names whose values only a test runner can give. A statement that uses one is left out.
         self._lacking = set(_CAPTURES)
 
@@ -69,9 +83,14 @@ class Observations(ast.NodeTransformer):
         """The variable that was made last, or `None` as source if there is none."""
         return f"seen_{self._count}" if self._count else "None"
 
-    def _keeping(self, expression: str) -> ast.stmt:
+    def _keeping(self, expression: ast.expr) -> ast.stmt:
+        """Returns a statement that keeps a value, and those that it shows only a part of."""
+        naming = _Naming({id(each): self._variable() for each in inner_calls(expression)})
+        return ast.Assign([self._variable()], naming.visit(expression), lineno=0)
+
+    def _variable(self) -> ast.Name:
         self._count += 1
-        return ast.parse(f"{self.latest} = {expression}").body[0]
+        return ast.Name(self.latest, ast.Store())
 
     def visit(self, node: ast.AST) -> Any:
         is_simple = isinstance(node, (ast.Assert, ast.Assign, ast.Expr))
@@ -88,13 +107,14 @@ class Observations(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.stmt) -> list[ast.stmt]:
         # A comparison's operands come too, and to evaluate them twice could change them.
-        looked_at = (getattr(each, "value", each) for each, _ in flat([node]))
-        return [self._keeping(ast.unparse(e)) for e in looked_at if not isinstance(e, ast.Compare)]
+        looked_at = (each.value for each, _ in flat([node]) if isinstance(each, ast.Expr))
+        return [self._keeping(e) for e in looked_at if not isinstance(e, ast.Compare)]
 
     def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
-        if not is_expecting(node.value):
-            return [node]
-        return self._catching(node.value, self.visit_Assert(node))
+        if is_expecting(node.value):
+            return self._catching(node.value, self.visit_Assert(node))
+        is_kept = self.keeps_every_call and isinstance(node.value, ast.Call)
+        return [self._keeping(node.value) if is_kept else node]
 
     def visit_With(self, node: ast.With) -> list[ast.stmt]:
         self.generic_visit(node)
@@ -111,6 +131,6 @@ class Observations(ast.NodeTransformer):
         """Returns the body, inside a `try` that keeps the exception if `call` expects one."""
         if not ("aises" in called_in(call) and call.args and body):
             return body
-        before = self._keeping("None")
+        before = self._keeping(ast.Constant(None))
         keeps = ast.parse(f"{self.latest} = error").body
         return [before, ast.Try(body, [ast.ExceptHandler(call.args[0], "error", keeps)], [], [])]

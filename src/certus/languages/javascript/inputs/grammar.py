@@ -99,6 +99,9 @@ class JavaScriptInputSyntax:
     def fault(self, observed: Observed) -> Fault | None:
         return None if observed.worked else _FAULTS.get(observed.error)
 
+    def fakes_the_platform(self, program: str) -> bool:
+        return False  # No seed keeps a test's mocks.
+
     def is_private(self, program: str) -> bool:
         imported = (each for each in source_of(program).imports.values() if ":" not in each[0])
         is_hidden = any(

@@ -19,7 +19,7 @@ from certus.languages.python.run.runners import TestCommand
 
 _TITLE = '"""Results that were kept on purpose with `certus pin`. Edit one, and it pins nothing."""'
 _CLASS = "PinnedTests"
-_ENABLING = re.compile(r"^(override_settings\(.*\))\.enable\(\)$", re.MULTILINE)
+_ENABLING = re.compile(r"\b(override_settings\(.*\))\.enable\(\)$", re.MULTILINE)
 
 
 def pin_for(found: Found, command: TestCommand, tests: Sequence[str]) -> Pin | None:
