@@ -173,8 +173,8 @@ class InputSyntax(ShowingSyntax, Protocol):
     def is_private(self, program: str) -> bool:
         """Says whether an input uses something that is no part of the public interface."""
 
-    def fakes_the_platform(self, program: str) -> bool:
-        """Says whether an input replaces a part of the standard library, such as the clock."""
+    def fakes_the_clock(self, program: str) -> bool:
+        """Says whether an input replaces the clock with one of its own."""
 
     def vary(self, program: str, rng: Random) -> Variant | None:
         """Returns an input with one random change, or None if the chosen change does not apply."""

@@ -90,9 +90,9 @@ def validity_of(
     program = call_pair.input.program
     if syntax.is_private(program):
         return "private"
-    # A varied fake may do what the real thing never does, as a clock that is before 1970. A
-    # guess stops a change only where BASE returned, so any other difference keeps its validity.
-    is_doubtful = call_pair.base.ending == "returned" and syntax.fakes_the_platform(program)
+    # A varied clock may do what a real one never does, such as run backwards. A guess stops a
+    # change only where BASE returned, so any other difference keeps its validity.
+    is_doubtful = call_pair.base.ending == "returned" and syntax.fakes_the_clock(program)
     return "guessed" if is_doubtful else validity
 
 

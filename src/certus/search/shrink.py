@@ -97,16 +97,16 @@ def shrink(
             tries, run(workers, [cut for _, cut in tries]), strict=True
         ):
             if is_same(call_pair, each):
-                holding.append((each, smaller))
+                holding.append((each, call_pair))
             else:
                 each.reject(smaller)
-        studies = workers.on(workers.other, [smaller.program for _, smaller in holding], "examine")
-        for (each, smaller), study in zip(holding, studies, strict=True):
+        studies = workers.on(workers.other, [e.input.program for _, e in holding], "examine")
+        for (each, call_pair), study in zip(holding, studies, strict=True):
             mismatch, validity = each.found.mismatches[0], syntax.validity(study)
             if each.waiting is None:
                 continue  # A bigger cut has already held in this round.
-            if validity_of(syntax, smaller.program, mismatch, validity) == each.found.validity:
-                each.best, each.waiting = smaller, None
+            if validity_of(syntax, call_pair, mismatch, validity) == each.found.validity:
+                each.best, each.waiting = call_pair.input, None
             else:
-                each.reject(smaller)
+                each.reject(call_pair.input)
     return {each.cause: each.best for each in every}

@@ -99,7 +99,7 @@ class JavaScriptInputSyntax:
     def fault(self, observed: Observed) -> Fault | None:
         return None if observed.worked else _FAULTS.get(observed.error)
 
-    def fakes_the_platform(self, program: str) -> bool:
+    def fakes_the_clock(self, program: str) -> bool:
         return False  # No seed keeps a test's mocks.
 
     def is_private(self, program: str) -> bool:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
@@ -37,8 +36,8 @@ _SENTINEL = re.compile(
 _PRIVATE = re.compile(
     r"_(?!(replace|asdict|fields|make)$|_(init|name|class|doc|enter|exit|[sd]e[tl]item|version)__$)"
 )
-# The module whose attribute is replaced by `monkeypatch` or `unittest.mock`.
-_PATCHED = re.compile(r"""(?:\.setattr|\bpatch|\bpatch\.object)\(['"]?(\w+)""")
+# Matches where `monkeypatch` or `unittest.mock` replaces a part of `time` or `datetime`.
+_FAKES_THE_CLOCK = re.compile(r"""(\.setattr|\bpatch|\bpatch\.object)\(['"]?(time|datetime)\b""")
 _FAULTS: dict[str, Fault] = {
     "NameError": "undefined",
     "UnboundLocalError": "unset",
@@ -140,8 +139,8 @@ class PythonInputSyntax:
                 words.update(dotted.split("."))
         return any(map(_PRIVATE.match, words))
 
-    def fakes_the_platform(self, program: str) -> bool:
-        return any(each in sys.stdlib_module_names for each in _PATCHED.findall(program))
+    def fakes_the_clock(self, program: str) -> bool:
+        return bool(_FAKES_THE_CLOCK.search(program))
 
     def vary(self, program: str, rng: Random) -> Variant | None:
         """Returns one random variation of the input, or None if the chosen kind does not apply.
