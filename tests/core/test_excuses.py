@@ -10,8 +10,8 @@ from certus.core.change.excuses import read_excuses
 from certus.core.change.intent import read_intent
 from certus.core.verdict.claim import ClaimKind
 from certus.stages.analysis.search_targets import subjects_of
+from certus.stages.planning import old_tests
 from certus.stages.planning.claims import derive
-from certus.stages.planning.planner import PlanInputs, _rewrites
 
 # Words that authors use, among them all that ever lifted a check. None names `shipping_cost`.
 VAGUE = """
@@ -141,7 +141,7 @@ def test_no_rewording_takes_a_check_out_of_the_plans(harmful):
         assert ("shop.initials" in interface.names, interface.excused) == (True, ())
         subjects = subjects_of(analysis.graph.groups[0], analysis.facts)
         assert sum(len(each.removed) for each in subjects) == 3
-        rewrites = _rewrites(PlanInputs(interface, analysis, 60, 0))
+        rewrites = old_tests.rewrites(analysis, ())
         assert not rewrites.excuses.find("behaviour", *rewrites.code)
 
     check()

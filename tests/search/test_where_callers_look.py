@@ -10,6 +10,7 @@ from test_grammar import LITERALS
 from certus.core.evidence.calls import Observed
 from certus.core.evidence.traffic import Request, Visit
 from certus.languages.python.inputs.grammar import PythonInputSyntax
+from certus.languages.search_protocol import NESTED
 from certus.systems.live.vary import fed, values_in
 
 pytestmark = pytest.mark.any_runner
@@ -280,7 +281,7 @@ def test_neighbours_of_any_literal_parse(literal):
     grammar = PythonInputSyntax([], {})
     grammar.learn(program, Observed("returned", study=study), True)
     made = grammar.sweep(program)
-    wanted = {"as Bin", "size set", "overfilled", "table entry", "result passed", "without by"}
+    wanted = {"as Bin", "size set", "overfilled", "table entry", NESTED, "without by"}
     wanted |= {"called twice"}
     assert wanted <= {each.move for each in made}
     for each in made:
