@@ -183,6 +183,16 @@ def test_twin_can_show_its_commits_date_and_not_its_parents_files(bills, tmp_pat
     assert head.git("show", "HEAD~1:old.txt", check=False) == ""
 
 
+def test_twin_can_list_its_tagged_commits_and_not_the_first_ones_files(bills, tmp_path):
+    bills.git("tag", "v1")
+    for number in range(3):
+        bills.commit("Rewrite", {"bills.py": f"A = {number}\n"})
+    head = Repo(check_out(bills, tmp_path)[1], init=False)
+    listing = ("log", "--simplify-by-decoration", "--decorate-refs=refs/tags/", "--format=%H%d")
+    assert head.git(*listing) == bills.git(*listing)
+    assert head.git("show", "v1:bills.py", check=False) == ""
+
+
 def test_twin_has_its_refs_where_git_defaults_to_reftable(forked, tmp_path, monkeypatch, program):
     """Before 2.45, git has only the one format."""
     default = "GIT_DEFAULT_REF_FORMAT=${GIT_DEFAULT_REF_FORMAT:-reftable}"

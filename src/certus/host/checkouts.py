@@ -98,6 +98,7 @@ def packed(trees: Sequence[Tree]) -> Packed:
     source, commits = trees[0].repository, [tree.commit for tree in trees]
     merged = [f"--merged={commit}" for commit in commits]
     tags = source.run("for-each-ref", "--format=%(objectname) %(refname)", *merged, "refs/tags")
+    roots = source.ask("rev-list", "--max-parents=0", *commits, "--").split()
     objects = [
         source.run("rev-list", *commits, "--"),
         *(
@@ -106,6 +107,9 @@ def packed(trees: Sequence[Tree]) -> Packed:
         ),
         # `git show -s`, which gives a build its date, compares the listings of the parents.
         source.run("rev-list", *_LISTINGS_ONLY, *(f"{commit}^@" for commit in commits), "--"),
+        # `git log --simplify-by-decoration`, by which some builds find their tag, reads that of the
+        # first commit.
+        source.run("rev-list", *_LISTINGS_ONLY, *roots, "--"),
         *(line.split()[0] + b"\n" for line in tags.splitlines()),
     ]
     options = ("--stdout", "--quiet", "--window=0", "--compression=1")
