@@ -162,3 +162,37 @@ def test_the_whole_result_is_compared_however_little_of_it_a_test_looks_at(repo,
         "Start", {"shop.py": SHOP.replace("lookup()", "lookup() / 1"), "test_shop.py": test}
     )
     repo.edit("shop.py", "/ 1", "* 2.0").commit("Simplify").verify().expect("refuted")
+
+
+@pytest.mark.served
+@pytest.mark.only("behaviour")
+def test_the_tests_of_a_new_route_are_left_to_the_running_system(repo):
+    source = """
+        from flask import Flask
+
+        def create_app(settings={"one": "1"}):
+            app = Flask(__name__)
+
+            @app.get("/")
+            def home():
+                return "home"
+
+            return app
+        """
+    test = """
+        import pytest
+        from app import create_app
+
+        @pytest.fixture
+        def client():
+            return create_app({"one": "1"}).test_client()
+        """
+    repo.commit("Start", {"requirements.txt": "flask\n", "app.py": source, "test_app.py": test})
+    route = '@app.get("/one")\n    def one():\n        return settings["one"]\n\n'
+    repo.edit("app.py", "return app", f"{route}    return app")
+    repo.append(
+        "test_app.py", '\ndef test_one(client):\n    assert client.get("/one").text == "1"\n'
+    )
+    repo.commit("Add a route").verify().expect("proved")
+    stored = "".join(each.read_text() for each in repo.path.glob(".git/certus/runs/*/objects/*"))
+    assert '"seeds":[' in stored and "is_whole_test" not in stored

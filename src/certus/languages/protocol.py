@@ -120,6 +120,8 @@ class SeedRequest(TestRequest):
     changed_files: tuple[str, ...] = ()
     untouched: tuple[str, ...] = ()
     intent: str = ""
+    # Whether a test may also be a seed as a whole, with its set-up.
+    whole_tests: bool = True
 
 
 class MutantRequest(TestRequest):

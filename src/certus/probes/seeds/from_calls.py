@@ -196,7 +196,7 @@ class SeedCollector:
     def _report_whole(self, origin: str) -> None:
         """Reports the test that has just run as one seed, if it needs that and can be written."""
         with contextlib.suppress(Exception):
-            if self._whole:
+            if self._whole and self._asked["whole_tests"]:
                 settings, whole = self._whole
                 text = f"{settings}\n{whole.program()}".lstrip()
                 report_seed(self._session, text, origin, self._function, is_whole_test=True)

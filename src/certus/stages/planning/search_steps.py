@@ -78,8 +78,16 @@ class SearchSteps:
             untouched=selection.untouched,
             intent=analysis.facts.intent.text if side == "head" else "",
             seconds_per_test=min(MOST_SECONDS_PER_TEST, self.tests.seconds_per_test),
+            # An application's tests are varied as requests to the running system. As programs they
+            # would only add slow copies of those, in set-ups that variation has broken.
+            whole_tests=not self._serves_routes,
         )
         return step(f"recording calls on {side.upper()}", "record-inputs", side, inputs)
+
+    @property
+    def _serves_routes(self) -> bool:
+        boundaries, root = self.analysis.services.boundaries, self.tests.root
+        return bool(boundaries.system(root).ports and boundaries.routes(root)["head"])
 
     @property
     def pins(self) -> dict[str, str]:

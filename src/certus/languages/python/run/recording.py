@@ -40,6 +40,7 @@ def wanted(side: Side, request: SeedRequest, tree: Tree, sources: Sequence[str])
             "words": _words([name for _, name in names], tree, sources),
             "changed_files": request.changed_files,
             "untouched": request.untouched,
+            "whole_tests": request.whole_tests,
             "subjects": list(dict.fromkeys(names)),
             "callers": _callers(subjects, tree, sources) if side == "head" else [],
             "examples": {"the intent": intent.examples, PROMISED: intent.promises},
