@@ -1,6 +1,7 @@
 """Code that runs only inside what a test builds is searched through the whole of that test."""
 
 import pytest
+from test_stored_state import DJANGO
 
 pytestmark = pytest.mark.only("refactor")
 
@@ -113,12 +114,7 @@ def test_the_pin_of_a_whole_test_makes_the_change_acceptable(repo):
 def test_djangos_middleware_gets_a_request_from_the_test_client(repo):
     files = {
         "requirements.txt": "django\n",
-        "manage.py": """
-            import os, sys
-            os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
-            from django.core.management import execute_from_command_line
-            execute_from_command_line(sys.argv)
-            """,
+        "manage.py": DJANGO["manage.py"],
         "settings.py": "SECRET_KEY, ROOT_URLCONF, MIDDLEWARE = 'x', 'urls', ['stamps.Stamp']\n",
         "urls.py": "urlpatterns = []\n",
         ".certus/policy.yaml": "never: [service, component]",

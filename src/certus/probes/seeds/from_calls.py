@@ -196,7 +196,7 @@ class SeedCollector:
     def _report_whole(self, origin: str) -> None:
         """Reports the test that has just run as one seed, if it needs that and can be written."""
         with contextlib.suppress(Exception):
-            if self._whole and self._asked["whole_tests"]:
+            if self._whole:
                 settings, whole = self._whole
                 text = f"{settings}\n{whole.program()}".lstrip()
                 report_seed(self._session, text, origin, self._function, is_whole_test=True)
@@ -338,7 +338,8 @@ class SeedCollector:
         """
         code, values = frame.f_code, dict(frame.f_locals)
         settings = self._set_by_tests.as_source()
-        self._whole = settings, WholeTest(self._session, self._writer, frame, self.fixtures())
+        if self._asked["whole_tests"]:
+            self._whole = settings, WholeTest(self._session, self._writer, frame, self.fixtures())
         node = from_test_bodies.function_at(code.co_filename, code.co_name, code.co_firstlineno)
         instance = values.pop("self", None)
         for name in set(re.findall(r"\bself\.(\w+)", ast.unparse(node))):

@@ -12,7 +12,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from ..session import INPUT, TEST, Session
@@ -109,9 +109,9 @@ class WholeTest:
             return False
         return True
 
-    def _statements(self, code: Any, fixture: str = "") -> list[ast.stmt]:
+    def _statements(self, code: CodeType, fixture: str = "") -> list[ast.stmt]:
         """Returns the body of a function of the tests, rewritten to stand alone."""
-        node = copy.deepcopy(function_at(code.co_filename, code.co_name, code.co_firstlineno))
+        node = _copy_of(code)
         body = node.body[1:] if ast.get_docstring(node) else node.body
         module = OutsideItsClass(fixture).visit(ast.Module(body, []))
         return list(self._observations.visit(ast.fix_missing_locations(module)).body)
@@ -160,10 +160,7 @@ class WholeTest:
         for name in sorted(_used_in(parts) & self._values.keys() - given):
             value = self._values[name]
             if inspect.ismethod(value) and (function := self._of_the_tests(value)):
-                code = function.__code__
-                node = copy.deepcopy(
-                    function_at(code.co_filename, code.co_name, code.co_firstlineno)
-                )
+                node = _copy_of(function.__code__)
                 node.name, node.decorator_list, node.args.args = name, [], node.args.args[1:]
                 rewritten = ast.fix_missing_locations(OutsideItsClass().visit(node))
                 found.append(_Part([self._observations.visit(rewritten)], function.__globals__))
@@ -171,6 +168,11 @@ class WholeTest:
                 made = ast.parse(f"{_ANY_HOST}\n{name} = {type(value).__name__}()").body
                 found.append(_Part(made, vars(sys.modules["django.test"])))
         return [*self._missing_parts([*found, *parts]), *found] if found else []
+
+
+def _copy_of(code: CodeType) -> ast.FunctionDef | ast.AsyncFunctionDef:
+    """Returns a function's syntax tree, copied so that it may be rewritten."""
+    return copy.deepcopy(function_at(code.co_filename, code.co_name, code.co_firstlineno))
 
 
 def _used_in(parts: list[_Part]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from certus.core.change.symbols import Role, TestSelection
+from certus.core.change.symbols import Module, Role, Symbol, TestSelection
 from certus.core.evidence.test_runs import file_of
 from certus.core.oracles.testing.dropped_tests import Scope
 from certus.core.values import Side
@@ -23,6 +23,15 @@ class TestEdits:
         )
 
 
+def functions_by_id(module: Module | None) -> dict[str, Symbol]:
+    """Returns the test functions of a file, each by the id that its runner gives it."""
+    return {
+        f"{symbol.path}::{name.replace('.', '::')}": symbol
+        for name, symbol in (module.symbols.items() if module else ())
+        if symbol.kind == "function" and symbol.short.startswith("test")
+    }
+
+
 def edits_of(index: Index, root: str, selection: TestSelection) -> TestEdits:
     """Compares a project's test functions on the two sides, by the hashes of their code."""
     own = [file for file in index.files if file.project == root]
@@ -31,11 +40,10 @@ def edits_of(index: Index, root: str, selection: TestSelection) -> TestEdits:
     def hashes(side: Side) -> dict[str, str]:
         modules = [(f, module) for f in own if (module := f.base if side == "base" else f.head)]
         return {test: digest for _, each in modules for test, digest in each.tests.items()} | {
-            f"{file.path}::{name.replace('.', '::')}": symbol.hash
+            test: symbol.hash
             for file, module in modules
             if file.role is Role.TEST and file.path.endswith(".py")
-            for name, symbol in module.symbols.items()
-            if symbol.kind == "function" and symbol.short.startswith("test")
+            for test, symbol in functions_by_id(module).items()
         }
 
     old, new = hashes("base"), hashes("head")

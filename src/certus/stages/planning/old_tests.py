@@ -13,6 +13,7 @@ from certus.core.verdict.claim import Approval
 from certus.host.git import Tree
 from certus.stages.analysis.analyze import Analysis
 from certus.stages.analysis.graph import is_version
+from certus.stages.analysis.test_edits import functions_by_id
 
 # A word in quotes, which is how code spells a setting, a header or an option.
 _KEY = re.compile(r"""["']-*([A-Za-z][\w.-]{2,})["']""")
@@ -60,11 +61,10 @@ def rewrites(analysis: Analysis, approvals: tuple[Approval, ...]) -> Rewrites:
 def _altered_tests(analysis: Analysis) -> Iterator[tuple[str, Symbol]]:
     """Yields the id and BASE's version of each test function that the change edits or deletes."""
     for file in analysis.index.having(Role.TEST):
-        now = file.head.symbols if file.head else {}
-        for name, symbol in file.base.symbols.items() if file.base else ():
-            is_test = symbol.kind == "function" and symbol.short.startswith("test")
-            if is_test and not (name in now and now[name].hash == symbol.hash):
-                yield f"{file.path}::{name.replace('.', '::')}", symbol
+        now = functions_by_id(file.head)
+        for test, symbol in functions_by_id(file.base).items():
+            if not (test in now and now[test].hash == symbol.hash):
+                yield test, symbol
 
 
 def _tests_of_keys(analysis: Analysis) -> Iterator[tuple[str, str]]:
@@ -84,7 +84,7 @@ def _tests_of_keys(analysis: Analysis) -> Iterator[tuple[str, str]]:
         for each in analysis.graph.gone
         if each.symbol.owner and not each.parameter and facts.excuse_for(each)
     }
-    for test, symbol in _altered_tests(analysis):
+    for test, symbol in _altered_tests(analysis) if keys or methods else ():
         lines = trees["base"].text(symbol.path).split("\n")
         text = "\n".join(line for e in symbol.statements for line in lines[e.first - 1 : e.last])
         if used := keys & set(_KEY.findall(text)) | methods & set(re.findall(r"\.(\w+)", text)):
