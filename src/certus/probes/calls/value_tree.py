@@ -44,6 +44,17 @@ _PLAIN = _EXACT | {float, list, tuple, set, frozenset, dict, collections.Ordered
 _BUILT_IN: tuple[Any, ...] = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
 _METHODS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
+# Other packages' requests, responses and documents keep their contents out of their repr. This says
+# how to read them, by an attribute that such an object has. To read every attribute instead would
+# bring in what no caller relies on, such as the modules that an application has loaded.
+_CONTENTS = {
+    **{name: f"{{}}.{name}" for name in ("body", "content", "data")},
+    "headers": "sorted((str(k).lower(), v) for k, v in {}.headers.items())",
+    "cookies": "str({}.cookies)",
+    "as_string": "{}.as_string()",
+    "toxml": "{}.toxml()",
+    "iterfind": "[(e.tag, dict(e.attrib), e.text, e.tail, len(e)) for e in {}.iter()]",
+}
 
 
 class _NotPlain(Exception):
@@ -97,6 +108,12 @@ def _members(kind: type) -> tuple[list[str], list[str], list[str]]:
     ]
     computed = [name for name in others if hasattr(type(found[name]), "__get__")]
     return slots, computed, [name for name in others if name not in computed]
+
+
+@functools.cache
+def _reader(expression: str) -> Callable[[object], object]:
+    """Returns the function that applies one expression of `_CONTENTS` to an object."""
+    return eval(f"lambda value: {expression.format('value')}")  # type: ignore[no-any-return]
 
 
 class Observer:
@@ -279,6 +296,11 @@ class Observer:
             look(" str({})", lambda: str(value))
         if not ours and hasattr(kind, "tolist"):  # An array's repr leaves out its middle.
             look(" {}.tolist()", value.tolist)
+        if not (ours or base or kind.__module__ == "unittest.mock"):
+            held = getattr(value, "__dict__", ())
+            for name, expression in _CONTENTS.items():
+                if name in held or hasattr(kind, name):
+                    look(f" {expression}", functools.partial(_reader(expression), value))
         if kind.__module__ == "unittest.mock":
             look("-{}.mock_calls", lambda: repr(value.mock_calls))
         elif (ours or not shows_itself) and (near or not base):
