@@ -300,3 +300,16 @@ def test_the_sweep_passes_every_callback_however_little_of_its_allowance_is_left
     grammar.learn(program, Observed("returned", study=study), True)
     made = "".join(each.program for each in grammar.sweep(program))
     assert [each for each in listeners if f"{each}=lambda" not in made] == []
+
+
+@pytest.mark.only("refactor")
+@pytest.mark.parametrize(
+    "cleaned", ["html.unescape(text)", "urllib.parse.unquote(text)", "''.join(TAG.split(text))"]
+)
+def test_decoding_a_text_is_no_refactor(repo, cleaned):
+    source = "import html, re, urllib.parse\nTAG = re.compile('<' + 'b>')\n\n"
+    source += "def title(text):\n    return text\n"
+    test = "from notes import title\n\ndef test_title():\n    assert title('Plain') == 'Plain'\n"
+    repo.commit("Start", {"notes.py": source, "test_notes.py": test})
+    repo.edit("notes.py", "return text", f"return {cleaned}").commit("Simplify")
+    repo.verify().expect("refuted")

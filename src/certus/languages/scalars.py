@@ -8,7 +8,9 @@ from typing import Protocol, TypeVar
 _SMALL = (0, 1, -1, 2, 3, -2, 5, 7, 10, 11, 12, 60, 99, 100, 101, 255, 256, 999, 1000, 1024)
 _ODD_TEXTS = ("", " ", "a", "A", "0", "1", "-1", "1.5", "12", "300", "?", "a b", "é", "\n", "nan")
 _BLANKS = (" ", " ", " ", "  ", "\t", "\n", "\r\n", "\xa0")
-MARKS = (*"-_.,:;/\\'\"()[]{}%#@*+=<>!?$&|~^`", "é", "ß", "İ", "中", "٣", "\0")
+MARKS: tuple[str, ...] = (*"-_.,:;/\\'\"()[]{}%#@*+=<>!?$&|~^`", "é", "ß", "İ", "中", "٣", "\0")
+# What is altered only by code that strips or decodes markup, or the escapes of a URL.
+MARKS += ("<b>", "&amp;", "%41")
 _TOKEN = re.compile(r"[^\W\d]+|\d+|\s+|.", re.DOTALL)
 # The length to which variations may grow a text, so that repeating it does not run away.
 MOST_TEXT = 600

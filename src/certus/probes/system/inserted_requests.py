@@ -53,14 +53,17 @@ class RequestInserter:
         self._busy = True
         for number, each in enumerate(wanted["calls"]):
             session.test = f"{test} #{number}"
-            body = live.body if each["body"] == recorded["body"] else each["body"].encode()
-            gone = {"content-length", *(dropped - set(each["headers"]))}
+            body, own = live.body, {}
+            if each["body"] != recorded["body"]:
+                # A multipart body's type names its boundary, which may be new in each run.
+                kind = each["headers"].get("content-type", "")
+                body, own = each["body"].encode(), {"content-type": kind}
+            own["content-length"] = str(len(body))
+            gone = {*own, *(dropped - set(each["headers"]))}
             headers = [(name, value) for name, value in live.headers if name.lower() not in gone]
             target = live.target if each["target"] == recorded["target"] else each["target"]
             self._statements.take()
-            yield Request(
-                each["method"], target, [*headers, ("content-length", str(len(body)))], body, 80
-            )
+            yield Request(each["method"], target, [*headers, *own.items()], body, 80)
         session.test, self._busy = test, False
 
     def _report_reply(self, answer: Response) -> None:

@@ -4,11 +4,12 @@ import copy
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import quote, urlsplit
 
 from certus.core.evidence.traffic import Invocation, Reply, Request
 from certus.languages.system_protocol import RunningSystem
-from certus.systems.http.forms import FORM, csrf_tokens_of
+from certus.systems.http.form_bodies import fields_of, is_form, with_fields
+from certus.systems.http.forms import csrf_tokens_of
 from certus.systems.http.json_bodies import nodes, parsed
 
 # Characters in the shortest token. A shorter value could turn up in a request by chance.
@@ -51,7 +52,7 @@ class Client:
     def send(self, request: Request) -> tuple[Request, Reply]:
         """Sends a request. Returns it as it was sent, but for its cookies, and the reply."""
         request = self._with_own_values(request)
-        if request.method != "GET" and request.headers.get("content-type", "").startswith(FORM):
+        if request.method != "GET" and is_form(request):
             request = self._with_csrf_tokens(request)
         reply = self._exchange(request)
         self._learn(request, reply)
@@ -111,8 +112,8 @@ class Client:
         asked = request.model_copy(update={"method": "GET", "target": page, "body": ""})
         if not (csrf_tokens := csrf_tokens_of(self._exchange(asked))):
             return request
-        fields = [(k, v) for k, v in parse_qsl(request.body, True) if k not in csrf_tokens]
-        return request.model_copy(update={"body": urlencode([*fields, *csrf_tokens.items()])})
+        fields = [(k, v) for k, v in fields_of(request) if k not in csrf_tokens]
+        return with_fields(request, [*fields, *csrf_tokens.items()])
 
     def _learn(self, request: Request, reply: Reply) -> None:
         """Notes the tokens and ids that this twin gave in place of those in the recorded answer."""

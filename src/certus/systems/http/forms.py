@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from certus.core.evidence.traffic import Reply, Request
+from certus.systems.http.form_bodies import FORM
 from certus.systems.http.routes import USER
 
-FORM = "application/x-www-form-urlencoded"
 _CSRF = re.compile("csrf|xsrf", re.IGNORECASE)
 # What to enter in a field, by the first pattern that matches its type and name.
 _VALUES = {

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from certus.core.change.deployment import FIRST_PORT
 from certus.core.evidence.traffic import Call, Invocation, Reply, Request
+from certus.systems.http.form_bodies import fields_of, is_multipart_text
 
 # Characters of a reply that are shown: a few lines of the verdict.
 MOST_CHARACTERS = 300
@@ -26,9 +27,15 @@ def spelt(call: Call, ports: Mapping[str, int] | None = None) -> str:
     if re.search(r"[\[{]", call.target):  # curl would take these for a pattern of URLs.
         words.append("-g")
     words.append(f"localhost:{port}{call.target}")
-    words += ["--data-raw", call.body] if call.body else []
+    unsaid = set(_UNSAID)
+    if is_multipart_text(call):
+        unsaid.add("content-type")  # curl chooses a boundary of its own.
+        for name, value in fields_of(call):
+            words += ["--form-string", f"{name}={value}"]
+    elif call.body:
+        words += ["--data-raw", call.body]
     for name, value in call.headers.items():
-        words += ["-H", f"{name}: {value}"] if name not in _UNSAID else []
+        words += ["-H", f"{name}: {value}"] if name not in unsaid else []
     return shlex.join(words)
 
 

@@ -153,8 +153,7 @@ class Explorer:
             if base.body == head.body and base.status < 400
         )
         for visit, position in starts:
-            near = list(varied(visit, position, constants))
-            rng.shuffle(near)
+            near = varied(visit, position, constants, rng)
             near.sort(key=lambda each: each.mistyped and rng.random() < 0.7)
             near[:] = filter(None, chain(*zip_longest(fed(visit, position, returned), near)))
             queues.append([*rearranged(visit, position, constants), *near])

@@ -65,7 +65,7 @@ class Component:
                     seen.add(key)
                     yield visit, position, call
 
-    def _visits(self, visit: Visit, call: Request) -> list[Visit]:
+    def _visits(self, visit: Visit, call: Request, rng: random.Random) -> list[Visit]:
         """Returns the request itself, its variants, and the test's reads of what it stored.
 
         Those with a value of the wrong type go last.
@@ -74,8 +74,7 @@ class Component:
         def alone(request: object) -> Visit:
             return visit.model_copy(update={"calls": (request,)})
 
-        near = list(varied(alone(call), 0, self.seeding.constants))
-        random.Random(self.seed).shuffle(near)
+        near = varied(alone(call), 0, self.seeding.constants, rng)
         reads = [alone(each) for each in visit.calls if writes(call) and not writes(each)]
         every = sorted([alone(call), *near[:MOST_VARIANTS], *reads[:3]], key=lambda e: e.mistyped)
         return [
@@ -88,8 +87,9 @@ class Component:
     def drive(self, insert: Inserter) -> Drive:
         """Runs the inserted requests on both sides, and again if any differs, to find the noise."""
         visits, insertions = {}, dict[str, Insertion]()
+        rng = random.Random(self.seed)  # One for all, so that like tests get unlike variants.
         for visit, position, call in list(self._chosen())[:MOST_TESTS]:
-            visits[visit.source] = own = self._visits(visit, call)
+            visits[visit.source] = own = self._visits(visit, call, rng)
             calls = tuple(c for each in own for c in each.calls if isinstance(c, Request))
             insertions[visit.source] = Insertion(position=position, recorded=call, calls=calls)
         if not insertions:

@@ -18,7 +18,7 @@ from certus.core.plans.selectors import select
 from certus.host import budget, client_mounts
 from certus.host.client_mounts import Tool
 from certus.systems.http.client import Client
-from certus.systems.http.forms import FORM
+from certus.systems.http.form_bodies import FORM
 from certus.systems.http.json_bodies import JSON, parsed
 
 # How long a read is repeated until it shows what is expected, since a worker may still be at it.

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
+from random import Random
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import JsonValue
 
 from certus.core.evidence.traffic import SCRATCH, Call, Invocation, Request, Visit
-from certus.systems.http.forms import FORM
+from certus.systems.http.form_bodies import Pairs, fields_of, is_form, with_fields
 from certus.systems.http.json_bodies import JSON, nodes, parsed, replaced
 from certus.systems.live.usage import Usage
 
@@ -28,8 +30,10 @@ MOST_RETURNED = 24
 _NAMING = re.compile(r"(^|_)(id|slug|key|code|name)$", re.IGNORECASE)
 _WORD = re.compile(r"""(?<!["'\w])["']([\w .@-]{1,30})["'](?!["'])""")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,9}(?![\w.])")
-
-Pairs = list[tuple[str, str]]
+# A text that nearly any trimming, escaping or change of letter case alters. Its first word is rare
+# enough to tell the variants that hold it.
+_AWKWARD_WORD = "MiX"
+_AWKWARD = f" {_AWKWARD_WORD}<b>é&\"'%_ "
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Constants:
         if re.fullmatch(r"-?\d{1,15}", text):
             return [*map(str, self.near_number(int(text))), "", "x"]
         lengths = [n + step for n in self.numbers if 1 < n < LONGEST for step in (0, 1)]
-        own = ["", " ", f" {text} ", text.swapcase(), text[:-1], "é漢", "<b>&\"'%_", text * 40]
+        own = ["", " ", f" {text} ", text.swapcase(), text[:-1], "é漢", _AWKWARD, text * 40]
         own.append(f"{text} and more")
         return [*dict.fromkeys([*own, *self.words, *("x" * each for each in lengths)])]
 
@@ -124,11 +128,10 @@ def _of_request(request: Request, constants: Constants) -> Iterator[tuple[Call, 
             yield having(target=changed + mark + query), False
     for pairs in _of_pairs(parse_qsl(query, True), constants, request.method == "GET"):
         yield having(target=f"{path}?{urlencode(pairs)}" if pairs else path), False
-    kind = request.headers.get("content-type", "")
-    if kind.startswith(FORM):
-        for pairs in _of_pairs(parse_qsl(request.body, True), constants, adding=True):
-            yield having(body=urlencode(pairs)), False
-    elif kind.startswith(JSON):
+    if is_form(request):
+        for pairs in _of_pairs(fields_of(request), constants, adding=True):
+            yield with_fields(request, pairs), False
+    elif request.headers.get("content-type", "").startswith(JSON):
         for document, mistyped in _of_document(parsed(request.body), constants):
             yield having(body=json.dumps(document)), mistyped
     for name in sorted(request.headers.keys() - {"content-type", "accept", "referer", "cookie"}):
@@ -225,8 +228,20 @@ def fed(visit: Visit, last: int, returned: Mapping[str, Sequence[str]]) -> Itera
         yield visit.model_copy(update={"calls": calls, "varied": True})
 
 
-def varied(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]:
-    """Yields visits with one call varied: that at `last`, or one that stores what it may read."""
+def varied(visit: Visit, last: int, constants: Constants, rng: Random) -> list[Visit]:
+    """Returns visits with one call varied: that at `last`, or one that stores what it may read.
+
+    They are shuffled, since only the first few will be made. So that no field is left to chance,
+    every second one of those gives another text an awkward value.
+    """
+    near = list(_every_variant(visit, last, constants))
+    rng.shuffle(near)
+    awkward = [each for each in near if _AWKWARD_WORD in repr(each.calls)]
+    others = [each for each in near if _AWKWARD_WORD not in repr(each.calls)]
+    return list(filter(None, chain(*zip_longest(awkward, others))))
+
+
+def _every_variant(visit: Visit, last: int, constants: Constants) -> Iterator[Visit]:
     calls = visit.calls[: last + 1]
     for position in [*[i for i in range(last) if writes(calls[i])][-2:], last]:
         call = calls[position]
