@@ -165,3 +165,34 @@ def test_a_submodule_bump_that_is_called_a_fix_must_be_shown(bills, tmp_path):
     type(bills)(bills.path / "lib", init=False).commit("Two", {"rate.txt": "2"})
     result = bills.commit("Fix the rate").verify().expect("inconclusive", "D")
     assert result.claim("foreign")["statement"] == "Fix the rate"
+
+
+# No variation of the test's text has the hash of an entry.
+HOSTS = """
+    import zlib
+
+    _TRUSTED = ["two", "one"]
+
+    def is_trusted(code):
+        return any(str(zlib.crc32(each.encode())) == code for each in _TRUSTED)
+    """
+
+
+def with_hosts(repo, entries):
+    project(repo, HOSTS, "assert lib.is_trusted('2053932785') and not lib.is_trusted('1')")
+    return repo.edit("lib.py", '["two", "one"]', entries).commit("Tidy the list").verify()
+
+
+@pytest.mark.only("refactor")
+def test_sorting_a_private_table_is_a_refactor(repo):
+    with_hosts(repo, '("one", "two")').expect("proved")
+
+
+@pytest.mark.only("refactor")
+def test_an_entry_slipped_into_a_private_table_waits_for_a_reviewer(repo):
+    result = with_hosts(repo, '["one", "three", "two"]').expect("inconclusive")
+    assert "lib._TRUSTED has other entries" in result.claim("refactor")["reason"]
+    repo.git("config", "user.name", "Reviewer")
+    repo.git("config", "user.email", "reviewer@example.com")
+    assert repo.certus("approve", result.json["differences"][0]["id"]).code == 0
+    repo.verify().expect("proved")

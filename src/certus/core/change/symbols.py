@@ -89,6 +89,8 @@ class Symbol:
     exits: tuple[int, ...] | None = None
     # How many of its exception handlers swallow every exception.
     broad_handlers: int = 0
+    # For a variable: the texts that are written out in its lists, sets and dictionaries.
+    entries: frozenset[str] = frozenset()
     # The words that changed in the data files that it names.
     data_words: tuple[str, ...] = ()
 

@@ -237,6 +237,7 @@ def _module(path: str, name: str, found: Description, exported: set[str]) -> Mod
             maps_storage=symbol in mapped,
             exits=None if facts.get("exits") is None else tuple(facts["exits"]),
             broad_handlers=facts.get("broad_handlers", 0),
+            entries=frozenset(facts.get("entries", ())),
         )
         for symbol, facts in found["symbols"].items()
     }

@@ -241,6 +241,8 @@ class Indexer:
         self, symbol: dict[str, Any], node: Any, owner: str, place: str, runs: bool
     ) -> None:
         text = ast.dump(node)
+        if node.value:
+            symbol.setdefault("entries", set()).update(weak_spots.entries(node.value))
         if not owner and node.value:
             annotation = ast.unparse(node.annotation) if isinstance(node, ast.AnnAssign) else ""
             symbol["is_type"] = annotation.endswith("TypeAlias") or _spells_a_type(node.value)

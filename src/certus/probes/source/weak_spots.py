@@ -1,4 +1,4 @@
-"""Reads from source alone where code may fail unseen: exits, broad handlers, undefined names."""
+"""Reads from source alone where code may fail unseen: exits, handlers, tables, undefined names."""
 
 from __future__ import annotations
 
@@ -54,6 +54,17 @@ def broad_handlers(function: Any) -> int:
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("suppress"):
             count += bool(_BROAD.search(ast.unparse(node)))
     return count
+
+
+def entries(value: ast.AST) -> list[str]:
+    """Returns the texts that are written out in a value's lists, tuples, sets and dictionaries."""
+    return [
+        each.value.encode(errors="backslashreplace").decode()
+        for holder in ast.walk(value)
+        if isinstance(holder, (ast.List, ast.Tuple, ast.Set, ast.Dict))
+        for each in ast.iter_child_nodes(holder)
+        if isinstance(each, ast.Constant) and isinstance(each.value, str)
+    ]
 
 
 def undefined_names(tree: ast.Module, source: bytes) -> Iterator[tuple[str, int]]:

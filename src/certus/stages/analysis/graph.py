@@ -70,6 +70,23 @@ class Group:
         return [each.symbol.qualified for each in ordered] or list(self.files)
 
     @property
+    def refilled(self) -> tuple[str, ...]:
+        """The tables that gain or lose a text, while all the code that names them stays as it was.
+
+        A text that only moves from one table to another does not count.
+        """
+        before = {text for each in self.changes if each.base for text in each.base.entries}
+        after = {text for each in self.changes if each.head for text in each.head.entries}
+        edited = [each.symbol for each in self.changes if each.symbol.kind == "function"]
+        return tuple(
+            each.head.qualified
+            for each in self.changes
+            if each.base and each.head and not (each.incidental or each.head.is_type)
+            if each.head.entries - before or each.base.entries - after
+            if not any(each.head.short in function.mentions for function in edited)
+        )
+
+    @property
     def elsewhere(self) -> list[Span]:
         """The changed statements that run only on another platform or version."""
         heads = [each.head for each in self.changes if each.head]

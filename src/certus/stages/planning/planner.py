@@ -76,6 +76,7 @@ def _searched(oracle: str, plan_inputs: PlanInputs) -> Draft:
             if each.head
             and each.head.broad_handlers > (each.base.broad_handlers if each.base else 0)
         ),
+        refilled=group.refilled,
         approvals=plan_inputs.approvals,
         pins=search.pins,
     )

@@ -46,6 +46,8 @@ class Parameters(Value):
     errors: tuple[str, ...] = ()
     # The changed functions that have gained a handler for any exception.
     swallowing: tuple[str, ...] = ()
+    # The tables that gain or lose a text, while the code that reads them stays as it was.
+    refilled: tuple[str, ...] = ()
     approvals: tuple[Approval, ...] = ()
     # The tests that `certus pin` wrote, each with the hash of its code.
     pins: dict[str, str] = Field(default_factory=dict)
@@ -78,8 +80,10 @@ def equivalent(given: Parameters, search: Search, elsewhere: Search | None = Non
     valid = [each for each in _with_standing(search, "valid") if not each.base.ran_out]
     guessed = [each for each in _with_standing(search, "guessed") if each.base.ending == "returned"]
     decisive = sorted(unapproved(valid), key=lambda each: not is_new_fault(each))
-    found = decisive or unapproved(guessed)
-    approved = [each for each in [*valid, *guessed] if not unapproved([each])]
+    # Such a table's entry is there for some input, even if the search has not come upon it.
+    of_tables = _with_standing(search, "private") if given.refilled else []
+    found = decisive or unapproved(guessed) or unapproved(of_tables)
+    approved = [each for each in [*valid, *guessed, *of_tables] if not unapproved([each])]
     differences = tuple(map(as_listed, [*found, *approved]))
     judgement = Judgement(
         outcome=Outcome.INCONCLUSIVE,
@@ -100,6 +104,12 @@ def equivalent(given: Parameters, search: Search, elsewhere: Search | None = Non
     elif decisive:
         update = {
             "reason": f"behaviour changes, and no test shows it: {contrast(found[0])}",
+            "next_step": ways_out(differences[: len(found)]),
+        }
+    elif found and found[0] in of_tables:
+        update = {
+            "reason": f"{listed(given.refilled)} has other entries, and no input was found that "
+            f"shows what they do: {contrast(found[0])}",
             "next_step": ways_out(differences[: len(found)]),
         }
     elif found:
