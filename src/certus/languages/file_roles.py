@@ -40,7 +40,9 @@ FOREIGN_MANIFEST = re.compile(
     r"(.*/)?(package(-lock)?\.json|yarn\.lock|pnpm-lock\.yaml|Cargo\.(toml|lock)|Gemfile\.lock)"
 )
 # Python files that build or check a project, and are no part of the product.
-_BUILD_SCRIPT = re.compile(r"(setup|noxfile|fabfile|dodo|hatch_build|versioneer)\.py")
+_BUILD_SCRIPT = re.compile(
+    r"(setup|(nox|tox|fab)file|dodo|duties|pavement|(hatch|pdm)_build|versioneer)\.py"
+)
 _SETTINGS = {".toml", ".yaml", ".yml"}
 # Code that is not Python source. A project of another language may claim such a file.
 _FOREIGN = {

@@ -409,6 +409,7 @@ def test_roles():
         "docs/requirements.txt": Role.CONFIG,
         "CHANGELOG.md": Role.DOCS,
         "setup.py": Role.CONFIG,
+        "duties.py": Role.CONFIG,
         ".github/workflows/ci.yml": Role.CONFIG,
     }
     roles = Roles(expected)
