@@ -379,6 +379,13 @@ def test_member_gets_the_groups_sources_and_settings_of_its_workspace(install, p
     assert versions(install(WORKSPACE, root="packages/till")) == ["leaf==2", "twig==1"]
 
 
+def test_member_gets_another_that_only_its_tests_import(install, public):
+    public.add("twig", "1")
+    files = {**WORKSPACE, "packages/till/pyproject.toml": uv(name="till")}
+    files["packages/till/test_till.py"] = "import stem\n"
+    assert versions(install(files, root="packages/till")) == ["leaf==2", "twig==1"]
+
+
 def test_member_is_held_to_bases_test_settings_of_its_workspace(repo):
     repo.commit("Start", {**WORKSPACE, "packages/till/test_till.py": ""})
     repo.append("pyproject.toml", '[tool.pytest.ini_options]\naddopts = "-k nothing"\n')

@@ -26,6 +26,7 @@ from certus.languages.python.install.test_dependencies import (
     applies,
     discover_install,
     listings,
+    members_imported,
     skipped_without,
     workspace_groups,
 )
@@ -83,6 +84,8 @@ class Build:
         if not manifest.project:  # A workspace's root that is no project stands for all members.
             for member in manifest.members:
                 required.local.setdefault(member, [])
+        for member in members_imported(manifest):
+            optional.local.setdefault(member, [])
         for member in members:
             optional.add_file(self._tree, member, f"{member}/requirements.txt")
         found = discover_install(manifest, metadata.extras, install)

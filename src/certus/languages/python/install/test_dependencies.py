@@ -155,6 +155,23 @@ def skipped_without(base: Tree, head: Tree, metadata: Metadata) -> list[str]:
     ]
 
 
+def members_imported(manifest: Manifest) -> list[str]:
+    """Returns the folders of the workspace's other members that this project's tests import.
+
+    A workspace has one environment for all, so a member's tests need not declare them.
+    """
+    if manifest.workspace is None:
+        return []
+    tree, tests = manifest.tree, within(manifest.root, "*test*.py")
+    others = (Manifest(tree, each) for each in manifest.workspace.members if each != manifest.root)
+    return [
+        each.root
+        for each in others
+        if each.name
+        if tree.grep(rf"^ *(import|from) {each.name.replace('-', '[._]')}([^[:alnum:]_]|$)", tests)
+    ]
+
+
 def _is_package_of(module: str, package: str) -> bool:
     """Says whether a package is likely to bring this module, as PyYAML brings `yaml`."""
     own = re.escape(canonicalize_name(module))
