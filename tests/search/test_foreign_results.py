@@ -28,6 +28,14 @@ BUILDERS = {
         def build(name):
             return Request("http://example.invalid/", (name + "old").encode())
         """,
+    "a database's rows": """
+        import sqlite3
+
+        def build(name):
+            made = sqlite3.connect(":memory:")
+            made.execute("create table pages as select ? as title", [name + "old"])
+            return made
+        """,
     "a response's header": """
         from werkzeug import Response
 

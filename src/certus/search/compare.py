@@ -1,7 +1,7 @@
 """Finds where two observations of a call differ.
 
-An observation is a tree of values. Each key starts with a weight: FIRM for behaviour, WORDING for
-the text of a message, or INTERNAL for private state.
+An observation is a tree of values. Each key starts with a weight: FIRM for behaviour, MOCKED for
+what a test's mock was given, WORDING for the text of a message, or INTERNAL for private state.
 """
 
 import json
@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from certus.core.evidence.calls import FIRM, INTERNAL, WORDING, Observed, Path
+from certus.core.evidence.calls import FIRM, INTERNAL, MOCKED, WORDING, Observed, Path
 
 # The path to what a call returned or raised.
 RESULT: Path = (" result",)
 # Stands for a part that was too deep or too big to look at.
 _CUT = "…"
-_WEAKEST_LAST = FIRM + WORDING + INTERNAL
+_WEAKEST_LAST = FIRM + MOCKED + WORDING + INTERNAL
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from certus.search.side_effects.asserted import Asserted
 from certus.search.side_effects.traits import move_of
 
 # Differences of these validities decide nothing, so one example of each is enough.
-_UNDECISIVE: tuple[Validity, ...] = ("private", "invalid", "wording", "internal")
+_UNDECISIVE: tuple[Validity, ...] = ("private", "invalid", "mocked", "wording", "internal")
 
 
 @dataclass(frozen=True)

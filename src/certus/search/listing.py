@@ -18,7 +18,13 @@ from certus.search.workers import Workers
 
 # How many causes to list for each validity that decides little or nothing, so that they do not
 # crowd the verdict. Every valid cause is listed.
-_MOST_LISTED: dict[Validity, int] = {"guessed": 2, "private": 1, "invalid": 1, "wording": 1}
+_MOST_LISTED: dict[Validity, int] = {
+    "guessed": 2,
+    "private": 1,
+    "invalid": 1,
+    "mocked": 1,
+    "wording": 1,
+}
 # Variants of a new crash, and as many cuts, that are tried on BASE to see whether it raises the
 # same error. They are run for each listed crash, so they fit in one small batch.
 NEIGHBOURS = 40

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from certus.core.evidence.calls import INTERNAL, WORDING, Observed
+from certus.core.evidence.calls import INTERNAL, MOCKED, WORDING, Observed
 from certus.core.evidence.search import Seed, Validity
 from certus.languages.search_protocol import InputSyntax, Slider
 from certus.search.compare import Mismatch, compare
@@ -90,6 +90,8 @@ def validity_of(
     program = call_pair.input.program
     if syntax.is_private(program):
         return "private"
+    if mismatch and mismatch.weight == MOCKED:
+        return "mocked"
     # A varied clock may do what a real one never does, such as run backwards. A guess stops a
     # change only where BASE returned, so any other difference keeps its validity.
     is_doubtful = call_pair.base.ending == "returned" and syntax.fakes_the_clock(program)

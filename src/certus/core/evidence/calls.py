@@ -11,7 +11,8 @@ worker that can tell which functions ran does so for a batch with `notes_functio
 A node of the tree is a text, or `[label, keys, children]`. `keys` says which children are compared:
 `all`, `base's`, or those in `common`. A child's key is a weight, and then an expression in which
 `{}` stands for the parent. The root's children are ` result`, ` output`, ` files` and, for each of
-the input's variables, ` $name`. In the mode `show` they are `text` and `output`.
+the input's variables, ` $name`. A worker may add ` stderr`, ` environment` and ` rows`. In the mode
+`show` they are `text` and `output`.
 """
 
 from dataclasses import dataclass
@@ -28,8 +29,9 @@ Mode = Literal["plain", "examine", "study", "show", "wait"]
 
 # The keys that lead to one value in `Observed.tree`. Each is a weight followed by an expression.
 Path = tuple[str, ...]
-# The weights. They mark behaviour, the text of a message, and private state.
-FIRM, WORDING, INTERNAL = " ", "~", "-"
+# The weights. They mark behaviour, what a test's mock was given, the text of a message, and private
+# state.
+FIRM, MOCKED, WORDING, INTERNAL = " ", "?", "~", "-"
 # What a worker calls these two errors, whatever its language does.
 OUT_OF_MEMORY, OUT_OF_STACK = "MemoryError", "RecursionError"
 # An arc whose line before is at least this says that its line ran only in part, as when the

@@ -13,7 +13,7 @@ from certus.core.values import Side, Value
 from certus.core.verdict.claim import Finding, Pin, WrittenIn
 
 # Whether a difference may decide a claim and, if not, why not.
-Validity = Literal["valid", "guessed", "invalid", "private", "wording", "internal"]
+Validity = Literal["valid", "guessed", "invalid", "private", "mocked", "wording", "internal"]
 # The `Seed.source` of an example that says what a call should do. Unlike other examples, it cannot
 # be a description of the fault.
 PROMISED = "a promise in the intent"

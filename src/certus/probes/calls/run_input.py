@@ -6,6 +6,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -30,6 +31,9 @@ MOST_SIZE = 50_000
 MOST_FILES = 20
 # Characters of a result, or of output, that are kept to show: about a screenful.
 MOST_SHOWN = 4000
+_OS = "__import__('os')"
+# A folder that `tempfile` made. No caller knows its name, or minds if it is left behind empty.
+_TEMPORARY_FOLDER = re.compile(r"/tmp\w{8}$")
 _SIZED = (str, bytes, bytearray, list, tuple, set, dict)
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _UNOBSERVED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
@@ -47,6 +51,8 @@ class Runner:
             io.TextIOWrapper(each, "utf-8", write_through=True) for each in self._written
         ]
         self._warned: list[str] = []
+        # The environment as the running input found it.
+        self._variables: dict[bytes, bytes] = {}
         self.take_streams()
 
     def take_streams(self) -> None:
@@ -125,6 +131,7 @@ class Runner:
             each.seek(0)
             each.truncate()
         self._warned.clear()
+        self._variables = dict(_encoded_variables())
         self.take_streams()
         warnings.resetwarnings()
         warnings.simplefilter("always")
@@ -135,13 +142,18 @@ class Runner:
         """Whether an input has closed a captured stream, so that no other can run here."""
         return any(each.closed for each in self._written)
 
-    def _printed(self) -> str:
-        written = [each.getvalue() for each in self._written if not each.closed]
+    def _printed(self, *streams: io.BytesIO) -> str:
+        written = [each.getvalue() for each in streams or self._written if not each.closed]
         return b"".join(written).decode(errors="replace")
 
     def _side_effects(self, observer: Observer, names: dict[str, Any]) -> dict[str, Node]:
         """Returns what the input left besides its result: output, files and variables."""
-        seen = {" output": observer.text(self._printed()), " files": self._files(observer)}
+        seen = {
+            " output": observer.text(self._printed()),
+            " stderr": observer.see(self._printed(self._written[1]), 0),
+            " files": self._files(observer),
+            " environment": self._environment(observer),
+        }
         if self._session.request["uses_database"]:
             # A table that only one side fills is a difference too.
             rows = database.written_rows().items()
@@ -153,16 +165,27 @@ class Runner:
                 )
         return seen
 
+    def _environment(self, observer: Observer) -> Node:
+        """Returns the tree of the environment's variables that the input set or removed."""
+        altered = self._variables.items() ^ _encoded_variables().items()
+        found = {
+            f" {_OS}.getenv({name!r})": observer.see(os.getenv(name), 0)
+            for name in sorted(os.fsdecode(name) for name, _ in altered)
+        }
+        return ["variables", "all", found]
+
     def _files(self, observer: Observer) -> Node:
-        found = {}
-        if os.listdir(self._scratch):
-            paths = [
-                os.path.join(top, n) for top, _, names in os.walk(self._scratch) for n in names
-            ]
-            for path in sorted(filter(os.path.isfile, paths))[:MOST_FILES]:
-                with contextlib.suppress(OSError), open(path, "rb") as file:
-                    name = os.path.relpath(path, self._scratch)
-                    found[f" open({name!r}, 'rb').read()"] = observer.see(file.read(2**20), 0)
+        """Returns the tree of the files, with their modes, and of the empty folders."""
+        found, paths = {}, []
+        for top, folders, names in os.walk(self._scratch) if os.listdir(self._scratch) else ():
+            paths += [os.path.join(top, each) for each in names]
+            if not (folders or names or _TEMPORARY_FOLDER.search(top)):
+                found[f" {_OS}.path.isdir({os.path.relpath(top, self._scratch)!r})"] = "True"
+        for path in sorted(filter(os.path.isfile, paths))[:MOST_FILES]:
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                name = os.path.relpath(path, self._scratch)
+                found[f" open({name!r}, 'rb').read()"] = observer.see(file.read(2**20), 0)
+                found[f" oct({_OS}.stat({name!r}).st_mode)"] = oct(os.stat(path).st_mode)
         return ["files", "all", found]
 
     def _shown(self, value: object, error: BaseException | None) -> dict[str, Node]:
@@ -173,6 +196,12 @@ class Runner:
             text = f"<{type(error or value).__name__} with no usable repr>"
         shown = {"text": text.removesuffix(": "), "output": self._printed()}
         return {key: self._session.clean(each[:MOST_SHOWN]) for key, each in shown.items()}
+
+
+def _encoded_variables(environment: object = os.environ) -> dict[bytes, bytes]:
+    """Returns the real environment undecoded, since to decode it for every input would be slow."""
+    held: dict[bytes, bytes] = vars(environment)["_data"]
+    return held
 
 
 def _as_it_is(source: str, mode: str) -> Any:

@@ -44,7 +44,7 @@ _PLAIN = _EXACT | {float, list, tuple, set, frozenset, dict, collections.Ordered
 _BUILT_IN: tuple[Any, ...] = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{7,}|\b\d{14,15}\b(?='?>)")
 _METHODS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
-# Other packages' requests, responses and documents keep their contents out of their repr. This says
+# Other packages' messages, documents and databases keep their contents out of their repr. This says
 # how to read them, by an attribute that such an object has. To read every attribute instead would
 # bring in what no caller relies on, such as the modules that an application has loaded.
 _CONTENTS = {
@@ -52,6 +52,8 @@ _CONTENTS = {
     "headers": "sorted((str(k).lower(), v) for k, v in {}.headers.items())",
     "cookies": "str({}.cookies)",
     "as_string": "{}.as_string()",
+    "hexdigest": "{}.hexdigest()",
+    "iterdump": "list({}.iterdump())",
     "toxml": "{}.toxml()",
     "iterfind": "[(e.tag, dict(e.attrib), e.text, e.tail, len(e)) for e in {}.iter()]",
 }
@@ -207,6 +209,14 @@ class Observer:
         if kind is re.Pattern:
             parts = {" {}": self.text(as_parsed(value)), "~{}.pattern": self.text(repr(value))}
             return ["Pattern", "all", parts]
+        if kind.__module__ == "unittest.mock" and hasattr(kind, "mock_calls"):
+            # It comes early, since a mock passes for an iterator, or for the class of its `spec`.
+            given = self._attempt(lambda: self._given_to(value), depth)
+            return [
+                "a mock",
+                "common",
+                {" repr({})": self.text(repr(value)), "?{}.mock_calls": given},
+            ]
         if isinstance(value, enum.Enum):
             return f"{type_name(kind)}.{value.name}"
         if isinstance(value, type):
@@ -296,14 +306,12 @@ class Observer:
             look(" str({})", lambda: str(value))
         if not ours and hasattr(kind, "tolist"):  # An array's repr leaves out its middle.
             look(" {}.tolist()", value.tolist)
-        if not (ours or base or kind.__module__ == "unittest.mock"):
+        if not (ours or base):
             held = getattr(value, "__dict__", ())
             for name, expression in _CONTENTS.items():
                 if name in held or hasattr(kind, name):
                     look(f" {expression}", functools.partial(_reader(expression), value))
-        if kind.__module__ == "unittest.mock":
-            look("-{}.mock_calls", lambda: repr(value.mock_calls))
-        elif (ours or not shows_itself) and (near or not base):
+        if (ours or not shows_itself) and (near or not base):
             slots, computed, shared = _members(kind)
             own = {*getattr(value, "__dict__", ()), *slots}
             for name in sorted({*own, *((*computed, *shared) if near and ours else ())}):
@@ -315,6 +323,19 @@ class Observer:
             if near and hasattr(kind, "__len__") and hasattr(kind, "__iter__"):
                 look(" list({})", lambda: list(itertools.islice(value, MOST_ITEMS)))
         return [type_name(kind), "base's" if near and ours else "common", children]
+
+    def _given_to(self, mock: Any) -> list[str]:
+        """Describes the values that a mock was called with, unless it stands for private code.
+
+        It leaves out what a refactor often alters: how often and in what order the calls were made,
+        and whether a value went by position or by keyword.
+        """
+        described = set()
+        for name, args, named in mock.mock_calls:
+            values = sorted(str(self.see(each, MOST_DEPTH)) for each in (*args, *named.values()))
+            if values and "._" not in f".{mock._mock_name}.{name}":
+                described.add(f"{name}{values}")
+        return sorted(described)
 
     def _shared(self, owner: object, name: str) -> object:
         """Returns a class attribute. In an application's own class, a tuple counts as a list.

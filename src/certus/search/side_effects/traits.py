@@ -22,7 +22,12 @@ from certus.search.compare import RESULT, Mismatch, compare, labels_at
 from certus.search.recheck import CallPair
 
 VALUE_TO_VALUE = "value to value"
-_EFFECTS = {" output": "what is printed", " files": "the files that are written"}
+_PRINTED = (" output", " stderr")
+_EFFECTS = {
+    **dict.fromkeys(_PRINTED, "what is printed"),
+    " files": "the files that are written",
+    " environment": "the environment's variables",
+}
 _FAILURES = {"hung": "a hang", "died": "the end of the process"}
 
 
@@ -84,9 +89,9 @@ class Describer:
                 yield Trait(rule="type", key=f"bool to {each.head}", sentence=sentence)
 
     def _effect(self, program: str, mismatch: Mismatch) -> Iterator[Trait]:
-        """Yields a trait if the mismatch is in printed output, written files or an argument."""
+        """Yields a trait if the mismatch is in output, files, the environment or an argument."""
         root, what = mismatch.path[0], _EFFECTS.get(mismatch.path[0])
-        if root == " output" and self.syntax.prints(program):
+        if root in _PRINTED and self.syntax.prints(program):
             return
         if root[1:2] == "$" and self.syntax.is_given_data(program, root[2:]):
             what = "what becomes of an argument"

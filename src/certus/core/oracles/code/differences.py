@@ -27,6 +27,7 @@ _FINDING_WORDS = {
     "invalid": "differs on an input of other types than it is meant for",
     "guessed": "differs on an input that may not be valid",
     "private": "differs when private code is called directly",
+    "mocked": "gives a test's mock other values",
     "wording": "words an error or warning differently",
 }
 
@@ -82,8 +83,9 @@ def equivalent(given: Parameters, search: Search, elsewhere: Search | None = Non
     decisive = sorted(unapproved(valid), key=lambda each: not is_new_fault(each))
     # Such a table's entry is there for some input, even if the search has not come upon it.
     of_tables = _with_standing(search, "private") if given.refilled else []
-    found = decisive or unapproved(guessed) or unapproved(of_tables)
-    approved = [each for each in [*valid, *guessed, *of_tables] if not unapproved([each])]
+    mocked = _with_standing(search, "mocked")
+    found = decisive or unapproved(guessed) or unapproved([*mocked, *of_tables])
+    approved = [each for each in [*valid, *guessed, *mocked, *of_tables] if not unapproved([each])]
     differences = tuple(map(as_listed, [*found, *approved]))
     judgement = Judgement(
         outcome=Outcome.INCONCLUSIVE,
@@ -106,10 +108,12 @@ def equivalent(given: Parameters, search: Search, elsewhere: Search | None = Non
             "reason": f"behaviour changes, and no test shows it: {contrast(found[0])}",
             "next_step": ways_out(differences[: len(found)]),
         }
-    elif found and found[0] in of_tables:
+    elif found and found[0] not in guessed:
+        doubt = f"{listed(given.refilled)} has other entries, and no input shows what they do"
+        if found[0] in mocked:
+            doubt = "a mock is given other values, and the real thing may treat them differently"
         update = {
-            "reason": f"{listed(given.refilled)} has other entries, and no input was found that "
-            f"shows what they do: {contrast(found[0])}",
+            "reason": f"{doubt}: {contrast(found[0])}",
             "next_step": ways_out(differences[: len(found)]),
         }
     elif found:
