@@ -1,4 +1,4 @@
-"""Collects what changed code reads from its inputs: options, keys and attributes."""
+"""Collects what changed code reads from its inputs: options, keys, attributes and errors."""
 
 import ast
 import contextlib
@@ -25,6 +25,8 @@ class Mentions:
     # The source of each text that is used as a key of a mapping.
     keys: dict[str, None] = field(default_factory=dict)
     looks: dict[Look, None] = field(default_factory=dict)
+    # Whether the code has a `finally`, or a handler for any exception.
+    meets_any_error: bool = False
 
     def read(self, nodes: Sequence[ast.AST]) -> None:
         called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
@@ -35,6 +37,7 @@ class Mentions:
                 self.keys[repr(key.value)] = None
             if id(node) not in called and (look := _look_in(node)):
                 self.looks[look] = None
+            self.meets_any_error |= _meets_any_error(node)
 
     def _read_condition(self, test: ast.AST) -> None:
         for node in ast.walk(test):
@@ -51,6 +54,13 @@ class Mentions:
 def _name_of(node: ast.AST) -> str:
     """Returns a name without leading underscores, since an option is often kept in `_option`."""
     return (getattr(node, "id", "") or getattr(node, "attr", "")).lstrip("_")
+
+
+def _meets_any_error(node: ast.AST) -> bool:
+    match node:
+        case ast.ExceptHandler(type=None | ast.Name(id="Exception" | "BaseException")):
+            return True
+    return bool(getattr(node, "finalbody", None))
 
 
 def _key_in(node: ast.AST) -> ast.AST | None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from random import Random
 
-from certus.languages.python.inputs.sweep import arguments, callbacks, objects
+from certus.languages.python.inputs.sweep import arguments, callbacks, failures, objects
 from certus.languages.python.inputs.sweep.steps import Start, Step, in_turns
 from certus.languages.python.inputs.sweep.tables import Tables
 from certus.languages.search_protocol import Variant
@@ -43,6 +43,9 @@ _KINDS = (
     arguments.keywords_dropped,
     objects.attributes_written,
     objects.called_twice,
+    objects.argument_emptied,
+    failures.block_fails,
+    failures.callback_fails,
     arguments.emptied,
     arguments.constants,
     *_DRAWN,

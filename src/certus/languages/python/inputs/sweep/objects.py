@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from certus.languages.python.inputs.operators import with_operators
 from certus.languages.python.inputs.source import Source, callee, importing, number_in
+from certus.languages.python.inputs.study import Moves
 from certus.languages.python.inputs.sweep.steps import Start, Step, in_turns, scalar_in
 
 # Up to this many inserts are written out, so that each can be varied. More become a loop.
@@ -72,9 +73,35 @@ def called_twice(start: Start) -> Iterator[Step]:
         if is_call and text.startswith(f"{target}."):
             twice = source.ahead_of(statement, text)
             yield Step(twice, "called twice", (text, source.text))
-            askable = [n for n, count in moves.counts.items() if not (count or n.startswith("_"))]
-            for name in askable[:MOST_WAYS]:
+            for name in _askable(moves):
                 yield Step(f"{twice}\n{target}.{name}()", "called twice", (text, name))
+
+
+def _askable(moves: Moves) -> list[str]:
+    """Returns the first few of an object's public methods that need no argument."""
+    return [n for n, count in moves.counts.items() if not (count or n.startswith("_"))][:MOST_WAYS]
+
+
+def argument_emptied(start: Start) -> Iterator[Step]:
+    """Empties a container after an object is made from it, which shows if the object has a copy."""
+    source, made = start.source, start.source.new_name("made")
+    containers = {
+        source.of(each.targets[0])
+        for each in source.statements
+        if isinstance(each, ast.Assign) and isinstance(each.value, ast.List | ast.Set | ast.Dict)
+    }
+    # A call inside a block or a function may use a variable that does not exist before it.
+    for site in (e for e in source.sites if not (e.nested or hasattr(e.statement, "body"))):
+        if not (isinstance(call := site.node, ast.Call) and callee(call)[:1].isupper()):
+            continue
+        ahead, making = source.around(site.statement)[0], source.of(call)
+        alike = (each for each in start.objects.values() if each.kind == callee(call))
+        asked = [f"{made}.{name}()" for each in alike for name in _askable(each)]
+        given = {source.of(each) for each in [*call.args, *(e.value for e in call.keywords)]}
+        for name in sorted(given & containers):
+            for rest in dict.fromkeys([source.replaced(call, made)[len(ahead) :], *asked]):
+                program = f"{ahead}{made} = {making}\n{name}.clear()\n{rest}"
+                yield Step(program, "argument emptied", program)
 
 
 @dataclass(frozen=True)
