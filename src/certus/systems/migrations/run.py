@@ -46,7 +46,8 @@ def migrate(twins: Migratable, workspace: Workspace, paths: Sequence[str], seed:
             require_engine(base, twins)
             raise Blocked(
                 f"BASE's own migrations fail on an empty database: {base.failure.error}",
-                "give what they need under `env` and `stores` in the recipe",
+                "give what they need under `env` and `stores` in the recipe. If they are broken, "
+                "give a commit at which they worked as --base",
             )
         command = twins.migrate("head", paths, shared, seed)
         runs = _runs(shared)
